@@ -1,0 +1,55 @@
+//! Dense matrices, which also hold right-hand sides and solutions.
+
+use crate::{Result, Scalar, memory, require};
+
+/// A column-major dense matrix.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DenseMatrix<T> {
+    rows: usize,
+    columns: usize,
+    values: Vec<T>,
+}
+
+impl<T: Scalar> DenseMatrix<T> {
+    /// Takes the columns, one after another.
+    pub fn new(rows: usize, columns: usize, values: Vec<T>) -> Result<Self> {
+        require!(
+            rows.checked_mul(columns) == Some(values.len()),
+            "a {rows} x {columns} matrix cannot be made of {} values",
+            values.len()
+        );
+        Ok(Self { rows, columns, values })
+    }
+
+    /// A single column.
+    pub fn from_column(values: Vec<T>) -> Self {
+        Self { rows: values.len(), columns: 1, values }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// One column. Panics if there is no such column.
+    pub fn column(&self, index: usize) -> &[T] {
+        assert!(index < self.columns, "column {index} of {}", self.columns);
+        &self.values[index * self.rows..][..self.rows]
+    }
+
+    /// All columns, one after another.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// The nearest matrix of another scalar type.
+    pub fn cast<U: Scalar>(&self) -> Result<DenseMatrix<U>> {
+        let values = memory::collect(self.values.iter().map(|value| value.cast()))?;
+        DenseMatrix::new(self.rows, self.columns, values)
+    }
+}

@@ -1,0 +1,101 @@
+//! What can go wrong before or beneath a solve.
+
+/// A result whose error is [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure, with its cause and place. Rows and columns count from 0 unless renumbered by
+/// [`Error::counting_from`].
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Input or options that make no sense. The text names the cause.
+    #[error("{0}")]
+    Invalid(String),
+    /// NaN or infinity in a matrix, or a value too large for the precision.
+    #[error("the matrix entry in row {row}, column {column} is not a finite {precision} number")]
+    EntryNotFinite {
+        /// The scalar row.
+        row: usize,
+        /// The scalar column.
+        column: usize,
+        /// The name of the scalar type.
+        precision: &'static str,
+    },
+    /// NaN or infinity in a vector.
+    #[error("row {row} of {vector} is not a finite {precision} number")]
+    VectorNotFinite {
+        /// Which vector.
+        vector: &'static str,
+        /// The scalar row.
+        row: usize,
+        /// The name of the scalar type.
+        precision: &'static str,
+    },
+    /// A row of the matrix holds nothing but zeros.
+    #[error("the matrix is singular: row {row} is zero")]
+    ZeroRow {
+        /// The scalar row.
+        row: usize,
+    },
+    /// ILU(0) met a diagonal block that it cannot invert.
+    #[error("ILU(0) failed: the diagonal block in block row {block_row} is singular")]
+    SingularBlock {
+        /// The block row.
+        block_row: usize,
+    },
+    /// The entries of an ILU(0) factor grew past the largest number.
+    #[error("ILU(0) failed: the factor overflows in block row {block_row}")]
+    FactorOverflow {
+        /// The block row.
+        block_row: usize,
+    },
+    /// An allocation was refused.
+    #[error("out of {place} memory: {bytes} more bytes were needed")]
+    OutOfMemory {
+        /// `host` or `GPU`.
+        place: &'static str,
+        /// The size of the refused allocation.
+        bytes: usize,
+    },
+    /// There is no GPU that can be used. The text says why.
+    #[error("no usable GPU: {0}")]
+    NoGpu(String),
+    /// A device operation failed.
+    #[error("{operation} failed: {cause}")]
+    Device {
+        /// What was being done.
+        operation: String,
+        /// What the driver said.
+        cause: String,
+    },
+}
+
+impl Error {
+    /// The same error for a caller whose first row and column are numbered `first`.
+    #[must_use]
+    pub fn counting_from(mut self, first: usize) -> Self {
+        match &mut self {
+            Self::EntryNotFinite { row, column, .. } => {
+                *row += first;
+                *column += first;
+            }
+            Self::VectorNotFinite { row, .. }
+            | Self::ZeroRow { row }
+            | Self::SingularBlock { block_row: row }
+            | Self::FactorOverflow { block_row: row } => *row += first,
+            _ => {}
+        }
+        self
+    }
+}
+
+/// Returns [`Error::Invalid`] with a formatted message unless a condition holds.
+#[macro_export]
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)).into());
+        }
+    };
+}

@@ -1,0 +1,18 @@
+//! Host matrices, their validation, residuals and errors.
+
+mod dense;
+mod error;
+pub mod memory;
+mod pattern;
+pub mod random;
+mod residual;
+mod sparse;
+mod triplets;
+
+pub use axeb_kernels::{C32, C64, Scalar};
+pub use dense::DenseMatrix;
+pub use error::{Error, Result};
+pub use pattern::{MAX_BLOCKS, MAX_ROWS, Pattern};
+pub use residual::{Residual, Tolerance, norm};
+pub use sparse::SparseMatrix;
+pub use triplets::Triplet;

@@ -1,0 +1,101 @@
+//! How good a solution is, and how good it has to be.
+
+use axeb_kernels::scalar::{larger, normalizer};
+
+use crate::{Result, Scalar, SparseMatrix, memory, require};
+
+/// The size of `r = b - A x`. `W` scales each row of `A` to a largest entry of 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Residual {
+    /// `|r|2`.
+    pub norm: f64,
+    /// `|r|2 / |b|2`.
+    pub relative: f64,
+    /// `|W r|2 / |W b|2`.
+    pub row_scaled: f64,
+    /// `|r|inf / (|A|inf |x|inf + |b|inf)`.
+    pub backward_error: f64,
+}
+
+impl Residual {
+    /// Measures `b - A x` on the host, in double precision.
+    pub fn of<T: Scalar>(a: &SparseMatrix<T>, x: &[T], b: &[T]) -> Result<Self> {
+        require!(
+            (b.len(), x.len()) == (a.rows(), a.columns()),
+            "b has {} rows and x has {}, but A is {} x {}",
+            b.len(),
+            x.len(),
+            a.rows(),
+            a.columns()
+        );
+        let rows = || 0..a.rows();
+        let magnitudes = |row| a.row(row).map(|(_, value)| value.abs());
+        let r = memory::collect(rows().map(|i| b[i].cast::<T::Wide>() - a.row_product(i, x)))?;
+        let largest = memory::collect(rows().map(|i| magnitudes(i).fold(0.0, larger)))?;
+        let row_scaled = |i: usize, size| if largest[i] > 0.0 { size / largest[i] } else { size };
+
+        let a_norm = rows().map(|i| magnitudes(i).sum()).fold(0.0, larger);
+        Ok(Self {
+            norm: norm(&r),
+            relative: Self::ratio(norm(&r), norm(b)),
+            row_scaled: Self::ratio(
+                norm_of(rows().map(|i| row_scaled(i, r[i].abs()))),
+                norm_of(rows().map(|i| row_scaled(i, b[i].abs()))),
+            ),
+            backward_error: Self::ratio(max_norm(&r), a_norm * max_norm(x) + max_norm(b)),
+        })
+    }
+
+    /// `error / size`, where no error at all is 0 even if the size is 0.
+    pub fn ratio(error: f64, size: f64) -> f64 {
+        if error == 0.0 { 0.0 } else { error / size }
+    }
+}
+
+/// The 2-norm, with no overflow or underflow on the way.
+pub fn norm<T: Scalar>(vector: &[T]) -> f64 {
+    norm_of(vector.iter().map(|value| value.abs()))
+}
+
+fn norm_of(magnitudes: impl Iterator<Item = f64> + Clone) -> f64 {
+    let scale = normalizer(magnitudes.clone().fold(0.0, larger));
+    magnitudes.fold(0.0, |sum, size| sum + (size * scale).powi(2)).sqrt() / scale
+}
+
+fn max_norm<T: Scalar>(vector: &[T]) -> f64 {
+    vector.iter().map(|value| value.abs()).fold(0.0, larger)
+}
+
+/// When a system counts as solved.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tolerance {
+    /// The bound on [`Residual::relative`].
+    pub rtol: f64,
+    /// A bound on [`Residual::norm`] that suffices by itself.
+    pub atol: f64,
+    /// Whether `rtol` also bounds [`Residual::row_scaled`].
+    pub row_scaled: bool,
+}
+
+impl Tolerance {
+    /// The caller's `rtol`, or else the default for `T`, which must also hold row-scaled: a
+    /// penalty row of 1e10 would otherwise hide the error in all the others.
+    pub fn new<T: Scalar>(rtol: Option<f64>, atol: f64) -> Result<Self> {
+        let default = if T::EPSILON > 1e-10 { 1e-4 } else { 1e-8 };
+        let tolerance = Self { rtol: rtol.unwrap_or(default), atol, row_scaled: rtol.is_none() };
+        for (name, value) in [("rtol", tolerance.rtol), ("atol", atol)] {
+            require!(
+                value.is_finite() && value >= 0.0,
+                "{name} must be a finite number that is not negative, not {value}"
+            );
+        }
+        Ok(tolerance)
+    }
+
+    /// Whether a residual passes. NaN never does.
+    pub fn accepts(&self, residual: &Residual) -> bool {
+        let scaled_passes = !self.row_scaled || residual.row_scaled <= self.rtol;
+        let absolute_passes = self.atol > 0.0 && residual.norm <= self.atol;
+        absolute_passes || (residual.relative <= self.rtol && scaled_passes)
+    }
+}

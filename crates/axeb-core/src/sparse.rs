@@ -1,0 +1,156 @@
+//! CSR and BSR matrices.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::pattern::block_shape;
+use crate::triplets::assemble;
+use crate::{Error, Pattern, Result, Scalar, Triplet, memory, require};
+
+/// A sparse matrix of square row-major blocks (BSR). CSR is block size 1.
+///
+/// Its values are finite, its columns sorted and distinct, and its stored zeros kept.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SparseMatrix<T> {
+    pattern: Arc<Pattern>,
+    block_size: usize,
+    values: Vec<T>,
+}
+
+impl<T: Scalar> SparseMatrix<T> {
+    /// Takes CSR arrays, counted from 0. Columns may be unsorted, and duplicates are summed.
+    pub fn from_csr(
+        shape: (usize, usize),
+        row_starts: Vec<u32>,
+        columns: Vec<u32>,
+        values: Vec<T>,
+    ) -> Result<Self> {
+        Self::from_bsr(shape, 1, row_starts, columns, values)
+    }
+
+    /// Takes BSR arrays, as [`SparseMatrix::from_csr`] does. `shape` counts scalars, and the
+    /// indices count blocks.
+    pub fn from_bsr(
+        shape: (usize, usize),
+        block_size: usize,
+        row_starts: Vec<u32>,
+        columns: Vec<u32>,
+        values: Vec<T>,
+    ) -> Result<Self> {
+        let (block_rows, block_columns) = block_shape(shape, block_size)?;
+        require!(
+            row_starts.len() == block_rows + 1,
+            "{block_rows} rows of blocks need {} row starts, not {}",
+            block_rows + 1,
+            row_starts.len()
+        );
+        let pattern = Pattern::unsorted(block_columns, row_starts, columns)?;
+        let sorted = pattern.is_sorted();
+        let matrix = Self::on_pattern(Arc::new(pattern), block_size, values)?;
+        if sorted { Ok(matrix) } else { matrix.with_block_size(block_size) }
+    }
+
+    /// Takes scalar entries in any order. Duplicates are summed in the order given, and the rest
+    /// of every block that holds an entry is stored as zeros.
+    pub fn from_triplets(
+        shape: (usize, usize),
+        block_size: usize,
+        triplets: &[Triplet<T>],
+    ) -> Result<Self> {
+        assemble(shape, block_size, triplets.iter().copied())
+    }
+
+    pub(crate) fn on_pattern(
+        pattern: Arc<Pattern>,
+        block_size: usize,
+        values: Vec<T>,
+    ) -> Result<Self> {
+        let blocks = pattern.columns.len();
+        require!(
+            blocks.checked_mul(block_size.pow(2)) == Some(values.len()),
+            "{} values do not fill {blocks} blocks of {block_size} x {block_size}",
+            values.len()
+        );
+        if let Some(index) = values.iter().position(|value| !value.is_finite()) {
+            let (row, column) = pattern.place_of_value(block_size, index);
+            return Err(Error::EntryNotFinite { row, column, precision: T::NAME });
+        }
+        Ok(Self { pattern, block_size, values })
+    }
+
+    /// A matrix with this one's pattern, which the two share, and other values.
+    pub fn with_values<U: Scalar>(&self, values: Vec<U>) -> Result<SparseMatrix<U>> {
+        SparseMatrix::on_pattern(Arc::clone(&self.pattern), self.block_size, values)
+    }
+
+    /// The same matrix in blocks of another size.
+    pub fn with_block_size(&self, block_size: usize) -> Result<Self> {
+        assemble((self.rows(), self.columns()), block_size, self.triplets())
+    }
+
+    /// The nearest matrix of another scalar type. A value too large for it is an error.
+    pub fn cast<U: Scalar>(&self) -> Result<SparseMatrix<U>> {
+        self.with_values(memory::collect(self.values.iter().map(|value| value.cast()))?)
+    }
+
+    /// The number of scalar rows.
+    pub fn rows(&self) -> usize {
+        self.pattern.rows() * self.block_size
+    }
+
+    /// The number of scalar columns.
+    pub fn columns(&self) -> usize {
+        self.pattern.column_count * self.block_size
+    }
+
+    /// The number of rows, and of columns, in a block.
+    pub fn block_size(&self) -> usize {
+        self.block_size
+    }
+
+    /// Where the blocks are.
+    pub fn pattern(&self) -> &Arc<Pattern> {
+        &self.pattern
+    }
+
+    /// Every stored value: the blocks in the pattern's order, each row by row.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// The stored entries of a scalar row, as (column, value).
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
+        let size = self.block_size;
+        self.pattern.entries(row / size).flat_map(move |entry| {
+            let first_column = self.pattern.columns[entry] as usize * size;
+            let values = &self.values[(entry * size + row % size) * size..][..size];
+            (first_column..).zip(values.iter().copied())
+        })
+    }
+
+    /// Every stored entry, row by row.
+    pub fn triplets(&self) -> impl Iterator<Item = Triplet<T>> + Clone {
+        (0..self.rows()).flat_map(|row| {
+            let entries = self.row(row);
+            entries.map(move |(column, value)| Triplet::new(row as u32, column as u32, value))
+        })
+    }
+
+    /// Row `row` of `A x`, summed in double precision.
+    pub(crate) fn row_product(&self, row: usize, x: &[T]) -> T::Wide {
+        self.row(row).fold(T::Wide::ZERO, |sum, (column, value)| {
+            sum + value.cast::<T::Wide>() * x[column].cast()
+        })
+    }
+
+    /// `A x`, summed in double precision.
+    pub fn multiply(&self, x: &[T]) -> Result<Vec<T>> {
+        let columns = self.columns();
+        require!(x.len() == columns, "x has {} rows, but A has {columns} columns", x.len());
+        let mut product: Vec<T> = memory::zeros(self.rows())?;
+        let rows = product.par_iter_mut().enumerate().with_min_len(4096);
+        rows.for_each(|(row, out)| *out = self.row_product(row, x).cast());
+        Ok(product)
+    }
+}
