@@ -1,0 +1,78 @@
+//! Errors that name the file, the line and the cause.
+
+use std::fmt::Display;
+use std::io;
+
+/// A file that cannot be read or written, or a gallery problem that cannot be made.
+#[derive(Debug, thiserror::Error)]
+#[error("{subject}{}: {}", on_line(fault.line), fault.cause)]
+pub struct Error {
+    subject: String,
+    fault: Fault,
+}
+
+impl Error {
+    /// Whether memory ran out, so that the input itself may be sound.
+    pub fn is_out_of_memory(&self) -> bool {
+        match &self.fault.cause {
+            Cause::Io(error) => error.kind() == io::ErrorKind::OutOfMemory,
+            Cause::Data(error) => matches!(error, axeb_core::Error::OutOfMemory { .. }),
+        }
+    }
+}
+
+fn on_line(line: Option<usize>) -> String {
+    line.map(|line| format!(", line {line}")).unwrap_or_default()
+}
+
+pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
+
+/// An [`Error`] that does not yet know its file.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    line: Option<usize>,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error(transparent)]
+    Io(io::Error),
+    #[error(transparent)]
+    Data(axeb_core::Error),
+}
+
+impl Fault {
+    pub fn invalid(message: impl Into<String>) -> Self {
+        axeb_core::Error::Invalid(message.into()).into()
+    }
+
+    /// Places the fault on a line, counted from 1.
+    pub fn at_line(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    /// Turns a line of a chunk into a line of the file.
+    pub fn after_lines(self, earlier: usize) -> Self {
+        Self { line: self.line.map(|line| earlier + line), ..self }
+    }
+
+    pub fn about(self, subject: impl Display) -> Error {
+        Error { subject: subject.to_string(), fault: self }
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::UnexpectedEof {
+            return Self::invalid("the file is cut short");
+        }
+        Self { line: None, cause: Cause::Io(error) }
+    }
+}
+
+impl From<axeb_core::Error> for Fault {
+    fn from(error: axeb_core::Error) -> Self {
+        Self { line: None, cause: Cause::Data(error) }
+    }
+}

@@ -1,0 +1,5 @@
+//! NumPy's `.npy` and SciPy's `.npz`.
+
+mod array;
+pub mod npy;
+pub mod npz;
