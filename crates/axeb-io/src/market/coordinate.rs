@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::fields::Fields;
 use super::header::{Field, Header, Object, Symmetry};
 use super::lines::Lines;
+use super::ordered::{from_storage_order, is_in_storage_order};
 use crate::error::{Fault, Result};
 use crate::limits::borne_out_by;
 
@@ -15,6 +16,9 @@ pub fn read<T: Scalar>(header: &Header, lines: Lines) -> Result<SparseMatrix<T>>
     if header.symmetry != Symmetry::General {
         check_no_entry_is_mirrored(&entries)?;
         add_mirror_images(&mut entries, header.symmetry)?;
+    }
+    if is_in_storage_order(&entries, header.block_size) {
+        return from_storage_order(header, &entries);
     }
     check_block_padding(&entries, header.block_size)?;
     let matrix = SparseMatrix::from_triplets(header.shape, header.block_size, &entries);

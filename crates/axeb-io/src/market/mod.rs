@@ -5,6 +5,7 @@ mod coordinate;
 mod fields;
 mod header;
 mod lines;
+mod ordered;
 mod write;
 
 use std::io::Read;
