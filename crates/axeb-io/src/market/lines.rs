@@ -45,7 +45,8 @@ impl<'a> Lines<'a> {
                 return Ok(None);
             }
             self.number += 1;
-            check_length(&line).map_err(|fault| fault.at_line(self.number))?;
+            let checked = check_line_ending(&line).and_then(|()| check_length(&line));
+            checked.map_err(|fault| fault.at_line(self.number))?;
             if !line.trim_ascii().is_empty() {
                 return Ok(Some(line));
             }
@@ -142,5 +143,14 @@ fn parse_chunk<E>(text: &[u8], parse: impl Fn(&mut Fields) -> Result<E>) -> Resu
 #[inline]
 fn check_length(line: &[u8]) -> Result<()> {
     require!(line.len() <= MAX_LINE_BYTES, "the line is longer than {MAX_LINE_BYTES} bytes");
+    Ok(())
+}
+
+/// A file with CR endings is one long line, most of which would pass for a comment.
+fn check_line_ending(line: &[u8]) -> Result<()> {
+    require!(
+        !line.trim_ascii().contains(&b'\r'),
+        "lines end in a carriage return alone: save the file with LF or CRLF line endings"
+    );
     Ok(())
 }
