@@ -24,7 +24,7 @@ pub struct Output<'a, T> {
     block_len: usize,
 }
 
-impl<'a, T> Output<'a, T> {
+impl<'a, T: Scalar> Output<'a, T> {
     /// Splits off the next `blocks` blocks.
     fn take(&mut self, blocks: usize) -> Self {
         let (columns, other_columns) = std::mem::take(&mut self.columns).split_at_mut(blocks);
@@ -38,6 +38,8 @@ impl<'a, T> Output<'a, T> {
     pub fn block(&mut self, column: usize) -> &'a mut [T] {
         let block = self.take(1);
         block.columns[0] = column as u32;
+        // A fresh page that is read before it is written faults twice.
+        block.values.fill(T::ZERO);
         block.values
     }
 
