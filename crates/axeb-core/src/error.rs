@@ -31,12 +31,6 @@ pub enum Error {
         /// The name of the scalar type.
         precision: &'static str,
     },
-    /// A row of the matrix holds nothing but zeros.
-    #[error("the matrix is singular: row {row} is zero")]
-    ZeroRow {
-        /// The scalar row.
-        row: usize,
-    },
     /// ILU(0) met a diagonal block that it cannot invert.
     #[error("ILU(0) failed: the diagonal block in block row {block_row} is singular")]
     SingularBlock {
@@ -80,7 +74,6 @@ impl Error {
                 *column += first;
             }
             Self::VectorNotFinite { row, .. }
-            | Self::ZeroRow { row }
             | Self::SingularBlock { block_row: row }
             | Self::FactorOverflow { block_row: row } => *row += first,
             _ => {}

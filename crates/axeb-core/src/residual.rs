@@ -32,7 +32,7 @@ impl Residual {
         let magnitudes = |row| a.row(row).map(|(_, value)| value.abs());
         let r = memory::collect(rows().map(|i| b[i].cast::<T::Wide>() - a.row_product(i, x)))?;
         let largest = memory::collect(rows().map(|i| magnitudes(i).fold(0.0, larger)))?;
-        let row_scaled = |i: usize, size| if largest[i] > 0.0 { size / largest[i] } else { size };
+        let row_scaled = |i: usize, size| if largest[i] > 0.0 { size / largest[i] } else { 0.0 };
 
         let a_norm = rows().map(|i| magnitudes(i).sum()).fold(0.0, larger);
         Ok(Self {
@@ -90,6 +90,14 @@ impl Tolerance {
             );
         }
         Ok(tolerance)
+    }
+
+    /// How many times a residual exceeds `rtol` (or epsilon, if that is more), by which residuals
+    /// are compared. NaN gives infinity.
+    pub fn excess(&self, residual: &Residual) -> f64 {
+        let scaled = if self.row_scaled { residual.row_scaled } else { 0.0 };
+        let worst = larger(residual.relative, scaled);
+        if worst.is_nan() { f64::INFINITY } else { worst / self.rtol.max(f64::EPSILON) }
     }
 
     /// Whether a residual passes. NaN never does.

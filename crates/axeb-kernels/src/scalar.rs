@@ -11,9 +11,19 @@ pub type C32 = Complex<f32>;
 /// A double-precision complex number.
 pub type C64 = Complex<f64>;
 
+mod sealed {
+    /// Kernels exist for these four types alone.
+    pub trait Sealed {}
+    impl Sealed for f32 {}
+    impl Sealed for f64 {}
+    impl Sealed for super::C32 {}
+    impl Sealed for super::C64 {}
+}
+
 /// `f32`, `f64`, [`C32`] or [`C64`]. Parts and magnitudes are always given as `f64`.
 pub trait Scalar:
-    Pod
+    sealed::Sealed
+    + Pod
     + Debug
     + PartialEq
     + Send

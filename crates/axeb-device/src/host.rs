@@ -1,0 +1,50 @@
+//! Host memory, which the CPU and the emulated GPU both use.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::ptr;
+
+use axeb_core::{Error, Result};
+
+use crate::backend::Memory;
+
+/// No more than the allocator gives anyway, so that large zeroed blocks stay untouched pages.
+const ALIGNMENT: usize = 16;
+
+pub(crate) struct HostMemory;
+
+impl Memory for HostMemory {
+    fn allocate(&self, bytes: usize) -> Result<*mut u8> {
+        let refused = || Error::OutOfMemory { place: "host", bytes };
+        let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| refused())?;
+        // SAFETY: `bytes` is not 0.
+        let address = unsafe { alloc_zeroed(layout) };
+        if address.is_null() { Err(refused()) } else { Ok(address) }
+    }
+
+    unsafe fn free(&self, address: *mut u8, bytes: usize) {
+        // SAFETY: `allocate` accepted this layout.
+        unsafe { dealloc(address, Layout::from_size_align_unchecked(bytes, ALIGNMENT)) }
+    }
+
+    unsafe fn write(&self, to: *mut u8, from: &[u8]) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { self.copy(to, from.as_ptr(), from.len()) }
+    }
+
+    unsafe fn read(&self, from: *const u8, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { self.copy(to.as_mut_ptr(), from, to.len()) }
+    }
+
+    unsafe fn copy(&self, to: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { ptr::copy(from, to, bytes) };
+        Ok(())
+    }
+
+    unsafe fn fill(&self, to: *mut u8, byte: u8, bytes: usize) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { ptr::write_bytes(to, byte, bytes) };
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! Deals the rows out to tiles, each of which one worker sweeps level by level.
+//!
+//! The rows are cut into bands of consecutive numbers, and each band into strands by its second
+//! depth. On a grid that gives pencils. A row then depends only on its own and earlier tiles.
+
+use std::ops::Range;
+
+use axeb_core::{Result, memory};
+use rayon::prelude::*;
+
+use crate::levels::{LEVEL, Levels, RUN};
+
+/// The rows that one tile has in one level.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// The tile.
+    pub tile: u32,
+    /// The level.
+    pub level: u32,
+    /// Where its rows are in [`Tiling::order`].
+    pub positions: Range<u32>,
+}
+
+/// A choice of tiles, with the size of every group.
+pub struct Tiling<'a> {
+    levels: &'a Levels,
+    band_rows: usize,
+    strands: usize,
+    /// The strand of each second depth.
+    strand_of: Vec<u32>,
+    /// Rows by tile, then by level.
+    counts: Vec<u32>,
+}
+
+impl<'a> Tiling<'a> {
+    /// Up to `bands * strands` tiles, which should not exceed the mean width of a level.
+    pub fn new(levels: &'a Levels, bands: usize, strands: usize) -> Result<Self> {
+        let band_rows = levels.rows().div_ceil(bands).max(1);
+        let strand_of = if strands > 1 {
+            equal_shares(levels.histogram(RUN)?, levels.rows(), strands)
+        } else {
+            memory::zeros(levels.count)?
+        };
+        let mut tiling = Self { levels, band_rows, strands, strand_of, counts: Vec::new() };
+        let mut counts = memory::zeros(levels.rows().div_ceil(band_rows) * tiling.band_groups())?;
+        let bands = levels.depths.par_chunks(band_rows);
+        counts.par_chunks_mut(tiling.band_groups()).zip(bands).for_each(|(counts, depths)| {
+            depths.iter().for_each(|depth| counts[tiling.group_in_band(depth)] += 1);
+        });
+        tiling.counts = counts;
+        Ok(tiling)
+    }
+
+    fn band_groups(&self) -> usize {
+        (self.strands * self.levels.count).max(1)
+    }
+
+    fn group_in_band(&self, depth: &[u32; 2]) -> usize {
+        self.strand_of[depth[RUN] as usize] as usize * self.levels.count + depth[LEVEL] as usize
+    }
+
+    /// The steps of `step_rows` rows that a sweep takes if each level waits for its fullest tile.
+    pub fn steps(&self, step_rows: usize) -> usize {
+        let levels = self.levels.count;
+        let fullest = |level| self.counts[level..].iter().step_by(levels).max().copied();
+        (0..levels).map(|level| (fullest(level).unwrap_or(0) as usize).div_ceil(step_rows)).sum()
+    }
+
+    /// The groups that have rows, by tile and then by level.
+    pub fn groups(&self) -> Result<Vec<Group>> {
+        let (mut groups, mut start) = (Vec::new(), 0);
+        for (index, &count) in self.counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+            let (tile, level) = (index / self.levels.count, index % self.levels.count);
+            memory::reserve(&mut groups, 1)?;
+            groups.push(Group {
+                tile: tile as u32,
+                level: level as u32,
+                positions: start..start + count,
+            });
+            start += count;
+        }
+        Ok(groups)
+    }
+
+    /// The rows, group after group, and ascending within each.
+    pub fn order(mut self) -> Result<Vec<u32>> {
+        let mut order: Vec<u32> = memory::zeros(self.levels.rows())?;
+        let mut cursors = std::mem::take(&mut self.counts);
+        let bands =
+            order.par_chunks_mut(self.band_rows).zip(cursors.par_chunks_mut(self.band_groups()));
+        bands.enumerate().for_each(|(band, (order, cursors))| {
+            let mut start = 0;
+            for cursor in cursors.iter_mut() {
+                start += std::mem::replace(cursor, start);
+            }
+            for row in (band * self.band_rows..).take(order.len()) {
+                let cursor = &mut cursors[self.group_in_band(&self.levels.depths[row])];
+                order[*cursor as usize] = row as u32;
+                *cursor += 1;
+            }
+        });
+        Ok(order)
+    }
+}
+
+/// Turns a histogram into the share that each bin's middle falls in.
+fn equal_shares(mut bins: Vec<u32>, total: usize, shares: usize) -> Vec<u32> {
+    let mut before = 0;
+    for bin in &mut bins {
+        let count = *bin as usize;
+        *bin = ((before + count / 2) * shares / total).min(shares - 1) as u32;
+        before += count;
+    }
+    bins
+}

@@ -1,0 +1,249 @@
+//! Right-preconditioned BiCGStab, with restarts and the true-residual check.
+//!
+//! The recurrence runs on the device until it halts. The true residual then decides: it passes, or
+//! a new run starts from it, or after several runs without progress the solve gives up.
+
+mod workspace;
+
+use axeb_core::{Residual, Result, Scalar};
+use axeb_device::Buffer;
+use axeb_kernels::Sums;
+use axeb_kernels::bicgstab::{State, Targets, halt};
+use axeb_kernels::scalar::{larger, normalizer};
+
+use crate::{Outcome, Progress, Stop, Stopping, System, Values};
+use workspace::{Scales, Workspace};
+
+/// Runs in a row that may fail to improve on the best residual.
+const FRUITLESS_RUNS: u32 = 4;
+/// A residual is an improvement if it is below this share of the best.
+const IMPROVEMENT: f64 = 0.9;
+/// A run that ends this many times worse than the best `x` is taken back.
+const SETBACK: f64 = 1e3;
+/// The most iterations that a GPU runs before the host looks.
+const MAX_BATCH: u32 = 16;
+
+/// A solver for one system.
+pub struct Bicgstab<T> {
+    workspace: Workspace<T>,
+    stopping: Stopping,
+}
+
+impl<T: Scalar> Bicgstab<T> {
+    /// Takes all the memory that solves need.
+    pub fn new(system: System<T>, stopping: Stopping) -> Result<Self> {
+        Ok(Self { workspace: Workspace::new(system, stopping.tolerance.row_scaled)?, stopping })
+    }
+
+    /// The matrix and the preconditioner.
+    pub fn system(&self) -> &System<T> {
+        &self.workspace.system
+    }
+
+    /// [`System::update`]. The system is not lent out, as recorded launches point into it.
+    pub fn update(&mut self, values: Values<T>) -> Result<()> {
+        self.workspace.system.update(values)
+    }
+
+    /// Solves `A x = b`, starting from `x` if `from_x` and else from 0. Whatever the outcome, `x`
+    /// becomes the best solution found; on an error it is left as it was.
+    pub fn solve(
+        &mut self,
+        b: &Buffer<T>,
+        x: &mut Buffer<T>,
+        from_x: bool,
+        observe: &mut (dyn FnMut(Progress) + Send),
+    ) -> Result<Outcome> {
+        self.system().check_ready()?;
+        let device = self.system().device().clone();
+        x.expect("x", &device, self.system().rows())?;
+        device.install(x.len(), || {
+            let work = &mut self.workspace;
+            if from_x {
+                work.system.matrix.import("x0", x, &mut work.x)?;
+                work.system.matrix.imported_extent("x0")?;
+            }
+            work.system.matrix.import("b", b, &mut work.b)?;
+            let outcome = Solve::begin(work, self.stopping, observe)?.finish(from_x)?;
+            work.system.matrix.export("x", &work.x, x)?;
+            Ok(outcome)
+        })
+    }
+}
+
+/// The true residual of some `x`.
+#[derive(Clone, Copy)]
+struct Checked {
+    residual: Residual,
+    /// How many times it exceeds the tolerance. NaN counts as infinity.
+    excess: f64,
+    /// The norm of the scaled residual `r`.
+    norm: f64,
+}
+
+/// One solve in progress.
+struct Solve<'a, T> {
+    work: &'a mut Workspace<T>,
+    observe: &'a mut (dyn FnMut(Progress) + Send),
+    stopping: Stopping,
+    scales: Scales,
+    /// [`Workspace::true_residual`] of `x = 0`.
+    b_norms: Sums,
+    half_steps: u32,
+    /// The excess of `best_x`, by the true residual or else by the recurrence.
+    best_excess: f64,
+}
+
+impl<'a, T: Scalar> Solve<'a, T> {
+    /// Measures the right-hand side that was just imported.
+    fn begin(
+        work: &'a mut Workspace<T>,
+        stopping: Stopping,
+        observe: &'a mut (dyn FnMut(Progress) + Send),
+    ) -> Result<Self> {
+        let extent = work.system.matrix.imported_extent("b")?;
+        let plain = normalizer(extent.largest);
+        let scales = Scales { plain, weighted: normalizer(extent.largest_weighted * plain) };
+        let b_norms = work.true_residual(scales, false)?;
+        Ok(Self {
+            work,
+            observe,
+            stopping,
+            scales,
+            b_norms,
+            half_steps: 0,
+            best_excess: f64::INFINITY,
+        })
+    }
+
+    fn finish(mut self, from_x: bool) -> Result<Outcome> {
+        let mut current = if from_x && self.b_norms.0[0] > 0.0 {
+            self.check()?
+        } else {
+            self.work.x.clear()?;
+            self.judge(self.b_norms)
+        };
+        self.keep_as_best(current.excess)?;
+        let (mut runs, mut fruitless, mut record) = (0u32, 0, current.excess);
+        let mut stop = Stop::IterationLimit;
+        while !self.accepts(&current) && fruitless < FRUITLESS_RUNS && self.half_steps_left() > 0 {
+            // Where the residual has failed as a shadow, a random one is tried.
+            stop = self.run(&current, if fruitless > 0 { runs.into() } else { 0 })?;
+            runs += 1;
+            current = self.check()?;
+            if current.excess < self.best_excess {
+                self.keep_as_best(current.excess)?;
+            } else if !self.accepts(&current) && current.excess > SETBACK * self.best_excess {
+                current = self.return_to_best()?;
+            }
+            fruitless = if current.excess < IMPROVEMENT * record { 0 } else { fruitless + 1 };
+            record = record.min(current.excess);
+        }
+        if !self.accepts(&current) && current.excess > self.best_excess {
+            current = self.return_to_best()?;
+        }
+        if self.accepts(&current) {
+            stop = Stop::Converged;
+        } else if fruitless < FRUITLESS_RUNS {
+            stop = Stop::IterationLimit;
+        }
+        let (iterations, restarts) = (self.iterations(), runs.saturating_sub(1));
+        Ok(Outcome { stop, iterations, restarts, residual: current.residual })
+    }
+
+    /// Runs the recurrence from the true residual until it halts. Returns what to say if the solve
+    /// ends here unsolved.
+    fn run(&mut self, from: &Checked, seed: u64) -> Result<Stop> {
+        let (before, allowed) = (self.half_steps, self.half_steps_left());
+        self.work.start(State::new(self.targets(from), allowed), seed)?;
+        loop {
+            // A halted GPU skips the rest of a batch cheaply, but looking costs it a pause.
+            let on_gpu = self.work.system.device().gpu_info().is_some();
+            let batch = if on_gpu { (self.half_steps / 8).clamp(2, MAX_BATCH) } else { 1 };
+            let state = self.work.iterate(batch)?;
+            self.half_steps = before + (allowed - state.half_steps_left);
+            match state.halt {
+                halt::RUNNING => self.note_progress(&state)?,
+                halt::TARGET_MET => return Ok(Stop::Stagnation),
+                halt::LIMIT => return Ok(Stop::IterationLimit),
+                halt::BREAKDOWN => return Ok(Stop::Breakdown),
+                _ => return Ok(Stop::Divergence),
+            }
+        }
+    }
+
+    fn targets(&self, from: &Checked) -> Targets {
+        let tolerance = self.stopping.tolerance;
+        let Sums([_, _, b_squared, weighted_b_squared]) = self.b_norms;
+        Targets {
+            norm: tolerance.rtol * b_squared.sqrt(),
+            weighted_norm: tolerance.rtol * weighted_b_squared.sqrt(),
+            sufficient_norm: tolerance.atol * self.scales.plain,
+            divergent_norm: from.norm / T::EPSILON,
+            weight_scale: self.scales.weighted,
+            x_scale: 1.0 / self.scales.plain,
+        }
+    }
+
+    fn note_progress(&mut self, state: &State) -> Result<()> {
+        let estimate =
+            self.judge(Sums([0.0, 0.0, state.norm.powi(2), state.weighted_norm.powi(2)]));
+        if estimate.excess < 0.5 * self.best_excess {
+            self.keep_as_best(estimate.excess)?;
+        }
+        let iterations = self.iterations();
+        (self.observe)(Progress {
+            iterations,
+            relative_residual: estimate.residual.relative,
+            excess: estimate.excess,
+        });
+        Ok(())
+    }
+
+    fn check(&mut self) -> Result<Checked> {
+        let norms = self.work.true_residual(self.scales, true)?;
+        Ok(self.judge(norms))
+    }
+
+    fn judge(&self, Sums([r_max, x_max, r_squared, weighted_squared]): Sums) -> Checked {
+        let Sums([b_max, _, b_squared, weighted_b_squared]) = self.b_norms;
+        // The sum of squares of a tiny residual underflows, and its largest entry does not.
+        let norm = larger(r_squared.sqrt(), r_max);
+        let a_x = self.work.system.matrix.norm * self.scales.plain * x_max;
+        let mut residual = Residual {
+            norm: norm / self.scales.plain,
+            relative: Residual::ratio(norm, b_squared.sqrt()),
+            row_scaled: Residual::ratio(weighted_squared.sqrt(), weighted_b_squared.sqrt()),
+            backward_error: Residual::ratio(r_max, if x_max > 0.0 { a_x + b_max } else { b_max }),
+        };
+        // An unknown that no equation involves could be anything without the residual showing it.
+        if !x_max.is_finite() {
+            (residual.norm, residual.relative) = (f64::NAN, f64::NAN);
+        }
+        Checked { residual, excess: self.stopping.tolerance.excess(&residual), norm }
+    }
+
+    fn accepts(&self, checked: &Checked) -> bool {
+        self.stopping.tolerance.accepts(&checked.residual)
+    }
+
+    fn keep_as_best(&mut self, excess: f64) -> Result<()> {
+        self.best_excess = excess;
+        self.work.best_x.copy_from(&self.work.x)
+    }
+
+    fn return_to_best(&mut self) -> Result<Checked> {
+        self.work.x.copy_from(&self.work.best_x)?;
+        let checked = self.check()?;
+        self.best_excess = checked.excess;
+        Ok(checked)
+    }
+
+    fn half_steps_left(&self) -> u32 {
+        self.stopping.max_iterations.saturating_mul(2) - self.half_steps
+    }
+
+    fn iterations(&self) -> f64 {
+        f64::from(self.half_steps) / 2.0
+    }
+}

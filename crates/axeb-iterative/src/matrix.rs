@@ -1,0 +1,188 @@
+//! A matrix on a device, in the sliced layout.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use axeb_core::{Error, Pattern, Result, Scalar};
+use axeb_device::{Buffer, Device, Halt, Launch};
+use axeb_graph::{Levels, tune};
+use axeb_kernels::simt::WARP;
+use axeb_kernels::sliced::{LoadValues, Multiply};
+use axeb_kernels::vector::Permute;
+use axeb_kernels::{Ptr, Sums, first_marked};
+
+use crate::layout::Layout;
+
+/// Host values reach a GPU through a buffer of about this size.
+const STAGING_BYTES: usize = 32 << 20;
+
+pub(crate) struct Matrix<T> {
+    pub layout: Layout,
+    pub pattern: Arc<Pattern>,
+    pub values: Buffer<T>,
+    /// For each scalar row, 1 / its largest entry, or 0 if it has none.
+    pub weights: Buffer<f64>,
+    /// `|A|inf`.
+    pub norm: f64,
+    /// What the last load found: `norm` comes first.
+    pub measures: Buffer<Sums>,
+    permuted: Buffer<Sums>,
+    staging: Buffer<T>,
+}
+
+/// The largest entries of a vector.
+pub(crate) struct Extent {
+    pub largest: f64,
+    /// Of the entries times the row weights.
+    pub largest_weighted: f64,
+}
+
+impl<T: Scalar> Matrix<T> {
+    /// A matrix of zeros on the pattern of `levels`.
+    pub fn new(device: &Device, levels: &Levels, block_size: usize) -> Result<Self> {
+        let layout = Layout::new::<T>(device, levels, block_size)?;
+        let pattern = levels.pattern();
+        let mut staging_len = 0;
+        if device.gpu_info().is_some() {
+            let longest = pattern.row_starts().windows(2).map(|ends| ends[1] - ends[0]).max();
+            let longest = layout.values_in(longest.unwrap_or(0) as usize);
+            let all = layout.values_in(pattern.columns().len());
+            staging_len = (STAGING_BYTES / size_of::<T>()).clamp(longest, all);
+        }
+        Ok(Self {
+            pattern: Arc::clone(pattern),
+            values: device.zeros(layout.value_count())?,
+            weights: device.zeros(layout.rows())?,
+            norm: 0.0,
+            measures: device.zeros(1)?,
+            permuted: device.zeros(1)?,
+            staging: device.zeros(staging_len)?,
+            layout,
+        })
+    }
+
+    /// The number of values that the caller stores.
+    pub fn stored_values(&self) -> usize {
+        self.layout.values_in(self.pattern.columns().len())
+    }
+
+    /// Takes new values, in the caller's order, from the host.
+    pub fn load_from_host(&mut self, values: &[T]) -> Result<()> {
+        assert_eq!(values.len(), self.stored_values());
+        self.measures.clear()?;
+        let rows = self.layout.block_rows;
+        if self.layout.device.gpu_info().is_none() {
+            // SAFETY: the CPU reads host memory, and the kernel does not write to its source.
+            unsafe { self.load_rows(Ptr(values.as_ptr().cast_mut()), 0..rows)? };
+            return self.finish_load();
+        }
+        let mut first_row = 0;
+        while first_row < rows {
+            let starts = &self.pattern.row_starts()[first_row..];
+            let offset = |start: u32| self.layout.values_in(start as usize);
+            let first_value = offset(starts[0]);
+            let fits = |&start: &u32| offset(start) - first_value <= self.staging.len();
+            let count = starts.partition_point(fits) - 1;
+            self.staging.write(&values[first_value..offset(starts[count])])?;
+            let source = self.staging.ptr().back(first_value);
+            // SAFETY: from `source`, the values of these rows lie in the staging buffer.
+            unsafe { self.load_rows(source, first_row..first_row + count)? };
+            first_row += count;
+        }
+        self.finish_load()
+    }
+
+    /// Takes new values, in the caller's order, from the device.
+    pub fn load_from_device(&mut self, values: &Buffer<T>) -> Result<()> {
+        assert!(values.len() == self.stored_values() && *values.device() == self.layout.device);
+        self.measures.clear()?;
+        // SAFETY: the buffer was checked just now.
+        unsafe { self.load_rows(values.ptr(), 0..self.layout.block_rows)? };
+        self.finish_load()
+    }
+
+    unsafe fn load_rows(&self, source: Ptr<T>, rows: Range<usize>) -> Result<()> {
+        let kernel = LoadValues {
+            layout: self.layout.arrays(),
+            source,
+            first_row: rows.start,
+            end_row: rows.end,
+            values: self.values.ptr(),
+            weights: self.weights.ptr(),
+            result: self.measures.ptr(),
+        };
+        // SAFETY: the caller vouches for `source`, and the rest is ours.
+        unsafe { self.layout.over_rows(kernel).run(&self.layout.device) }
+    }
+
+    fn finish_load(&mut self) -> Result<()> {
+        let Sums([norm, not_finite, ..]) = self.measures.first()?;
+        if let Some(index) = first_marked(not_finite) {
+            let (row, column) = self.pattern.place_of_value(self.layout.block_size, index);
+            return Err(Error::EntryNotFinite { row, column, precision: T::NAME });
+        }
+        self.norm = norm;
+        Ok(())
+    }
+
+    /// Queues `y = A x`, and `w' y` and `y' y` into `dots` if that is given.
+    ///
+    /// # Safety
+    ///
+    /// The pointers are to vectors on the device, and `y` is apart from the others.
+    pub unsafe fn multiply(
+        &self,
+        [x, y, w]: [Ptr<T>; 3],
+        dots: Ptr<Sums>,
+        halt: Halt,
+    ) -> Result<()> {
+        let Self { layout, values, .. } = self;
+        let kernel = Multiply {
+            layout: layout.arrays(),
+            values: values.ptr(),
+            x,
+            y,
+            w,
+            dots,
+            prefetch: tune("T_PF_MV", 0),
+        };
+        let launch = Launch::new(kernel, layout.slices).block_size(layout.block_size);
+        // SAFETY: the caller's contract.
+        unsafe { launch.threads_per_item(WARP).unless(halt).run(&layout.device) }
+    }
+
+    /// Queues a copy of the caller's vector, called `name`, into the layout's order.
+    pub fn import(&self, name: &str, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<()> {
+        self.permute(name, self.layout.arrays().row_at, from, to)
+    }
+
+    /// Queues a copy into the caller's vector, called `name`, in the caller's order.
+    pub fn export(&self, name: &str, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<()> {
+        self.permute(name, self.layout.arrays().position_of, from, to)
+    }
+
+    fn permute(
+        &self,
+        name: &str,
+        sources: Ptr<u32>,
+        from: &Buffer<T>,
+        to: &mut Buffer<T>,
+    ) -> Result<()> {
+        let device = &self.layout.device;
+        from.expect(name, device, self.layout.rows())?;
+        to.expect(name, device, self.layout.rows())?;
+        let (weights, result) = (self.weights.ptr(), self.permuted.ptr());
+        let kernel = Permute { sources, input: from.ptr(), output: to.ptr(), weights, result };
+        // SAFETY: both vectors were checked just now.
+        unsafe { self.layout.over_rows(kernel).run(device) }
+    }
+
+    /// Measures the vector of the last [`Matrix::import`], which must be finite.
+    pub fn imported_extent(&self, name: &'static str) -> Result<Extent> {
+        let Sums([largest, largest_weighted, not_finite, _]) = self.permuted.first()?;
+        match first_marked(not_finite) {
+            Some(row) => Err(Error::VectorNotFinite { vector: name, row, precision: T::NAME }),
+            None => Ok(Extent { largest, largest_weighted }),
+        }
+    }
+}

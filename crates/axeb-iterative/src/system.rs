@@ -1,0 +1,156 @@
+//! A matrix and its preconditioner, on one device.
+
+use axeb_core::{MAX_ROWS, Result, Scalar, SparseMatrix, require};
+use axeb_device::{Buffer, Device};
+use axeb_graph::Levels;
+use axeb_kernels::Ptr;
+
+use crate::PreconditionerKind;
+use crate::matrix::Matrix;
+use crate::preconditioner::Preconditioner;
+
+/// New values for an analysed pattern: the blocks in the pattern's order, each row by row.
+#[derive(Clone, Copy)]
+pub enum Values<'a, T> {
+    /// A matrix, whose pattern is checked against the analysed one.
+    Matrix(&'a SparseMatrix<T>),
+    /// The values alone.
+    Host(&'a [T]),
+    /// The values alone, already on the device.
+    Device(&'a Buffer<T>),
+}
+
+/// An analysed pattern, with room for a matrix on it and for its preconditioner.
+pub struct System<T> {
+    pub(crate) matrix: Matrix<T>,
+    pub(crate) preconditioner: Box<dyn Preconditioner<T>>,
+    /// Two vectors in the layout's order, free between calls.
+    pub(crate) spare: [Buffer<T>; 2],
+    /// Whether the last update went through.
+    is_ready: bool,
+    replaced_pivots: Option<usize>,
+}
+
+impl<T: Scalar> System<T> {
+    /// Analyses the pattern of `levels`, and takes all memory. Values come with [`System::update`].
+    pub fn analyze(
+        device: &Device,
+        levels: &Levels,
+        block_size: usize,
+        kind: PreconditionerKind,
+    ) -> Result<Self> {
+        let rows = levels.rows().saturating_mul(block_size);
+        require!(
+            block_size > 0 && rows <= MAX_ROWS,
+            "a block size of {block_size} is out of range"
+        );
+        device.install(rows, || {
+            let matrix = Matrix::new(device, levels, block_size)?;
+            let preconditioner = kind.analyze(&matrix)?;
+            let spare = [device.zeros(rows)?, device.zeros(rows)?];
+            Ok(Self { matrix, preconditioner, spare, is_ready: false, replaced_pivots: None })
+        })
+    }
+
+    /// Where the system lives.
+    pub fn device(&self) -> &Device {
+        &self.matrix.layout.device
+    }
+
+    /// The number of scalar rows.
+    pub fn rows(&self) -> usize {
+        self.matrix.layout.rows()
+    }
+
+    /// How many diagonal entries the last factorisation replaced, if there is one.
+    pub fn replaced_pivots(&self) -> Option<usize> {
+        self.replaced_pivots
+    }
+
+    /// Takes new values and factors them, with no analysis and no allocation.
+    ///
+    /// Values that do not fit the pattern leave the system as it was. After any other error it
+    /// refuses work until an update succeeds.
+    pub fn update(&mut self, values: Values<T>) -> Result<()> {
+        self.check_fit(values)?;
+        self.is_ready = false;
+        self.device().clone().install(self.rows(), || {
+            match values {
+                Values::Matrix(a) => self.matrix.load_from_host(a.values())?,
+                Values::Host(values) => self.matrix.load_from_host(values)?,
+                Values::Device(values) => self.matrix.load_from_device(values)?,
+            }
+            self.replaced_pivots = self.preconditioner.update(&self.matrix)?;
+            self.is_ready = true;
+            Ok(())
+        })
+    }
+
+    fn check_fit(&self, values: Values<T>) -> Result<()> {
+        let stored = self.matrix.stored_values();
+        match values {
+            Values::Matrix(a) => {
+                require!(
+                    a.block_size() == self.matrix.layout.block_size
+                        && *a.pattern() == self.matrix.pattern,
+                    "the new matrix has another pattern or block size than the one that was analysed"
+                );
+            }
+            Values::Host(values) => {
+                let len = values.len();
+                require!(
+                    len == stored,
+                    "there are {len} new values, but the pattern stores {stored}"
+                );
+            }
+            Values::Device(values) => {
+                values.expect("the buffer of new values", self.device(), stored)?
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_ready(&self) -> Result<()> {
+        require!(
+            self.is_ready,
+            "the last update failed, so there is no matrix: update again first"
+        );
+        Ok(())
+    }
+
+    /// Queues `output = M^-1 input`.
+    pub fn precondition(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
+        self.in_layout_order(input, output, |system, input, output| {
+            // SAFETY: these are the two spare vectors.
+            unsafe { system.preconditioner.apply(&system.matrix, input, output, Ptr::NULL) }
+        })
+    }
+
+    /// Queues `output = A input`.
+    pub fn multiply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
+        self.in_layout_order(input, output, |system, input, output| {
+            // SAFETY: these are the two spare vectors.
+            unsafe { system.matrix.multiply([input, output, input], Ptr::NULL, Ptr::NULL) }
+        })
+    }
+
+    fn in_layout_order(
+        &mut self,
+        input: &Buffer<T>,
+        output: &mut Buffer<T>,
+        operation: impl FnOnce(&Self, Ptr<T>, Ptr<T>) -> Result<()> + Send,
+    ) -> Result<()> {
+        self.check_ready()?;
+        self.device().clone().install(self.rows(), || {
+            let permutes = axeb_graph::tune("T_PERMUTE", 1) == 1;
+            if permutes {
+                self.matrix.import("the input", input, &mut self.spare[0])?;
+            }
+            operation(self, self.spare[0].ptr(), self.spare[1].ptr())?;
+            if !permutes {
+                return Ok(());
+            }
+            self.matrix.export("the output", &self.spare[1], output)
+        })
+    }
+}

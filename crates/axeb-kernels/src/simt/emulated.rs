@@ -1,0 +1,177 @@
+//! The SIMT primitives on the host, where `scheduler` runs each thread as a coroutine.
+//! `ptx.rs` says what each one means.
+
+#![cfg_attr(not(feature = "emulator"), allow(dead_code))]
+
+use std::cell::Cell;
+
+use super::{WARP, lane, warp};
+use crate::{Ptr, Scalar};
+
+#[derive(Default)]
+pub(super) struct Barrier {
+    arrived: Cell<usize>,
+    pub completions: Cell<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Warp {
+    barrier: Barrier,
+    /// Shuffles alternate between two sets of slots, so each needs only one barrier.
+    slots: [[Cell<u32>; WARP]; 2],
+}
+
+pub(super) struct Block {
+    pub index: usize,
+    pub blocks: usize,
+    pub barriers: [Barrier; 16],
+    pub warps: Vec<Warp>,
+    pub shared: Vec<Cell<u128>>,
+    /// Set by a store that another thread may be polling.
+    pub published: Cell<bool>,
+}
+
+/// Why a thread gave up the processor.
+#[derive(Clone, Copy)]
+pub(super) enum Wait {
+    Poll,
+    /// Until the barrier has completed more often than this.
+    Barrier(*const Barrier, u64),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Thread<'a> {
+    pub index: usize,
+    pub block: &'a Block,
+    pub suspend: &'a dyn Fn(Wait),
+}
+
+thread_local! {
+    pub(super) static CURRENT: Cell<*const ()> = const { Cell::new(std::ptr::null()) };
+}
+
+fn current<'a>() -> Thread<'a> {
+    let thread = CURRENT.get().cast::<Thread>();
+    // SAFETY: the scheduler sets this to a thread that outlives the kernel code calling here.
+    *unsafe { thread.as_ref() }.expect("GPU code runs on the host only under the emulator")
+}
+
+fn suspend(wait: Wait) {
+    let own = CURRENT.get();
+    (current().suspend)(wait);
+    CURRENT.set(own);
+}
+
+/// Returns whether this arrival completed the barrier.
+fn arrive(barrier: &Barrier, threads: usize) -> bool {
+    let completes = barrier.arrived.get() + 1 == threads;
+    barrier.arrived.set(if completes { 0 } else { barrier.arrived.get() + 1 });
+    barrier.completions.set(barrier.completions.get() + u64::from(completes));
+    completes
+}
+
+fn wait_at(barrier: &Barrier, threads: usize) {
+    if !arrive(barrier, threads) {
+        suspend(Wait::Barrier(barrier, barrier.completions.get()));
+    }
+}
+
+/// What every lane of the warp passed.
+fn exchange<'a>(bits: u32) -> &'a [Cell<u32>; WARP] {
+    let warp = &current().block.warps[warp()];
+    let slots = &warp.slots[warp.barrier.completions.get() as usize % 2];
+    slots[lane()].set(bits);
+    wait_at(&warp.barrier, WARP);
+    slots
+}
+
+pub fn thread() -> usize {
+    current().index
+}
+
+pub fn threads() -> usize {
+    current().block.warps.len() * WARP
+}
+
+pub fn block() -> usize {
+    current().block.index
+}
+
+pub fn blocks() -> usize {
+    current().block.blocks
+}
+
+pub unsafe fn load_streaming<T: Scalar>(from: Ptr<T>) -> T {
+    from.get(0)
+}
+
+pub unsafe fn load_relaxed<T: Scalar>(from: Ptr<T>) -> T {
+    from.get(0)
+}
+
+pub unsafe fn store_relaxed<T: Scalar>(to: Ptr<T>, value: T) {
+    current().block.published.set(true);
+    to.set(0, value);
+}
+
+pub unsafe fn shared<T>() -> Ptr<T> {
+    Ptr(current().block.shared.as_ptr().cast_mut().cast())
+}
+
+pub unsafe fn shared_address<T>(index: usize) -> u32 {
+    (index * size_of::<T>()) as u32
+}
+
+unsafe fn shared_element<T: Scalar>(address: u32) -> Ptr<T> {
+    let bytes = size_of_val(current().block.shared.as_slice());
+    assert!(address as usize + size_of::<T>() <= bytes, "access past the end of shared memory");
+    shared::<T>().at(address as usize / size_of::<T>())
+}
+
+pub unsafe fn load_shared<T: Scalar>(address: u32) -> T {
+    shared_element::<T>(address).get(0)
+}
+
+pub unsafe fn store_shared<T: Scalar>(address: u32, value: T) {
+    shared_element(address).set(0, value);
+}
+
+pub unsafe fn prefetch<T>(_address: Ptr<T>) {}
+
+pub unsafe fn pause() {
+    suspend(Wait::Poll);
+}
+
+pub unsafe fn take_ticket(counter: Ptr<u32>) -> usize {
+    let ticket = counter.index(0);
+    counter.set(0, ((ticket + 1) % blocks()) as u32);
+    ticket
+}
+
+pub unsafe fn fence() {}
+
+pub unsafe fn sync_warp() {
+    exchange(0);
+}
+
+pub unsafe fn sync_block() {
+    barrier_wait(0, threads());
+}
+
+pub unsafe fn barrier_wait(id: usize, threads: usize) {
+    wait_at(&current().block.barriers[id], threads);
+}
+
+pub unsafe fn barrier_arrive(id: usize, threads: usize) {
+    // The hardware counts whole warps.
+    sync_warp();
+    arrive(&current().block.barriers[id], threads);
+}
+
+pub(super) unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
+    exchange(bits)[from].get()
+}
+
+pub unsafe fn any(vote: bool) -> bool {
+    exchange(vote.into()).iter().any(|slot| slot.get() != 0)
+}

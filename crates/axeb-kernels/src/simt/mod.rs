@@ -1,0 +1,109 @@
+//! The few SIMT primitives that kernels use: PTX on the GPU, and an emulated form on the host.
+//!
+//! Grids and blocks are one-dimensional, and blocks are whole warps. All lanes of a warp must
+//! reach a shuffle, vote or barrier together.
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod emulated;
+#[cfg(target_arch = "nvptx64")]
+mod ptx;
+#[cfg(feature = "emulator")]
+pub mod scheduler;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) use emulated::*;
+#[cfg(target_arch = "nvptx64")]
+pub(crate) use ptx::*;
+
+use crate::{Ptr, Scalar};
+
+/// The lanes in a warp.
+pub const WARP: usize = 32;
+
+/// Memory filled with this byte holds values that are not computed yet: NaNs that no kernel
+/// publishes. A value is thus its own ready flag, and needs no fence.
+pub const PENDING_BYTE: u8 = 0xff;
+
+#[inline(always)]
+pub(crate) fn lane() -> usize {
+    thread() % WARP
+}
+
+#[inline(always)]
+pub(crate) fn warp() -> usize {
+    thread() / WARP
+}
+
+#[inline(always)]
+pub(crate) fn warps() -> usize {
+    threads() / WARP
+}
+
+/// The bits of a scalar. Each word is loaded and stored whole, but two are not.
+type Words = [u64; 2];
+
+#[inline(always)]
+fn to_words<T: Scalar>(value: T) -> Words {
+    // SAFETY: scalars are plain bits, and each arm copies exactly their size.
+    unsafe {
+        match size_of::<T>() {
+            4 => [core::mem::transmute_copy::<T, u32>(&value).into(), 0],
+            8 => [core::mem::transmute_copy(&value), 0],
+            _ => core::mem::transmute_copy(&value),
+        }
+    }
+}
+
+#[inline(always)]
+fn from_words<T: Scalar>(words: Words) -> T {
+    // SAFETY: as in `to_words`.
+    unsafe {
+        match size_of::<T>() {
+            4 => core::mem::transmute_copy(&(words[0] as u32)),
+            8 => core::mem::transmute_copy(&words[0]),
+            _ => core::mem::transmute_copy(&words),
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn pending<T: Scalar>() -> T {
+    from_words([u64::MAX; 2])
+}
+
+#[inline(always)]
+pub(crate) fn is_pending<T: Scalar>(value: T) -> bool {
+    let words = to_words(value);
+    words[0] == to_words(pending::<T>())[0] || words[1] == u64::MAX
+}
+
+/// Stores a value that other threads are waiting for.
+#[inline(always)]
+pub(crate) unsafe fn publish<T: Scalar>(to: Ptr<T>, value: T) {
+    store_relaxed(to, if is_pending(value) { T::from_real(f64::NAN) } else { value });
+}
+
+/// `value` as lane `from` has it.
+#[inline(always)]
+pub(crate) unsafe fn shuffle<T: Scalar>(value: T, from: usize) -> T {
+    let mut words = [0; 2];
+    for half in 0..size_of::<T>() / 4 {
+        let shift = half % 2 * 32;
+        let bits = shuffle_bits((to_words(value)[half / 2] >> shift) as u32, from % WARP);
+        words[half / 2] |= u64::from(bits) << shift;
+    }
+    from_words(words)
+}
+
+/// The block's rank by starting time. A block that waits only for lower ranks cannot deadlock,
+/// however few blocks are resident. Uses the first word of shared memory.
+#[inline(always)]
+pub(crate) unsafe fn block_rank(counter: Ptr<u32>) -> usize {
+    if thread() == 0 {
+        shared::<u32>().set(0, take_ticket(counter) as u32);
+    }
+    sync_block();
+    let rank = shared::<u32>().index(0);
+    sync_block();
+    rank
+}

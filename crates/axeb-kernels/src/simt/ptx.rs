@@ -1,0 +1,168 @@
+//! The SIMT primitives on a real GPU.
+
+use core::arch::{asm, global_asm, nvptx};
+
+use super::{from_words, to_words};
+use crate::{Ptr, Scalar};
+
+global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");
+
+macro_rules! coordinate {
+    ($($name:ident = $register:ident),*) => {$(
+        #[inline(always)]
+        pub fn $name() -> usize {
+            // SAFETY: reads a special register.
+            unsafe { nvptx::$register() as u32 as usize }
+        }
+    )*};
+}
+
+coordinate!(thread = _thread_idx_x, threads = _block_dim_x);
+coordinate!(block = _block_idx_x, blocks = _grid_dim_x);
+
+/// One load instruction, at the width of `T`.
+macro_rules! load {
+    ($opcode:literal, $class:ident, $address:expr) => {{
+        let mut words = [0u64; 2];
+        match size_of::<T>() {
+            4 => {
+                let word: u32;
+                asm!(concat!($opcode, ".b32 {}, [{}];"), out(reg32) word, in($class) $address);
+                words[0] = word.into();
+            }
+            8 => asm!(concat!($opcode, ".b64 {}, [{}];"), out(reg64) words[0], in($class) $address),
+            _ => asm!(
+                concat!($opcode, ".v2.b64 {{{}, {}}}, [{}];"),
+                out(reg64) words[0], out(reg64) words[1], in($class) $address,
+            ),
+        }
+        from_words(words)
+    }};
+}
+
+/// One store instruction, at the width of `T`.
+macro_rules! store {
+    ($opcode:literal, $class:ident, $address:expr, $value:expr) => {{
+        let [low, high] = to_words($value);
+        match size_of::<T>() {
+            4 => asm!(concat!($opcode, ".b32 [{}], {};"), in($class) $address, in(reg32) low as u32),
+            8 => asm!(concat!($opcode, ".b64 [{}], {};"), in($class) $address, in(reg64) low),
+            _ => asm!(
+                concat!($opcode, ".v2.b64 [{}], {{{}, {}}};"),
+                in($class) $address, in(reg64) low, in(reg64) high,
+            ),
+        }
+    }};
+}
+
+/// Loads data that is read once, so that it leaves the caches first.
+#[inline(always)]
+pub unsafe fn load_streaming<T: Scalar>(from: Ptr<T>) -> T {
+    load!("ld.global.cs", reg64, from.0)
+}
+
+/// Loads what any thread of the GPU may be storing.
+#[inline(always)]
+pub unsafe fn load_relaxed<T: Scalar>(from: Ptr<T>) -> T {
+    load!("ld.relaxed.gpu.global", reg64, from.0)
+}
+
+#[inline(always)]
+pub unsafe fn store_relaxed<T: Scalar>(to: Ptr<T>, value: T) {
+    store!("st.relaxed.gpu.global", reg64, to.0, value);
+}
+
+/// The block's shared memory.
+#[inline(always)]
+pub unsafe fn shared<T>() -> Ptr<T> {
+    let address;
+    asm!("cvta.shared.u64 {}, dynamic_shared;", out(reg64) address, options(pure, nomem));
+    Ptr(address)
+}
+
+/// The shared-space address of element `index` of [`shared`].
+#[inline(always)]
+pub unsafe fn shared_address<T>(index: usize) -> u32 {
+    let base: u32;
+    asm!("mov.u32 {}, dynamic_shared;", out(reg32) base, options(pure, nomem));
+    base + (index * size_of::<T>()) as u32
+}
+
+#[inline(always)]
+pub unsafe fn load_shared<T: Scalar>(address: u32) -> T {
+    load!("ld.shared", reg32, address)
+}
+
+#[inline(always)]
+pub unsafe fn store_shared<T: Scalar>(address: u32, value: T) {
+    store!("st.shared", reg32, address, value);
+}
+
+/// Starts to bring memory into the caches.
+#[inline(always)]
+pub unsafe fn prefetch<T>(address: Ptr<T>) {
+    asm!("prefetch.global.L1 [{}];", in(reg64) address.0, options(readonly));
+}
+
+/// Called between two polls.
+#[inline(always)]
+pub unsafe fn pause() {}
+
+/// Counts from 0 to `blocks() - 1`, and then starts again at 0.
+#[inline(always)]
+pub unsafe fn take_ticket(counter: Ptr<u32>) -> usize {
+    let ticket: u32;
+    asm!(
+        "atom.global.inc.u32 {}, [{}], {};",
+        out(reg32) ticket, in(reg64) counter.0, in(reg32) blocks() as u32 - 1,
+    );
+    ticket as usize
+}
+
+#[inline(always)]
+pub unsafe fn fence() {
+    asm!("fence.acq_rel.gpu;");
+}
+
+#[inline(always)]
+pub unsafe fn sync_warp() {
+    asm!("bar.warp.sync 0xffffffff;");
+}
+
+#[inline(always)]
+pub unsafe fn sync_block() {
+    asm!("barrier.sync 0;");
+}
+
+/// Waits until `threads` threads have reached barrier `id`, which is from 1 to 15.
+#[inline(always)]
+pub unsafe fn barrier_wait(id: usize, threads: usize) {
+    asm!("barrier.sync {}, {};", in(reg32) id as u32, in(reg32) threads as u32);
+}
+
+/// Counts as reaching barrier `id`, and goes on.
+#[inline(always)]
+pub unsafe fn barrier_arrive(id: usize, threads: usize) {
+    asm!("barrier.arrive {}, {};", in(reg32) id as u32, in(reg32) threads as u32);
+}
+
+#[inline(always)]
+pub(super) unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
+    let received;
+    asm!(
+        "shfl.sync.idx.b32 {}, {}, {}, 31, 0xffffffff;",
+        out(reg32) received, in(reg32) bits, in(reg32) from as u32, options(nomem),
+    );
+    received
+}
+
+/// Whether `vote` is true in any lane of the warp.
+#[inline(always)]
+pub unsafe fn any(vote: bool) -> bool {
+    let votes: u32;
+    asm!(
+        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, 0xffffffff; }}",
+        out(reg32) votes, in(reg32) u32::from(vote), options(nomem),
+    );
+    votes != 0
+}

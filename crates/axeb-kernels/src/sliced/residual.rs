@@ -1,0 +1,79 @@
+//! The true residual, which decides whether a solve succeeded.
+
+use super::{Layout, Part};
+use crate::block::BlockSize;
+use crate::kernel::declare;
+use crate::ptr::quotient;
+use crate::{Kernel, Ptr, Scalar, Sums};
+
+/// `r = scale (b - A x)`, summed in double precision. An item is a scalar row.
+///
+/// It shares no loop with [`super::Multiply`], so a fault there cannot pass for a solution.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct TrueResidual<T> {
+    /// The layout.
+    pub layout: Layout,
+    /// A block for each slot.
+    pub values: Ptr<T>,
+    /// The row weights `W`.
+    pub weights: Ptr<f64>,
+    /// The right-hand side.
+    pub b: Ptr<T>,
+    /// Optional: the solution, or else 0.
+    pub x: Ptr<T>,
+    /// The scaled residual.
+    pub r: Ptr<T>,
+    /// Brings `b` near 1.
+    pub scale: f64,
+    /// Brings `W scale b` near 1.
+    pub weight_scale: f64,
+    /// Receives `|r|inf`, `|x|inf`, `|r|^2` and `|weight_scale W r|^2`.
+    pub result: Ptr<Sums>,
+}
+
+impl<T: Scalar> Kernel for TrueResidual<T> {
+    const SUMS: usize = 4;
+    const MAXIMA: usize = 2;
+
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, size: S, scalar_row: usize, sums: &mut Sums) {
+        let mut r: T::Wide = self.b.get(scalar_row).cast();
+        if self.x.is_given() {
+            let position = quotient(scalar_row, size.get());
+            let (row, line) = (self.layout.row(position), scalar_row - position * size.get());
+            let mut subtract = |part: Part, entry: usize, column_position: usize| {
+                let block = part.block(size, self.values, entry, row.within);
+                for column in 0..size.get() {
+                    let x = self.x.get(column_position * size.get() + column).cast();
+                    r = (-block.column(column).get(line)).cast::<T::Wide>().mul_add(x, r);
+                }
+            };
+            subtract(row.diagonal, 0, position);
+            for (part, entries) in
+                [(row.lower, &row.entries.lower), (row.upper, &row.entries.upper)]
+            {
+                for entry in 0..entries.end - entries.start {
+                    subtract(
+                        part,
+                        entry,
+                        self.layout.columns.index(part.panel_slot(entry) + row.within),
+                    );
+                }
+            }
+            sums.raise(1, self.x.get(scalar_row).abs());
+        }
+        let r = r.scaled(self.scale);
+        self.r.set(scalar_row, r.cast());
+        sums.raise(0, r.abs());
+        sums.0[2] += r.abs_squared();
+        sums.0[3] += r.scaled(self.weights.get(scalar_row) * self.weight_scale).abs_squared();
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, total: Sums) {
+        self.result.set(0, total);
+    }
+}
+
+declare!("true_residual": TrueResidual<T>, sized);

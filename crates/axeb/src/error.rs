@@ -1,0 +1,74 @@
+//! Why a call failed.
+
+use std::any::Any;
+use std::fmt;
+
+use crate::{Cause, Report, Residual, Scalar, Tolerance};
+
+/// A result whose error is [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The method ran, but no `x` that it found meets the tolerance.
+    #[error(transparent)]
+    NotSolved(Box<Unsolved>),
+    /// The input, the factorisation or the device failed.
+    #[error(transparent)]
+    Failed(#[from] Cause),
+}
+
+/// What a solve that fell short leaves behind.
+#[derive(thiserror::Error)]
+pub struct Unsolved {
+    /// What was done, and the residual of the best `x`.
+    pub report: Report,
+    /// The row-scaled residual, where that alone is too large.
+    row_scaled_residual: Option<f64>,
+    pub(crate) best_x: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl From<Unsolved> for Error {
+    fn from(unsolved: Unsolved) -> Self {
+        Self::NotSolved(Box::new(unsolved))
+    }
+}
+
+impl Unsolved {
+    /// For a residual that fails the tolerance.
+    pub fn new(report: Report, tolerance: &Tolerance, residual: &Residual) -> Self {
+        let row_scaled_residual =
+            (residual.relative <= tolerance.rtol).then_some(residual.row_scaled);
+        Self { report, row_scaled_residual, best_x: None }
+    }
+
+    /// The best `x` found, in the solver's scalar type. A solve on the device leaves it in the
+    /// caller's buffer instead.
+    pub fn best_x<T: Scalar>(&self) -> Option<&[T]> {
+        self.best_x.as_ref()?.downcast_ref::<Vec<T>>().map(Vec::as_slice)
+    }
+}
+
+impl fmt::Display for Unsolved {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Report { stop, iterations, relative_residual, .. } = self.report;
+        write!(formatter, "not converged")?;
+        if let (Some(stop), Some(iterations), Some(residual)) =
+            (stop, iterations, relative_residual)
+        {
+            write!(formatter, ": {stop}. After {iterations} iterations ")?;
+            write!(formatter, "the best relative residual is {residual:.2e}")?;
+        }
+        if let Some(scaled) = self.row_scaled_residual {
+            write!(formatter, ", but {scaled:.2e} with each row scaled to a largest entry of 1")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Unsolved {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Unsolved").field("report", &self.report).finish_non_exhaustive()
+    }
+}

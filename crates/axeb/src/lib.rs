@@ -1,0 +1,45 @@
+//! Solves `A x = b` on NVIDIA GPUs, and on the CPU without one. Every success has been checked
+//! against the true residual.
+//!
+//! ```
+//! use axeb::{Options, Solver, SparseMatrix};
+//!
+//! let a = SparseMatrix::from_csr((2, 2), vec![0, 2, 4], vec![0, 1, 0, 1], vec![4.0, 1.0, 2.0, 3.0])?;
+//! let x = axeb::solve(&a, &[6.0, 8.0])?;
+//! assert!((x[0] - 1.0f64).abs() < 1e-8 && (x[1] - 2.0).abs() < 1e-8);
+//!
+//! // Analyse once, then solve as often as the values change.
+//! let mut solver = Solver::new(&a, &Options { rtol: Some(1e-12), ..Options::default() })?;
+//! solver.update(&a.with_values(vec![8.0, 2.0, 4.0, 6.0])?)?;
+//! let x = solver.solve(&[6.0, 8.0])?;
+//! assert!((x[1] - 1.0).abs() < 1e-11);
+//! assert!(solver.report().relative_residual.unwrap() <= 1e-12);
+//! # Ok::<(), axeb::Error>(())
+//! ```
+
+pub mod bench;
+mod choice;
+mod error;
+mod options;
+mod preconditioner;
+mod report;
+mod solver;
+
+pub use axeb_core::random::Random;
+pub use axeb_core::{
+    C32, C64, DenseMatrix, Error as Cause, Pattern, Residual, Scalar, SparseMatrix, Tolerance,
+    Triplet, norm,
+};
+pub use axeb_device::{Buffer, Device};
+pub use axeb_io as io;
+pub use axeb_iterative::{Progress, Stop};
+pub use error::{Error, Result, Unsolved};
+pub use options::{DeviceChoice, Method, Options, Precond};
+pub use preconditioner::Preconditioner;
+pub use report::{Milliseconds, Report};
+pub use solver::Solver;
+
+/// Solves `A x = b` with the default [`Options`].
+pub fn solve<T: Scalar>(a: &SparseMatrix<T>, b: &[T]) -> Result<Vec<T>> {
+    Solver::new(a, &Options::default())?.solve(b)
+}

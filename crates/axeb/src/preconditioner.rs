@@ -1,0 +1,94 @@
+//! A preconditioner for the caller's own Krylov method.
+
+use axeb_core::require;
+use axeb_iterative::{System, Values};
+
+use crate::solver::write_vector;
+use crate::{Buffer, Device, Options, Precond, Result, Scalar, SparseMatrix, choice};
+
+/// Block ILU(0) of a matrix, on a device.
+///
+/// Updates behave as those of [`crate::Solver`] do.
+///
+/// ```
+/// use axeb::{Options, Preconditioner, SparseMatrix};
+///
+/// let a = SparseMatrix::from_bsr((2, 2), 2, vec![0, 1], vec![0], vec![0.0, 2.0, 4.0, 0.0])?;
+/// let mut ilu = Preconditioner::new(&a, &Options { relaxation: 0.5, ..Options::default() })?;
+/// assert_eq!(ilu.apply(&[4.0, 16.0])?, [2.0, 1.0]);
+/// # Ok::<(), axeb::Error>(())
+/// ```
+pub struct Preconditioner<T> {
+    system: System<T>,
+    input: Buffer<T>,
+    output: Buffer<T>,
+}
+
+impl<T: Scalar> Preconditioner<T> {
+    /// Analyses and factors a square matrix. Of the options, `precond`, `relaxation`, `device`
+    /// and `threads` count.
+    pub fn new(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
+        require!(
+            options.precond != Precond::None,
+            "a `Preconditioner` cannot be of the kind `none`"
+        );
+        Self::of_any_kind(a, options)
+    }
+
+    pub(crate) fn of_any_kind(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
+        let (mut preconditioner, _) = choice::analyze(a, options, |system| {
+            let vector = || system.device().zeros(a.rows());
+            Ok(Self { input: vector()?, output: vector()?, system })
+        })?;
+        preconditioner.update(a)?;
+        Ok(preconditioner)
+    }
+
+    /// Where it runs. Buffers that are passed to it must come from here.
+    pub fn device(&self) -> &Device {
+        self.system.device()
+    }
+
+    /// How many zero or missing diagonal entries the last factorisation replaced.
+    pub fn replaced_pivots(&self) -> usize {
+        self.system.replaced_pivots().unwrap_or(0)
+    }
+
+    /// Takes a matrix with the same pattern and new values.
+    pub fn update(&mut self, a: &SparseMatrix<T>) -> Result<()> {
+        Ok(self.system.update(Values::Matrix(a))?)
+    }
+
+    /// [`Preconditioner::update`] from the values alone, ordered as [`SparseMatrix::values`] is.
+    pub fn update_values(&mut self, values: &[T]) -> Result<()> {
+        Ok(self.system.update(Values::Host(values))?)
+    }
+
+    /// [`Preconditioner::update_values`] from the device.
+    pub fn update_on_device(&mut self, values: &Buffer<T>) -> Result<()> {
+        Ok(self.system.update(Values::Device(values))?)
+    }
+
+    /// `relaxation U^-1 L^-1 d`.
+    pub fn apply(&mut self, d: &[T]) -> Result<Vec<T>> {
+        write_vector("d", d, &mut self.input)?;
+        if let Some(row) = d.iter().position(|value| !value.is_finite()) {
+            return Err(
+                crate::Cause::VectorNotFinite { vector: "d", row, precision: T::NAME }.into()
+            );
+        }
+        self.system.precondition(&self.input, &mut self.output)?;
+        Ok(self.output.to_vec()?)
+    }
+
+    /// Queues [`Preconditioner::apply`] on the device, without waiting for it. A NaN in `d`
+    /// therefore gives NaNs, not an error.
+    pub fn apply_on_device(&mut self, d: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
+        Ok(self.system.precondition(d, output)?)
+    }
+
+    /// Queues `output = A x` with the matrix that was factored.
+    pub fn multiply_on_device(&mut self, x: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
+        Ok(self.system.multiply(x, output)?)
+    }
+}

@@ -1,0 +1,111 @@
+//! What a solver did, and what it cost.
+
+use std::time::Instant;
+
+use axeb_iterative::Outcome;
+use serde::Serialize;
+
+use crate::{Method, Precond, Stop};
+
+/// What a solver did. Fields that do not apply are `None`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The method that was used.
+    pub method: Method,
+    /// The preconditioner that was used.
+    pub precond: Precond,
+    /// `cpu`, or `gpu:` and its number.
+    pub device: String,
+    /// The GPU's product name.
+    pub device_name: Option<String>,
+    /// Why the method, the preconditioner and the device were chosen.
+    pub why: String,
+    /// The number of unknowns.
+    pub n: usize,
+    /// The number of stored values, zeros included.
+    pub nnz: usize,
+    /// The size of the matrix's blocks.
+    pub block_size: usize,
+    /// The scalar type: `f64`, `f32`, `c64` or `c32`.
+    pub scalar: &'static str,
+    /// Why the last solve stopped.
+    pub stop: Option<Stop>,
+    /// Its iterations. BiCGStab counts halves.
+    pub iterations: Option<f64>,
+    /// How often it began again from the true residual.
+    pub restarts: Option<u32>,
+    /// `|b - A x|2 / |b|2`, recomputed from the matrix.
+    pub relative_residual: Option<f64>,
+    /// `|b - A x|inf / (|A|inf |x|inf + |b|inf)`.
+    pub backward_error: Option<f64>,
+    /// Zero or missing diagonal entries that were replaced, in the preconditioner only.
+    pub replaced_pivots: Option<usize>,
+    /// The entries of a complete factor.
+    pub factor_nnz: Option<u64>,
+    /// The operations of a complete factorisation.
+    pub factor_flops: Option<f64>,
+    /// Whether a complete factorisation found the matrix singular.
+    pub singular: Option<bool>,
+    /// Whether the last update had to analyse again.
+    pub reanalyzed: bool,
+    /// The most GPU memory that the device's buffers have taken.
+    pub peak_device_bytes: Option<usize>,
+    /// The time of each phase.
+    pub ms: Milliseconds,
+}
+
+/// The time of each phase.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Milliseconds {
+    /// Reading the files, where the caller fills it in.
+    pub read: Option<f64>,
+    /// Starting the device.
+    pub start: Option<f64>,
+    /// The work on the pattern, and taking memory.
+    pub analyze: Option<f64>,
+    /// Taking the latest values and factoring them.
+    pub factor: Option<f64>,
+    /// The last solve, with its residual check.
+    pub solve: Option<f64>,
+    /// From a benchmark: taking changed values and factoring them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refactor: Option<f64>,
+    /// From a benchmark: one application of the preconditioner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apply: Option<f64>,
+    /// From a benchmark: one product with the matrix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spmv: Option<f64>,
+}
+
+impl Milliseconds {
+    /// The time that has passed, as a field of this type holds it.
+    pub fn since(start: Instant) -> Option<f64> {
+        Some(start.elapsed().as_secs_f64() * 1e3)
+    }
+}
+
+impl Report {
+    pub(crate) fn record(&mut self, outcome: &Outcome) {
+        self.stop = Some(outcome.stop);
+        self.iterations = Some(outcome.iterations);
+        self.restarts = Some(outcome.restarts);
+        self.relative_residual = Some(outcome.residual.relative);
+        self.backward_error = Some(outcome.residual.backward_error);
+    }
+
+    /// Takes in the solve of another right-hand side: times add up, and the rest is the worst.
+    pub fn include(&mut self, other: &Self) {
+        let join = |a: Option<f64>, b: Option<f64>, with: fn(f64, f64) -> f64| {
+            a.zip(b).map(|(a, b)| with(a, b))
+        };
+        self.stop = self.stop.filter(|&stop| stop != Stop::Converged).or(other.stop);
+        self.iterations = join(self.iterations, other.iterations, f64::max);
+        self.restarts = self.restarts.max(other.restarts);
+        self.relative_residual = join(self.relative_residual, other.relative_residual, f64::max);
+        self.backward_error = join(self.backward_error, other.backward_error, f64::max);
+        self.ms.solve = join(self.ms.solve, other.ms.solve, |a, b| a + b);
+    }
+}
