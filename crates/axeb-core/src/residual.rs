@@ -1,5 +1,6 @@
 //! How good a solution is, and how good it has to be.
 
+use axeb_kernels::compensated::RowResidual;
 use axeb_kernels::scalar::{larger, normalizer};
 
 use crate::{Result, Scalar, SparseMatrix, memory, require};
@@ -18,7 +19,7 @@ pub struct Residual {
 }
 
 impl Residual {
-    /// Measures `b - A x` on the host, in double precision.
+    /// Measures `b - A x` on the host, in twice the precision of `f64`.
     pub fn of<T: Scalar>(a: &SparseMatrix<T>, x: &[T], b: &[T]) -> Result<Self> {
         require!(
             (b.len(), x.len()) == (a.rows(), a.columns()),
@@ -30,7 +31,11 @@ impl Residual {
         );
         let rows = || 0..a.rows();
         let magnitudes = |row| a.row(row).map(|(_, value)| value.abs());
-        let r = memory::collect(rows().map(|i| b[i].cast::<T::Wide>() - a.row_product(i, x)))?;
+        let r = memory::collect(rows().map(|i| {
+            let mut residual = RowResidual::new(b[i]);
+            a.row(i).for_each(|(column, value)| residual.subtract(value, x[column]));
+            residual.magnitude::<T>()
+        }))?;
         let largest = memory::collect(rows().map(|i| magnitudes(i).fold(0.0, larger)))?;
         let row_scaled = |i: usize, size| if largest[i] > 0.0 { size / largest[i] } else { 0.0 };
 
@@ -39,7 +44,7 @@ impl Residual {
             norm: norm(&r),
             relative: Self::ratio(norm(&r), norm(b)),
             row_scaled: Self::ratio(
-                norm_of(rows().map(|i| row_scaled(i, r[i].abs()))),
+                norm_of(rows().map(|i| row_scaled(i, r[i]))),
                 norm_of(rows().map(|i| row_scaled(i, b[i].abs()))),
             ),
             backward_error: Self::ratio(max_norm(&r), a_norm * max_norm(x) + max_norm(b)),

@@ -138,7 +138,7 @@ impl<T: Scalar> SparseMatrix<T> {
     }
 
     /// Row `row` of `A x`, summed in double precision.
-    pub(crate) fn row_product(&self, row: usize, x: &[T]) -> T::Wide {
+    fn row_product(&self, row: usize, x: &[T]) -> T::Wide {
         self.row(row).fold(T::Wide::ZERO, |sum, (column, value)| {
             sum + value.cast::<T::Wide>() * x[column].cast()
         })

@@ -28,14 +28,6 @@ pub(crate) trait Memory: Send + Sync {
 pub(crate) trait Gpu: Memory {
     fn info(&self) -> &GpuInfo;
 
-    /// How many blocks of this shape the whole GPU holds at once.
-    fn resident_blocks(
-        &self,
-        entry: &'static Entry,
-        threads: usize,
-        shared: usize,
-    ) -> Result<usize>;
-
     /// `call` points to the entry's `Call`, and may be reused as soon as this returns.
     unsafe fn launch(&self, entry: &'static Entry, grid: Grid, call: *const ()) -> Result<()>;
 
@@ -69,7 +61,7 @@ pub struct GpuInfo {
 }
 
 /// The shape of a launch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     /// The number of thread blocks.
     pub blocks: usize,
@@ -77,4 +69,6 @@ pub struct Grid {
     pub threads: usize,
     /// Shared memory for each block.
     pub shared_bytes: usize,
+    /// How many blocks must fit on a multiprocessor, which bounds the registers of a thread.
+    pub resident: usize,
 }

@@ -20,13 +20,10 @@ pub struct Buffer<T> {
 impl<T: Pod> Buffer<T> {
     pub(crate) fn zeros(device: &Device, len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
-        let first = if bytes == 0 {
-            std::ptr::dangling_mut()
-        } else {
-            device.memory().allocate(bytes)?.cast()
-        };
+        let first =
+            if bytes == 0 { Ptr::NULL } else { Ptr(device.memory().allocate(bytes)?.cast()) };
         device.count_allocation(bytes);
-        Ok(Self { device: device.clone(), first: Ptr(first), len, is_owned: bytes > 0 })
+        Ok(Self { device: device.clone(), first, len, is_owned: bytes > 0 })
     }
 
     /// Memory that the caller owns: on a GPU, an address in its primary context.
@@ -55,7 +52,7 @@ impl<T: Pod> Buffer<T> {
         &self.device
     }
 
-    /// The address, for a kernel's arguments.
+    /// The address, for a kernel's arguments. An empty buffer is an argument that is left out.
     pub fn ptr(&self) -> Ptr<T> {
         self.first
     }

@@ -82,16 +82,12 @@ impl Gpu for Emulator {
         &self.info
     }
 
-    fn resident_blocks(&self, _: &'static Entry, _: usize, _: usize) -> Result<usize> {
-        Ok(self.info.multiprocessors)
-    }
-
     unsafe fn launch(&self, entry: &'static Entry, grid: Grid, call: *const ()) -> Result<()> {
         let failure = |cause: &str| Error::Device {
             operation: format!("running {}", entry.symbol),
             cause: cause.to_owned(),
         };
-        let Grid { blocks, threads, shared_bytes } = grid;
+        let Grid { blocks, threads, shared_bytes, .. } = grid;
         if blocks == 0
             || threads > self.info.max_threads
             || shared_bytes > self.info.max_shared_bytes

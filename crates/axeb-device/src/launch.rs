@@ -10,7 +10,10 @@ use axeb_kernels::{Call, Ptr, REDUCTION_SHARED_BYTES, Sums};
 use crate::backend::{GpuInfo, Grid, Recording};
 use crate::device::{Backend, Device, GpuQueue, MAX_REDUCING_BLOCKS};
 
+/// Kernels of independent items loop over them with one wave of blocks of this shape, which every
+/// supported GPU holds, and which leaves each thread 64 registers.
 const THREADS: usize = 256;
+const RESIDENT_BLOCKS: usize = 4;
 
 /// A word on the device that turns launches into nothing unless it is 0, or [`Ptr::NULL`].
 pub type Halt = Ptr<u32>;
@@ -65,11 +68,13 @@ impl<K: Declared> Launch<K> {
                 Ok(())
             },
             Backend::Gpu(queue) => {
-                let entry = K::entry(self.call.block_size);
-                let resident = queue.gpu.resident_blocks(entry, THREADS, REDUCTION_SHARED_BYTES)?;
+                let resident =
+                    std::env::var("T_RES").map_or(RESIDENT_BLOCKS, |text| text.parse().unwrap());
                 let wanted = (self.call.items * self.threads_per_item).div_ceil(THREADS);
-                let blocks = wanted.min(resident).clamp(1, MAX_REDUCING_BLOCKS);
-                unsafe { self.submit(queue, Grid { blocks, threads: THREADS, shared_bytes: 0 }) }
+                let blocks = wanted.clamp(1, resident * queue.gpu.info().multiprocessors);
+                unsafe {
+                    self.submit(queue, Grid { blocks, threads: THREADS, shared_bytes: 0, resident })
+                }
             }
         }
     }

@@ -4,7 +4,9 @@ use axeb_core::{Error, Result, Scalar};
 use axeb_device::{Buffer, GpuInfo, Halt, Launch};
 use axeb_graph::tune;
 use axeb_kernels::entry::Declared;
-use axeb_kernels::ilu::{Factor, Fault, FindLinks, Link, Sweep};
+use axeb_kernels::ilu::{
+    Factor, Fault, FindLinks, FindSources, Link, SLACK_SLOTS, Sources, Sweep, relay_shared_bytes,
+};
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
 use axeb_kernels::{Ptr, Sums};
 
@@ -16,6 +18,8 @@ pub(crate) struct Ilu0<T> {
     relaxation: T,
     links: Buffer<Link>,
     changed_rows: Buffer<u8>,
+    /// For the forward and the backward sweep of a GPU.
+    sources: [Buffer<Sources>; 2],
     factor: Buffer<T>,
     /// Upper blocks in the making. Empty on the CPU, and where the graph has no triangles.
     unfinished: Buffer<T>,
@@ -46,13 +50,15 @@ impl<T: Scalar> Ilu0<T> {
         let upper_slots = layout.diagonal_slot - layout.upper_slot;
         let unfinished_slots = if on_gpu && has_changed_rows { upper_slots } else { 0 };
         let scratch_rows = if is_fixed::<T>(layout) { 0 } else { layout.block_rows };
+        let slack = if is_fixed::<T>(layout) { layout.values_in(SLACK_SLOTS) } else { 0 };
         let mut halfway = device.zeros(if on_gpu { layout.rows() } else { 0 })?;
         halfway.fill_bytes(0..halfway.len(), PENDING_BYTE)?;
         Ok(Self {
             relaxation: T::from_real(relaxation),
             links,
             changed_rows,
-            factor: device.zeros(layout.value_count())?,
+            sources: find_sources::<T>(layout)?,
+            factor: device.zeros(layout.value_count().saturating_add(slack))?,
             unfinished: device.zeros(layout.values_in(unfinished_slots))?,
             scratch: device
                 .zeros(scratch_rows.saturating_mul(Factor::<T>::scratch_len(layout.block_size)))?,
@@ -74,6 +80,7 @@ impl<T: Scalar> Ilu0<T> {
         let kernel = Sweep::<T, FORWARD> {
             layout: layout.arrays(),
             tiles: layout.tiles(),
+            sources: self.sources[usize::from(!FORWARD)].ptr(),
             factor: self.factor.ptr(),
             input,
             output,
@@ -85,7 +92,7 @@ impl<T: Scalar> Ilu0<T> {
         let block = |gpu: &GpuInfo| {
             let threads = sweep_threads(gpu, size * size_of::<T>());
             let in_steps = is_fixed::<T>(layout);
-            (threads, if in_steps { Sweep::<T, FORWARD>::shared_bytes(size, threads) } else { 0 })
+            (threads, if in_steps { relay_shared_bytes::<T>(size, threads) } else { 0 })
         };
         // SAFETY: the caller's contract.
         unsafe { layout.sweep(kernel, FORWARD, halt, block) }
@@ -95,6 +102,28 @@ impl<T: Scalar> Ilu0<T> {
 /// Whether the block size has code of its own.
 fn is_fixed<T: Scalar>(layout: &Layout) -> bool {
     Factor::<T>::entry(layout.block_size).is_fixed()
+}
+
+fn find_sources<T: Scalar>(layout: &Layout) -> Result<[Buffer<Sources>; 2]> {
+    let device = &layout.device;
+    let is_needed = device.gpu_info().is_some() && is_fixed::<T>(layout);
+    let table = || device.zeros(if is_needed { layout.block_rows + SLACK_SLOTS } else { 0 });
+    let (forward, backward) = (table()?, table()?);
+    if is_needed {
+        let kernel = FindSources {
+            layout: layout.arrays(),
+            tile_slices: layout.tiles().first_slices,
+            tiles: layout.tile_count(),
+            scalar_bytes: size_of::<T>(),
+            forward: forward.ptr(),
+            backward: backward.ptr(),
+        };
+        // SAFETY: the tables were sized above.
+        unsafe {
+            Launch::new(kernel, layout.block_rows).block_size(layout.block_size).run(device)?
+        };
+    }
+    Ok([forward, backward])
 }
 
 /// The threads and the shared bytes of a block of the factorisation.

@@ -6,7 +6,7 @@ use axeb_graph::{GpuShape, Levels, Slices, Tiling, tune};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::{STEP_SLICES, Tiles, slice_rows};
 use axeb_kernels::simt::WARP;
-use axeb_kernels::sliced::{self, IndexColumns, IndexSlices};
+use axeb_kernels::sliced::{self, IndexColumns, IndexSlices, Part};
 
 use crate::pipeline::Pipeline;
 
@@ -29,6 +29,8 @@ pub(crate) struct Layout {
     slice_positions: Buffer<u32>,
     lower_slots: Buffer<u32>,
     upper_slots: Buffer<u32>,
+    lower_parts: Buffer<Part>,
+    upper_parts: Buffer<Part>,
     columns: Buffer<u32>,
     slice_of: Buffer<u32>,
     row_at: Buffer<u32>,
@@ -66,6 +68,7 @@ impl Layout {
         let sliced_at = started.elapsed();
         let (block_rows, slice_count) = (pattern.rows(), slices.positions.len() - 1);
         let diagonal_slot = slices.upper_slots[slice_count] as usize;
+        let part_count = if device.gpu_info().is_some() { slice_count } else { 0 };
         let layout = Self {
             device: device.clone(),
             block_size,
@@ -76,6 +79,8 @@ impl Layout {
             slice_positions: device.upload(&slices.positions)?,
             lower_slots: device.upload(&slices.lower_slots)?,
             upper_slots: device.upload(&slices.upper_slots)?,
+            lower_parts: device.zeros(part_count)?,
+            upper_parts: device.zeros(part_count)?,
             columns: device.zeros(diagonal_slot)?,
             slice_of: device.zeros(block_rows)?,
             row_at: device.upload(&slices.order)?,
@@ -125,6 +130,8 @@ impl Layout {
             slice_positions: self.slice_positions.ptr(),
             lower_slots: self.lower_slots.ptr(),
             upper_slots: self.upper_slots.ptr(),
+            lower_parts: self.lower_parts.ptr(),
+            upper_parts: self.upper_parts.ptr(),
             columns: self.columns.ptr(),
             slice_of: self.slice_of.ptr(),
             row_at: self.row_at.ptr(),
@@ -133,6 +140,10 @@ impl Layout {
             row_columns: self.row_columns.ptr(),
             lower_counts: self.lower_counts.ptr(),
         }
+    }
+
+    pub fn tile_count(&self) -> usize {
+        self.tile_slices.len() - 1
     }
 
     pub fn tiles(&self) -> Tiles {
@@ -162,7 +173,12 @@ impl Layout {
         }
         let grid = |gpu: &GpuInfo| {
             let (threads, shared_bytes) = block(gpu);
-            Grid { blocks: self.tile_slices.len() - 1, threads, shared_bytes }
+            Grid {
+                blocks: self.tile_count(),
+                threads,
+                shared_bytes,
+                resident: tune("T_RESIDENT", 1),
+            }
         };
         let launch = Launch::new(kernel, self.block_rows).block_size(self.block_size).unless(halt);
         // SAFETY: the caller's contract, and both schedules keep the order.

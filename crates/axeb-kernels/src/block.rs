@@ -81,6 +81,16 @@ impl<T: Scalar> Block<T> {
     pub fn column(self, column: usize) -> Ptr<T> {
         self.first.at(column * self.stride)
     }
+
+    /// One entry of `block x`.
+    #[inline(always)]
+    pub unsafe fn row_times(self, size: impl BlockSize, row: usize, x: Ptr<T>) -> T {
+        let mut sum = T::ZERO;
+        for column in 0..size.get() {
+            sum = self.column(column).get(row).mul_add(x.get(column), sum);
+        }
+        sum
+    }
 }
 
 /// How a kernel reads a strip of values that another thread may have computed.

@@ -22,6 +22,7 @@
 
 pub mod bicgstab;
 pub mod block;
+pub mod compensated;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod entry;
 pub mod ilu;

@@ -134,24 +134,14 @@ impl Gpu for Cuda {
         &self.context.info
     }
 
-    fn resident_blocks(
-        &self,
-        entry: &'static Entry,
-        threads: usize,
-        shared: usize,
-    ) -> Result<usize> {
-        let loaded = self.context.enter(|| self.context.kernels.get(entry, threads, shared))?;
-        Ok(loaded.blocks_per_multiprocessor * self.context.info.multiprocessors)
-    }
-
     unsafe fn launch(&self, entry: &'static Entry, grid: Grid, call: *const ()) -> Result<()> {
         self.context.enter(|| {
-            let loaded = self.context.kernels.get(entry, grid.threads, grid.shared_bytes)?;
+            let function = self.context.kernels.get(entry, grid)?;
             let mut parameters = [call as *mut c_void];
             // SAFETY: the entry's one parameter, which the driver copies before it returns.
             let status = unsafe {
                 sys::cuLaunchKernel(
-                    loaded.function.0,
+                    function.0,
                     grid.blocks as u32,
                     1,
                     1,

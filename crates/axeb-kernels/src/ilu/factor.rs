@@ -1,7 +1,5 @@
 //! The numeric factorisation, one block row at a time.
 
-use core::ops::Range;
-
 use super::invert::{ROUNDINGS, Scratch, scratch_len};
 use super::links::{Link, for_common_columns};
 use super::team::{Lane, Solo, Team};
@@ -13,7 +11,7 @@ use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
 use crate::scalar::sqrt;
 use crate::simt::{self, WARP};
-use crate::sliced::row_sum::prefetch_by_warp;
+
 use crate::sliced::{Layout, Part, Row};
 use crate::{Kernel, Ptr, Scalar, Sums, first_marked, mark};
 
@@ -304,7 +302,7 @@ impl<T: Scalar> Kernel for Factor<T> {
         } else {
             self.scratch_at(size, position)
         };
-        let row = self.layout.row_in(position, position);
+        let row = self.layout.row_in(self.layout.single_parts(position), position);
         self.factor_row(size, Solo, &row, Scratch::new(size, memory), sums);
     }
 
@@ -315,37 +313,33 @@ impl<T: Scalar> Kernel for Factor<T> {
         let b = size.get();
         let teams = quotient(WARP, b).max(1);
         let slices = self.tiles.claim(true);
-        for slice in strided(slices.start + simt::warp(), slices.end, simt::warps()) {
-            let Range { start, end } = self.layout.positions(slice);
-            if start == end {
+        for slice in
+            strided(slices.start as usize + simt::warp(), slices.end as usize, simt::warps())
+        {
+            let parts = self.layout.parts(slice);
+            let (first, rows) = (parts[0].first_position as usize, parts[0].rows as usize);
+            if rows == 0 {
                 continue;
             }
-            let ways = if S::IS_FIXED { quotient(teams, end - start) } else { 1 };
+            if self.prefetch > 0 {
+                parts[0].prefetch(self.links, 1);
+                parts[0].prefetch(self.matrix, b * b);
+                parts[1].prefetch(self.matrix, b * b);
+            }
+            let ways = if S::IS_FIXED { quotient(teams, rows) } else { 1 };
             let group = quotient(simt::lane(), b);
             let within = quotient(group, ways);
-            let team = if within < end - start {
+            let team = if within < rows {
                 Lane { first_column: simt::lane() - group * b, way: group - within * ways, ways }
             } else {
                 Lane { first_column: b, way: u32::MAX as usize, ways }
             };
-            let row = self.layout.row_in(slice, (start + within).min(end - 1));
+            let row = self.layout.row_in(parts, first + within.min(rows - 1));
             let memory = if S::IS_FIXED {
                 simt::shared::<T>().at((simt::warp() * teams + row.within) * scratch_len(b))
             } else {
                 self.scratch_at(size, row.position)
             };
-            if self.prefetch > 0 {
-                for part in [row.lower, row.diagonal, row.upper] {
-                    let len = (part.end_slot - part.first_slot) as usize * b * b;
-                    prefetch_by_warp(part.block(size, self.matrix, 0, 0).first, len, self.prefetch);
-                }
-                let links = (row.lower.end_slot - row.lower.first_slot) as usize;
-                prefetch_by_warp(
-                    Ptr::<u32>(self.links.at(row.lower.panel_slot(0)).0.cast()),
-                    links * 3,
-                    self.prefetch,
-                );
-            }
             self.factor_row(size, team, &row, Scratch::new(size, memory), sums);
         }
     }

@@ -36,7 +36,12 @@ impl Link {
         values: Ptr<T>,
         entry: usize,
     ) -> Block<T> {
-        let part = Part { first_slot: self.first_slot, end_slot: u32::MAX, rows: self.rows.into() };
+        let part = Part {
+            first_slot: self.first_slot,
+            rows: self.rows.into(),
+            first_position: 0,
+            width: 0,
+        };
         part.block(size, values, entry, self.within.into())
     }
 

@@ -9,11 +9,15 @@
 mod factor;
 mod invert;
 mod links;
+mod relay;
+mod sources;
 mod sweep;
 mod team;
 
 pub use factor::{Factor, Fault};
 pub use links::{FindLinks, Link};
+pub use relay::relay_shared_bytes;
+pub use sources::{FindSources, Sources};
 pub use sweep::{BackwardSweep, ForwardSweep, Sweep};
 
 use core::ops::Range;
@@ -24,9 +28,16 @@ use crate::simt::{self, WARP};
 /// The slices in a step, some of which may be empty.
 pub const STEP_SLICES: usize = 4;
 
+/// A GPU sweep may read this many slots past the end of the factor, or of the [`Sources`].
+pub const SLACK_SLOTS: usize = sources::MOST_HELD * WARP;
+
 /// The most block rows in a slice on the GPU.
+#[inline(always)]
 pub const fn slice_rows(block_size: usize) -> usize {
-    if block_size < WARP { WARP / block_size } else { 1 }
+    match WARP.checked_div(block_size) {
+        Some(rows @ 1..) => rows,
+        _ => 1,
+    }
 }
 
 /// The tiles of a layout. A row depends only on earlier steps of its tile and on earlier tiles.
@@ -43,9 +54,9 @@ impl Tiles {
     /// The slices of the tile that this block runs. Tiles are handed out first to last if
     /// `forward`, so a block never waits for one that has not started.
     #[inline(always)]
-    unsafe fn claim(&self, forward: bool) -> Range<usize> {
+    unsafe fn claim(&self, forward: bool) -> Range<u32> {
         let rank = simt::block_rank(self.tickets);
         let tile = if forward { rank } else { simt::blocks() - 1 - rank };
-        self.first_slices.index(tile)..self.first_slices.index(tile + 1)
+        self.first_slices.get(tile)..self.first_slices.get(tile + 1)
     }
 }

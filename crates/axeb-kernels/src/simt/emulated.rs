@@ -136,6 +136,26 @@ pub unsafe fn store_shared<T: Scalar>(address: u32, value: T) {
     shared_element(address).set(0, value);
 }
 
+pub unsafe fn store_shared_if<T: Scalar>(condition: bool, address: u32, value: T) {
+    if condition {
+        store_shared(address, value);
+    }
+}
+
+pub unsafe fn load_constant<T>(from: Ptr<T>) -> [u32; 4] {
+    *from.0.cast()
+}
+
+pub unsafe fn offset<T: Copy>(base: Ptr<T>, count: u32, stride: u32) -> Ptr<T> {
+    base.at(count as usize * stride as usize)
+}
+
+pub unsafe fn pin(value: u32) -> u32 {
+    value
+}
+
+pub unsafe fn prefetch_l2<T>(_address: Ptr<T>) {}
+
 pub unsafe fn prefetch<T>(_address: Ptr<T>) {}
 
 pub unsafe fn pause() {
@@ -168,7 +188,7 @@ pub unsafe fn barrier_arrive(id: usize, threads: usize) {
     arrive(&current().block.barriers[id], threads);
 }
 
-pub(super) unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
+pub unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
     exchange(bits)[from].get()
 }
 

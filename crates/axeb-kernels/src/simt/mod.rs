@@ -73,8 +73,26 @@ pub(crate) fn pending<T: Scalar>() -> T {
 
 #[inline(always)]
 pub(crate) fn is_pending<T: Scalar>(value: T) -> bool {
-    let words = to_words(value);
-    words[0] == to_words(pending::<T>())[0] || words[1] == u64::MAX
+    // The top half of a word tells, at the cost of one 32-bit comparison.
+    let [first, second] = to_words(value);
+    let top = if size_of::<T>() == 4 { first } else { first >> 32 };
+    top as u32 == u32::MAX || (second >> 32) as u32 == u32::MAX
+}
+
+/// [`pin`] for a scalar.
+#[inline(always)]
+pub(crate) unsafe fn pin_scalar<T: Scalar>(value: T) -> T {
+    map_halves(value, |bits| pin(bits))
+}
+
+#[inline(always)]
+fn map_halves<T: Scalar>(value: T, map: impl Fn(u32) -> u32) -> T {
+    let mut words = [0; 2];
+    for half in 0..size_of::<T>() / 4 {
+        let shift = half % 2 * 32;
+        words[half / 2] |= u64::from(map((to_words(value)[half / 2] >> shift) as u32)) << shift;
+    }
+    from_words(words)
 }
 
 /// Stores a value that other threads are waiting for.
@@ -86,13 +104,7 @@ pub(crate) unsafe fn publish<T: Scalar>(to: Ptr<T>, value: T) {
 /// `value` as lane `from` has it.
 #[inline(always)]
 pub(crate) unsafe fn shuffle<T: Scalar>(value: T, from: usize) -> T {
-    let mut words = [0; 2];
-    for half in 0..size_of::<T>() / 4 {
-        let shift = half % 2 * 32;
-        let bits = shuffle_bits((to_words(value)[half / 2] >> shift) as u32, from % WARP);
-        words[half / 2] |= u64::from(bits) << shift;
-    }
-    from_words(words)
+    map_halves(value, |bits| shuffle_bits(bits, from % WARP))
 }
 
 /// The block's rank by starting time. A block that waits only for lower ranks cannot deadlock,

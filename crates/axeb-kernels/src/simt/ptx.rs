@@ -40,19 +40,25 @@ macro_rules! load {
     }};
 }
 
-/// One store instruction, at the width of `T`.
+/// One store instruction, at the width of `T`, under a predicate.
 macro_rules! store {
-    ($opcode:literal, $class:ident, $address:expr, $value:expr) => {{
+    ($opcode:literal, $class:ident, $address:expr, $value:expr, $condition:expr) => {{
         let [low, high] = to_words($value);
         match size_of::<T>() {
-            4 => asm!(concat!($opcode, ".b32 [{}], {};"), in($class) $address, in(reg32) low as u32),
-            8 => asm!(concat!($opcode, ".b64 [{}], {};"), in($class) $address, in(reg64) low),
-            _ => asm!(
-                concat!($opcode, ".v2.b64 [{}], {{{}, {}}};"),
-                in($class) $address, in(reg64) low, in(reg64) high,
+            4 => store!(@if $condition, $opcode, ".b32 [{}], {};", in($class) $address, in(reg32) low as u32),
+            8 => store!(@if $condition, $opcode, ".b64 [{}], {};", in($class) $address, in(reg64) low),
+            _ => store!(
+                @if $condition, $opcode, ".v2.b64 [{}], {{{}, {}}};",
+                in($class) $address, in(reg64) low, in(reg64) high
             ),
         }
     }};
+    (@if $condition:expr, $opcode:literal, $rest:literal, $($operands:tt)*) => {
+        asm!(
+            concat!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p ", $opcode, $rest, " }}"),
+            in(reg32) u32::from($condition), $($operands)*
+        )
+    };
 }
 
 /// Loads data that is read once, so that it leaves the caches first.
@@ -69,7 +75,7 @@ pub unsafe fn load_relaxed<T: Scalar>(from: Ptr<T>) -> T {
 
 #[inline(always)]
 pub unsafe fn store_relaxed<T: Scalar>(to: Ptr<T>, value: T) {
-    store!("st.relaxed.gpu.global", reg64, to.0, value);
+    store!("st.relaxed.gpu.global", reg64, to.0, value, true);
 }
 
 /// The block's shared memory.
@@ -95,7 +101,52 @@ pub unsafe fn load_shared<T: Scalar>(address: u32) -> T {
 
 #[inline(always)]
 pub unsafe fn store_shared<T: Scalar>(address: u32, value: T) {
-    store!("st.shared", reg32, address, value);
+    store_shared_if(true, address, value);
+}
+
+/// [`store_shared`] without a branch around it.
+#[inline(always)]
+pub unsafe fn store_shared_if<T: Scalar>(condition: bool, address: u32, value: T) {
+    store!("st.shared", reg32, address, value, condition);
+}
+
+/// Loads 16 aligned bytes that nothing writes during the kernel.
+#[inline(always)]
+pub unsafe fn load_constant<T>(from: Ptr<T>) -> [u32; 4] {
+    let (a, b, c, d);
+    asm!(
+        "ld.global.nc.v4.u32 {{{}, {}, {}, {}}}, [{}];",
+        out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) from.0,
+    );
+    [a, b, c, d]
+}
+
+/// The address `count * stride` elements on, in one instruction. `stride` is a small constant.
+#[inline(always)]
+pub unsafe fn offset<T>(base: Ptr<T>, count: u32, stride: u32) -> Ptr<T> {
+    if stride == 0 {
+        return base;
+    }
+    let address;
+    asm!(
+        "mad.wide.u32 {}, {}, {}, {};",
+        out(reg64) address, in(reg32) count, in(reg32) stride * size_of::<T>() as u32, in(reg64) base.0,
+        options(pure, nomem),
+    );
+    Ptr(address)
+}
+
+/// Has a value computed here, once: not again later, nor after the next barrier.
+#[inline(always)]
+pub unsafe fn pin(mut value: u32) -> u32 {
+    asm!("// {}", inout(reg32) value);
+    value
+}
+
+/// TUNE
+#[inline(always)]
+pub unsafe fn prefetch_l2<T>(address: Ptr<T>) {
+    asm!("prefetch.global.L2 [{}];", in(reg64) address.0, options(readonly));
 }
 
 /// Starts to bring memory into the caches.
@@ -147,7 +198,7 @@ pub unsafe fn barrier_arrive(id: usize, threads: usize) {
 }
 
 #[inline(always)]
-pub(super) unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
+pub unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
     let received;
     asm!(
         "shfl.sync.idx.b32 {}, {}, {}, 31, 0xffffffff;",

@@ -1,11 +1,11 @@
 //! Fills in the index arrays that follow from a row order and its slices.
 
-use super::{Layout, PADDING};
+use super::{Layout, PADDING, Part};
 use crate::block::BlockSize;
 use crate::kernel::declare;
 use crate::{Kernel, Sums};
 
-/// Writes `slice_of` and `position_of`. An item is a slice.
+/// Writes `slice_of`, `position_of` and, if they are given, the parts. An item is a slice.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct IndexSlices(pub Layout);
@@ -14,7 +14,15 @@ impl Kernel for IndexSlices {
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, _: S, slice: usize, _: &mut Sums) {
         let layout = &self.0;
-        for position in layout.positions(slice) {
+        let positions = layout.positions(slice);
+        if layout.lower_parts.is_given() {
+            let part = |slots| {
+                Part::of_slice(slots, slice, positions.start, positions.end - positions.start)
+            };
+            layout.lower_parts.set(slice, part(layout.lower_slots));
+            layout.upper_parts.set(slice, part(layout.upper_slots));
+        }
+        for position in positions {
             layout.slice_of.set(position, slice as u32);
             layout.position_of.set(layout.row_at.index(position), position as u32);
         }

@@ -23,9 +23,11 @@ pub use residual::TrueResidual;
 
 use core::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::block::{Block, BlockSize};
 use crate::ptr::quotient;
-use crate::{Ptr, Scalar};
+use crate::{Ptr, Scalar, simt};
 
 /// The column of a padding slot.
 pub const PADDING: u32 = u32::MAX;
@@ -42,6 +44,10 @@ pub struct Layout {
     pub lower_slots: Ptr<u32>,
     /// The same for the upper parts.
     pub upper_slots: Ptr<u32>,
+    /// For the GPU only: each slice's lower part, so that one load finds it.
+    pub lower_parts: Ptr<Part>,
+    /// The same for the upper parts.
+    pub upper_parts: Ptr<Part>,
     /// For each lower and upper slot, the position of its column, or [`PADDING`].
     pub columns: Ptr<u32>,
     /// The slice that holds each position.
@@ -59,35 +65,79 @@ pub struct Layout {
 }
 
 /// One part of a slice.
-#[derive(Clone, Copy)]
-pub(crate) struct Part {
-    pub first_slot: u32,
-    pub end_slot: u32,
-    pub rows: u32,
+#[repr(C, align(16))]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Part {
+    pub(crate) first_position: u32,
+    pub(crate) rows: u32,
+    pub(crate) first_slot: u32,
+    /// The entries in each row, padding included.
+    pub(crate) width: u32,
 }
 
 impl Part {
-    /// The entries in each row, padding included.
+    /// A slice's lower or upper part, from the table of those parts' slots.
     #[inline(always)]
-    pub fn width(self) -> usize {
-        quotient((self.end_slot - self.first_slot) as usize, self.rows as usize)
+    pub(crate) unsafe fn of_slice(
+        slots: Ptr<u32>,
+        slice: usize,
+        first_position: usize,
+        rows: usize,
+    ) -> Self {
+        let first_slot = slots.get(slice);
+        let width = quotient((slots.get(slice + 1) - first_slot) as usize, rows) as u32;
+        Self { first_position: first_position as u32, rows: rows as u32, first_slot, width }
+    }
+
+    /// The same on the GPU, from the table of parts.
+    #[inline(always)]
+    pub(crate) unsafe fn load(parts: Ptr<Self>, slice: u32) -> Self {
+        let [first_position, rows, first_slot, width] =
+            simt::load_constant(simt::offset(parts, slice, 1));
+        Self { first_position, rows, first_slot, width }
+    }
+
+    /// The part that another lane holds.
+    #[inline(always)]
+    pub(crate) unsafe fn of_lane(self, lane: usize) -> Self {
+        let fetch = |field| simt::shuffle_bits(field, lane);
+        let Self { first_position, rows, first_slot, width } = self;
+        Self {
+            first_position: fetch(first_position),
+            rows: fetch(rows),
+            first_slot: fetch(first_slot),
+            width: fetch(width),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn width(self) -> usize {
+        self.width as usize
+    }
+
+    /// Has the warp start to fetch the part's share of an array with `per_slot` elements a slot.
+    /// Long rows stream well enough by themselves, so only their beginning is fetched.
+    #[inline(always)]
+    pub(crate) unsafe fn prefetch<E: Copy>(self, array: Ptr<E>, per_slot: usize) {
+        const STRIDE_BYTES: usize = 64;
+        let first = Ptr(array.at(self.first_slot as usize * per_slot).0.cast::<u8>());
+        let bytes = (self.width.min(8) * self.rows) * (per_slot * size_of::<E>()) as u32;
+        let mut offset = (simt::lane() * STRIDE_BYTES) as u32;
+        while offset < bytes {
+            simt::prefetch(first.at(offset as usize));
+            offset += (simt::WARP * STRIDE_BYTES) as u32;
+        }
     }
 
     /// The slot of an entry of the slice's first row.
     #[inline(always)]
-    pub fn panel_slot(self, entry: usize) -> usize {
+    pub(crate) fn panel_slot(self, entry: usize) -> usize {
         self.first_slot as usize + entry * self.rows as usize
-    }
-
-    /// Whether the rows have this entry, if only as padding. Needs no division.
-    #[inline(always)]
-    pub fn has(self, entry: usize) -> bool {
-        self.panel_slot(entry) < self.end_slot as usize
     }
 
     /// An entry of row `row` of the slice. Its columns run on through the later rows.
     #[inline(always)]
-    pub fn block<T: Scalar>(
+    pub(crate) fn block<T: Scalar>(
         self,
         size: impl BlockSize,
         values: Ptr<T>,
@@ -134,16 +184,10 @@ impl Layout {
         self.slice_positions.index(slice)..self.slice_positions.index(slice + 1)
     }
 
-    /// A slice's lower or upper part, given those parts' slots.
+    /// The diagonal part of the slice that `part` is in.
     #[inline(always)]
-    pub(crate) unsafe fn part(slots: Ptr<u32>, slice: usize, rows: usize) -> Part {
-        Part { first_slot: slots.get(slice), end_slot: slots.get(slice + 1), rows: rows as u32 }
-    }
-
-    #[inline(always)]
-    pub(crate) fn diagonal_part(&self, first_position: usize, rows: usize) -> Part {
-        let first_slot = (self.diagonal_slot + first_position) as u32;
-        Part { first_slot, end_slot: first_slot + rows as u32, rows: rows as u32 }
+    pub(crate) fn diagonal_of(&self, part: Part) -> Part {
+        Part { first_slot: self.diagonal_slot as u32 + part.first_position, width: 1, ..part }
     }
 
     #[inline(always)]
@@ -156,20 +200,35 @@ impl Layout {
 
     #[inline(always)]
     pub(crate) unsafe fn row(&self, position: usize) -> Row {
-        self.row_in(self.slice_of.index(position), position)
+        let slice = self.slice_of.index(position);
+        let Range { start, end } = self.positions(slice);
+        let part = |slots| Part::of_slice(slots, slice, start, end - start);
+        self.row_in([part(self.lower_slots), part(self.upper_slots)], position)
+    }
+
+    /// The lower and the upper part of a row on the CPU, where it is a slice.
+    #[inline(always)]
+    pub(crate) unsafe fn single_parts(&self, position: usize) -> [Part; 2] {
+        let part = |slots| Part::of_slice(slots, position, position, 1);
+        [part(self.lower_slots), part(self.upper_slots)]
+    }
+
+    /// The lower and the upper part of a slice, on the GPU.
+    #[inline(always)]
+    pub(crate) unsafe fn parts(&self, slice: usize) -> [Part; 2] {
+        [Part::load(self.lower_parts, slice as u32), Part::load(self.upper_parts, slice as u32)]
     }
 
     #[inline(always)]
-    pub(crate) unsafe fn row_in(&self, slice: usize, position: usize) -> Row {
-        let Range { start, end } = self.positions(slice);
+    pub(crate) unsafe fn row_in(&self, [lower, upper]: [Part; 2], position: usize) -> Row {
         let original = self.row_at.index(position);
         Row {
             position,
             original,
-            within: position - start,
-            lower: Self::part(self.lower_slots, slice, end - start),
-            diagonal: self.diagonal_part(start, end - start),
-            upper: Self::part(self.upper_slots, slice, end - start),
+            within: position - lower.first_position as usize,
+            lower,
+            diagonal: self.diagonal_of(lower),
+            upper,
             entries: self.entries(original),
         }
     }

@@ -1,8 +1,6 @@
 //! The sparse matrix-vector product.
 
-use core::ops::Range;
-
-use super::row_sum::{RowSum, prefetch_by_warp};
+use super::row_sum::RowSum;
 use super::{Layout, Part};
 use crate::block::{BlockSize, Ready, product};
 use crate::kernel::declare;
@@ -31,35 +29,16 @@ pub struct Multiply<T> {
 }
 
 impl<T: Scalar> Multiply<T> {
-    /// The lower and the upper part of a slice.
     #[inline(always)]
-    unsafe fn parts(&self, slice: usize, rows: usize) -> [RowSum<T>; 2] {
-        let Self { layout, values, x, .. } = *self;
-        let of = |slots| RowSum {
-            part: Layout::part(slots, slice, rows),
-            columns: layout.columns,
-            values,
-            x,
-        };
-        [of(layout.lower_slots), of(layout.upper_slots)]
+    fn row_sum(&self, part: Part) -> RowSum<T> {
+        RowSum { part, columns: self.layout.columns, values: self.values, x: self.x }
     }
 
-    /// Line `line` of a slice's diagonal blocks times `x`.
+    /// Line `line` of the diagonal blocks of `part`'s slice, times `x`.
     #[inline(always)]
-    unsafe fn diagonal_term(
-        &self,
-        size: impl BlockSize,
-        part: Part,
-        first: usize,
-        line: usize,
-    ) -> T {
-        let panel = part.block(size, self.values, 0, 0);
-        let x = self.x.at((first + quotient(line, size.get())) * size.get());
-        let mut sum = T::ZERO;
-        for column in 0..size.get() {
-            sum = panel.column(column).get(line).mul_add(x.get(column), sum);
-        }
-        sum
+    unsafe fn diagonal_term(&self, size: impl BlockSize, part: Part, line: usize) -> T {
+        let x = self.x.at((part.first_position as usize + quotient(line, size.get())) * size.get());
+        self.layout.diagonal_of(part).block(size, self.values, 0, 0).row_times(size, line, x)
     }
 
     #[inline(always)]
@@ -76,8 +55,9 @@ impl<T: Scalar> Kernel for Multiply<T> {
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, size: S, position: usize, sums: &mut Sums) {
         let first = position * size.get();
-        let [lower, upper] = self.parts(position, 1);
-        let diagonal = self.layout.diagonal_part(position, 1).block(size, self.values, 0, 0);
+        let [lower, upper] = self.layout.single_parts(position);
+        let diagonal = self.layout.diagonal_of(lower).block(size, self.values, 0, 0);
+        let (lower, upper) = (self.row_sum(lower), self.row_sum(upper));
         let mut own = Sums::ZERO;
         for first_row in size.strips() {
             let left = lower.strip(size, first_row);
@@ -98,36 +78,24 @@ impl<T: Scalar> Kernel for Multiply<T> {
         let b = size.get();
         let first_slice = simt::block() * simt::warps() + simt::warp();
         for slice in strided(first_slice, slices, simt::blocks() * simt::warps()) {
-            let Range { start, end } = self.layout.positions(slice);
-            let [lower, upper] = self.parts(slice, end - start);
-            let diagonal = self.layout.diagonal_part(start, end - start);
-            let (lines, first) = ((end - start) * b, start * b);
+            let [lower, upper] = self.layout.parts(slice);
+            let (lines, first) = (lower.rows as usize * b, lower.first_position as usize * b);
+            let (lower, upper) = (self.row_sum(lower), self.row_sum(upper));
             if !S::IS_FIXED {
                 for line in strided(simt::lane(), lines, WARP) {
-                    let y = lower.lane::<S, Ready>(size, line, 0, (0, 1))
-                        + self.diagonal_term(size, diagonal, start, line)
-                        + upper.lane::<S, Ready>(size, line, 0, (0, 1));
+                    let y = lower.lane::<S, Ready>(size, line as u32, 0, (0, 1))
+                        + self.diagonal_term(size, lower.part, line)
+                        + upper.lane::<S, Ready>(size, line as u32, 0, (0, 1));
                     self.store(first + line, y, self.w.get(first + line), sums);
                 }
             } else if lines > 0 {
                 if self.prefetch > 0 {
-                    for part in [lower.part, upper.part] {
-                        let slots = (part.end_slot - part.first_slot) as usize;
-                        prefetch_by_warp(
-                            self.values.at(part.first_slot as usize * b * b),
-                            slots * b * b,
-                            self.prefetch,
-                        );
-                        prefetch_by_warp(
-                            self.layout.columns.at(part.first_slot as usize),
-                            slots,
-                            self.prefetch,
-                        );
-                    }
+                    lower.prefetch(size);
+                    upper.prefetch(size);
                 }
                 let line = simt::lane().min(lines - 1);
                 let w = self.w.get(first + line);
-                let middle = self.diagonal_term(size, diagonal, start, line);
+                let middle = self.diagonal_term(size, lower.part, line);
                 let y = lower.warp::<S, Ready>(size, 0) + middle + upper.warp::<S, Ready>(size, 0);
                 if simt::lane() < lines {
                     self.store(first + line, y, w, sums);

@@ -2,11 +2,12 @@
 
 use super::{Layout, Part};
 use crate::block::BlockSize;
+use crate::compensated::RowResidual;
 use crate::kernel::declare;
 use crate::ptr::quotient;
 use crate::{Kernel, Ptr, Scalar, Sums};
 
-/// `r = scale (b - A x)`, summed in double precision. An item is a scalar row.
+/// `r = scale (b - A x)`, in twice the precision of `f64`. An item is a scalar row.
 ///
 /// It shares no loop with [`super::Multiply`], so a fault there cannot pass for a solution.
 #[repr(C)]
@@ -38,15 +39,15 @@ impl<T: Scalar> Kernel for TrueResidual<T> {
 
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, size: S, scalar_row: usize, sums: &mut Sums) {
-        let mut r: T::Wide = self.b.get(scalar_row).cast();
+        let mut r = RowResidual::new(self.b.get(scalar_row));
         if self.x.is_given() {
             let position = quotient(scalar_row, size.get());
             let (row, line) = (self.layout.row(position), scalar_row - position * size.get());
             let mut subtract = |part: Part, entry: usize, column_position: usize| {
                 let block = part.block(size, self.values, entry, row.within);
                 for column in 0..size.get() {
-                    let x = self.x.get(column_position * size.get() + column).cast();
-                    r = (-block.column(column).get(line)).cast::<T::Wide>().mul_add(x, r);
+                    let x = self.x.get(column_position * size.get() + column);
+                    r.subtract(block.column(column).get(line), x);
                 }
             };
             subtract(row.diagonal, 0, position);
@@ -63,11 +64,12 @@ impl<T: Scalar> Kernel for TrueResidual<T> {
             }
             sums.raise(1, self.x.get(scalar_row).abs());
         }
-        let r = r.scaled(self.scale);
-        self.r.set(scalar_row, r.cast());
-        sums.raise(0, r.abs());
-        sums.0[2] += r.abs_squared();
-        sums.0[3] += r.scaled(self.weights.get(scalar_row) * self.weight_scale).abs_squared();
+        self.r.set(scalar_row, r.value().scaled(self.scale).cast());
+        let magnitude = r.magnitude::<T>() * self.scale;
+        let weighted = magnitude * (self.weights.get(scalar_row) * self.weight_scale);
+        sums.raise(0, magnitude);
+        sums.0[2] += magnitude * magnitude;
+        sums.0[3] += weighted * weighted;
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::{PADDING, Part};
 use crate::block::{BlockSize, LARGEST_FIXED, Ready, Source, Strip, product};
-use crate::ptr::{quotient, strided};
+use crate::ptr::quotient;
 use crate::simt::{self, WARP};
 use crate::{Ptr, Scalar};
 
@@ -25,7 +25,7 @@ impl<T: Scalar> RowSum<T> {
     #[inline(always)]
     pub unsafe fn strip<S: BlockSize>(&self, size: S, first_row: usize) -> Strip<T> {
         let mut sum = [T::ZERO; LARGEST_FIXED];
-        for entry in (0..(self.part.end_slot - self.part.first_slot) as usize).rev() {
+        for entry in (0..self.part.width()).rev() {
             let x = self.x.at(self.columns.index(self.part.panel_slot(entry)) * size.get());
             let block = self.part.block(size, self.values, entry, 0);
             let term = product::<T, S, Ready>(size, block, first_row, x);
@@ -36,46 +36,62 @@ impl<T: Scalar> RowSum<T> {
         sum
     }
 
+    /// As many entries as the registers hold. A sweep, which polls, has others in them already.
+    const fn batch<S: BlockSize, F: Source>() -> usize {
+        let fit = if F::POLLS { 32 } else { 72 } / (S::STRIP * size_of::<T>());
+        if fit == 0 {
+            1
+        } else if fit > BATCH {
+            BATCH
+        } else {
+            fit
+        }
+    }
+
     /// On the GPU: the sum for scalar row `line` of the slice, over the entries from `first` on.
     /// Of each `ways` batches of entries, it takes number `way`.
     #[inline(always)]
     pub unsafe fn lane<S: BlockSize, F: Source>(
         &self,
         size: S,
-        line: usize,
-        first: usize,
-        (way, ways): (usize, usize),
+        line: u32,
+        first: u32,
+        (way, ways): (u32, u32),
     ) -> T {
-        let batch = (96 / (S::STRIP * size_of::<T>())).clamp(1, BATCH);
-        let row = quotient(line, size.get());
+        let (b, batch) = (size.get() as u32, Self::batch::<S, F>());
+        let Part { first_slot, rows, width, .. } = self.part;
+        let first_column_slot = first_slot + quotient(line as usize, size.get()) as u32;
+        let values = simt::offset(self.values, line, 1);
         let mut sum = T::ZERO;
-        let mut first_entry = first + way * batch;
-        while self.part.has(first_entry) {
+        let mut first_entry = first + way * batch as u32;
+        while first_entry < width {
+            // Entries past the end repeat the last one's values, times zero: that needs no branch.
             let mut columns = [PADDING; BATCH];
+            let mut panels = [values; BATCH];
             for j in 0..batch {
-                if self.part.has(first_entry + j) {
-                    columns[j] = self.columns.get(self.part.panel_slot(first_entry + j) + row);
-                }
+                let entry = first_entry + j as u32;
+                let offset = entry.min(width - 1) * rows;
+                let column = simt::offset(self.columns, first_column_slot + offset, 1).get(0);
+                columns[j] = if entry < width { column } else { PADDING };
+                panels[j] = values.at((first_slot + offset) as usize * size.get().pow(2));
             }
             for first_column in size.strips() {
-                let mut values = [[T::ZERO; LARGEST_FIXED]; BATCH];
+                let mut entries = [[T::ZERO; LARGEST_FIXED]; BATCH];
                 for j in 0..batch {
-                    if self.part.has(first_entry + j) {
-                        let panel = self.part.block(size, self.values, first_entry + j, 0);
-                        for column in 0..S::STRIP {
-                            let value = panel.column(first_column + column).at(line);
-                            values[j][column] = simt::load_streaming(value);
-                        }
+                    let strip = panels[j].at(first_column * (rows * b) as usize);
+                    for column in 0..S::STRIP {
+                        let value = simt::offset(strip, rows, column as u32 * b);
+                        entries[j][column] = simt::load_streaming(value);
                     }
                 }
-                let x = self.gather::<S, F>(size, &columns, batch, first_column);
+                let x = Self::gather::<S, F>(self.x.at(first_column), b, &columns);
                 for j in 0..batch {
                     for column in 0..S::STRIP {
-                        sum = values[j][column].mul_add(x[j][column], sum);
+                        sum = entries[j][column].mul_add(x[j][column], sum);
                     }
                 }
             }
-            first_entry += ways * batch;
+            first_entry += ways * batch as u32;
         }
         sum
     }
@@ -83,30 +99,28 @@ impl<T: Scalar> RowSum<T> {
     /// A strip of `x` for each column of a batch, all polled together.
     #[inline(always)]
     unsafe fn gather<S: BlockSize, F: Source>(
-        &self,
-        size: S,
+        x: Ptr<T>,
+        block_size: u32,
         columns: &[u32; BATCH],
-        batch: usize,
-        first_row: usize,
     ) -> [Strip<T>; BATCH] {
+        let mut strips = [[T::ZERO; LARGEST_FIXED]; BATCH];
         loop {
-            let mut x = [[T::ZERO; LARGEST_FIXED]; BATCH];
-            for j in 0..batch {
+            for j in 0..Self::batch::<S, F>() {
                 if columns[j] != PADDING {
                     for row in 0..S::STRIP {
-                        x[j][row] =
-                            F::peek(self.x.at(columns[j] as usize * size.get() + first_row + row));
+                        strips[j][row] =
+                            F::peek(x.at(columns[j] as usize * block_size as usize + row));
                     }
                 }
             }
             let mut pending = false;
-            for j in 0..batch {
+            for j in 0..Self::batch::<S, F>() {
                 for row in 0..S::STRIP {
-                    pending |= F::POLLS && simt::is_pending(x[j][row]);
+                    pending |= F::POLLS && simt::is_pending(strips[j][row]);
                 }
             }
             if !pending {
-                return x;
+                return strips;
             }
             simt::pause();
         }
@@ -115,14 +129,13 @@ impl<T: Scalar> RowSum<T> {
     /// [`RowSum::lane`] for a whole warp and a fixed block size: lane `l` gets line `l`.
     /// Where the slice leaves lanes idle, they take a share of its long rows.
     #[inline(always)]
-    pub unsafe fn warp<S: BlockSize, F: Source>(&self, size: S, first: usize) -> T {
-        let lines = self.part.rows as usize * size.get();
-        let (mut line, mut way, mut ways) = (simt::lane(), 0, 1);
-        if self.part.has(first + BATCH) {
-            while 2 * ways * lines <= WARP {
-                ways *= 2;
-            }
-            way = quotient(line, lines).min(ways - 1);
+    pub unsafe fn warp<S: BlockSize, F: Source>(&self, size: S, first: u32) -> T {
+        let lines = self.part.rows * size.get() as u32;
+        let (mut line, mut way, mut ways) = (simt::lane() as u32, 0, 1);
+        if self.part.width > first + Self::batch::<S, F>() as u32 && 2 * lines <= WARP as u32 {
+            // The largest power of two whose shares fit in the warp.
+            ways = 1 << ((lines - 1).leading_zeros() - (WARP as u32 - 1).leading_zeros());
+            way = (quotient(line as usize, lines as usize) as u32).min(ways - 1);
             line -= way * lines;
         }
         let mut sum = T::ZERO;
@@ -131,21 +144,15 @@ impl<T: Scalar> RowSum<T> {
         }
         while ways > 1 {
             ways /= 2;
-            sum = sum + simt::shuffle(sum, simt::lane() + ways * lines);
+            sum = sum + simt::shuffle(sum, simt::lane() + (ways * lines) as usize);
         }
         sum
     }
-}
 
-/// Starts to fetch `len` consecutive values, the warp's lanes taking turns.
-#[inline(always)]
-pub(crate) unsafe fn prefetch_by_warp<T: Copy>(first: Ptr<T>, len: usize, stride_bytes: usize) {
-    let step = stride_bytes / size_of::<T>();
-    for index in strided(simt::lane() * step, len.min(PREFETCH_LIMIT / size_of::<T>()), WARP * step)
-    {
-        simt::prefetch(first.at(index));
+    /// Starts to fetch the part's values and columns.
+    #[inline(always)]
+    pub unsafe fn prefetch(&self, size: impl BlockSize) {
+        self.part.prefetch(self.values, size.get().pow(2));
+        self.part.prefetch(self.columns, 1);
     }
 }
-
-/// More bytes than this are a long row, which streams well enough by itself.
-const PREFETCH_LIMIT: usize = 8192;

@@ -1,0 +1,92 @@
+//! One row of `b - A x`, in twice the working precision.
+//!
+//! On a singular system an iterate can grow to 1e16, and a plain sum then rounds `b` away and finds
+//! a residual of 0. Here the rounding error of every product and sum is kept.
+
+use crate::{C64, Scalar};
+
+/// A real sum as `value + error`.
+#[derive(Clone, Copy)]
+struct Sum {
+    value: f64,
+    error: f64,
+    /// The magnitudes that went into `error`, which bound its own rounding.
+    error_bulk: f64,
+}
+
+impl Sum {
+    #[inline(always)]
+    fn subtract_product(&mut self, a: f64, x: f64) {
+        let term = -a * x;
+        let term_error = Scalar::mul_add(-a, x, -term);
+        // Knuth's two-sum.
+        let value = self.value + term;
+        let part = value - self.value;
+        let error = (self.value - (value - part)) + (term - part) + term_error;
+        *self =
+            Self { value, error: self.error + error, error_bulk: self.error_bulk + error.abs() };
+    }
+}
+
+/// `b_i - sum_j a_ij x_j`.
+#[derive(Clone, Copy)]
+pub struct RowResidual([Sum; 2]);
+
+impl RowResidual {
+    /// Starts from `b_i`.
+    #[inline(always)]
+    pub fn new<T: Scalar>(b: T) -> Self {
+        let start = |value| Sum { value, error: 0.0, error_bulk: 0.0 };
+        Self([start(b.re()), start(b.im())])
+    }
+
+    /// Subtracts `a x`.
+    #[inline(always)]
+    pub fn subtract<T: Scalar>(&mut self, a: T, x: T) {
+        let [re, im] = &mut self.0;
+        re.subtract_product(a.re(), x.re());
+        if T::IS_COMPLEX {
+            re.subtract_product(-a.im(), x.im());
+            im.subtract_product(a.re(), x.im());
+            im.subtract_product(a.im(), x.re());
+        }
+    }
+
+    /// The residual.
+    #[inline(always)]
+    pub fn value(&self) -> C64 {
+        let [re, im] = self.0;
+        C64::new(re.value + re.error, im.value + im.error)
+    }
+
+    /// Its modulus, plus what rounding may still have hidden.
+    #[inline(always)]
+    pub fn magnitude<T: Scalar>(&self) -> f64 {
+        let [re, im] = self.0;
+        self.value().cast::<T::Wide>().abs() + f64::EPSILON * (re.error_bulk + im.error_bulk)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_null_vector_does_not_hide_the_right_hand_side() {
+        for huge in [1e16, 1e40, 1e300] {
+            let mut row = RowResidual::new(C64::new(0.25, -0.5));
+            for a in [0.1, 0.1, -0.2] {
+                row.subtract(C64::new(a, a), C64::new(huge, 3.0 * huge));
+            }
+            assert!(row.magnitude::<C64>() >= 0.5);
+        }
+    }
+
+    #[test]
+    fn the_rounding_of_a_product_is_seen() {
+        let x = 1.0 + f64::EPSILON;
+        let mut row = RowResidual::new(x * x);
+        row.subtract(x, x);
+        assert_eq!(row.value().re, -f64::EPSILON * f64::EPSILON);
+    }
+}

@@ -1,0 +1,266 @@
+//! A tile's sweep on the GPU, at a fixed block size.
+//!
+//! A sweep is bound by the time from one level to the next, so a block keeps that short. Its warps
+//! form groups, which take the tile's steps in turn. While earlier groups work, a group loads its
+//! blocks into registers and polls for the results of other tiles. Then it waits at a barrier for
+//! the step before, reads that step's results from a ring in shared memory, adds its own, and
+//! releases the next group.
+//!
+//! A warp takes a slice and a lane a scalar row. The loop is bound by instruction issue too, so it
+//! avoids branches: spare lanes repeat the last row, and entries past a row's end are whatever
+//! follows in the factor, times zero.
+
+use core::ops::Range;
+
+use super::sources::{IN_RING, MOST_HELD, Ring, Sources};
+use super::{STEP_SLICES, Sweep};
+use crate::Scalar;
+use crate::block::{Awaited, BlockSize, LARGEST_FIXED, Strip};
+use crate::simt::{self, WARP};
+use crate::sliced::Part;
+
+/// The entries of a seven-point stencil's triangle. Slices no wider take the shortest path.
+const FEW_HELD: usize = 3;
+/// The group that arrives at a barrier, and the one that waits.
+const HANDOVER_THREADS: usize = 2 * STEP_SLICES * WARP;
+
+/// The shared memory of a block: the ring, then each warp's places for the results that it polls.
+pub const fn relay_shared_bytes<T>(block_size: usize, threads: usize) -> usize {
+    (Ring::new(block_size, size_of::<T>()).len() + MOST_HELD * threads) * size_of::<T>()
+}
+
+/// One thread's part in a sweep.
+pub(super) struct Relay<'a, T, S, const FORWARD: bool> {
+    sweep: &'a Sweep<T, FORWARD>,
+    size: S,
+    /// The lane's block row within a full slice.
+    row: u32,
+    /// The lane's scalar row within its block row.
+    component: u32,
+    ring: u32,
+    /// The warp's places: [`MOST_HELD`] rows of one value a lane.
+    places: u32,
+    own_barrier: usize,
+    next_barrier: usize,
+}
+
+impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> {
+    const B: u32 = S::STRIP as u32;
+    const BYTES: u32 = size_of::<T>() as u32;
+    const RING: Ring = Ring::new(S::STRIP, size_of::<T>());
+
+    #[inline(always)]
+    pub unsafe fn new(sweep: &'a Sweep<T, FORWARD>, size: S) -> Self {
+        let (lane, group) = (simt::lane() as u32, simt::warp() / STEP_SLICES);
+        let is_last_group = (group + 1) * STEP_SLICES == simt::warps();
+        let places = Self::RING.len() + simt::warp() * MOST_HELD * WARP;
+        Self {
+            sweep,
+            size,
+            row: simt::pin(lane / Self::B),
+            component: simt::pin(lane % Self::B),
+            ring: simt::pin(simt::shared_address::<T>(0)),
+            places: simt::pin(simt::shared_address::<T>(places)),
+            own_barrier: 1 + group,
+            next_barrier: if is_last_group { 1 } else { 2 + group },
+        }
+    }
+
+    /// The lanes look up the warp's next 32 slices at once. Sources are loaded a turn ahead.
+    #[inline(always)]
+    pub unsafe fn run(&self, tile: Range<u32>) {
+        let (warps, turns) = (simt::warps() as u32, tile.end - tile.start);
+        let part_of = |turn: u32| self.sweep.part(&tile, turn.min(turns - 1));
+        if self.next_barrier == 1 {
+            if simt::thread() + S::STRIP >= simt::threads() {
+                let zeros = Self::RING.zero_row_offset()
+                    + (simt::threads() - 1 - simt::thread()) as u32 * Self::BYTES;
+                simt::store_shared(self.ring + zeros, T::ZERO);
+            }
+            simt::barrier_arrive(1, HANDOVER_THREADS);
+        }
+        let mut turn = simt::warp() as u32;
+        let look_ahead = |turn: u32| part_of(turn + (1 + simt::lane() as u32) * warps);
+        let (mut part, mut coming, mut taken) = (part_of(turn), look_ahead(turn), 0);
+        let mut sources = self.sources(part);
+        while turn < turns {
+            if taken == WARP {
+                (coming, taken) = (look_ahead(turn), 0);
+            }
+            let next = coming.of_lane(taken);
+            let next_sources = self.sources(next);
+            self.prefetch(next);
+            if part.rows == 0 {
+                simt::barrier_wait(self.own_barrier, HANDOVER_THREADS);
+                simt::barrier_arrive(self.next_barrier, HANDOVER_THREADS);
+            } else if part.width <= FEW_HELD as u32 {
+                self.take_turn::<false>(part, sources);
+            } else {
+                self.take_turn::<true>(part, sources);
+            }
+            (part, sources, taken) = (next, next_sources, taken + 1);
+            turn += warps;
+        }
+        // Somebody has to answer the last step's arrival.
+        if turn < turns + STEP_SLICES as u32 {
+            simt::barrier_wait(self.own_barrier, HANDOVER_THREADS);
+        }
+    }
+
+    #[inline(always)]
+    fn row_in(&self, part: Part) -> u32 {
+        self.row.min(part.rows.wrapping_sub(1))
+    }
+
+    #[inline(always)]
+    unsafe fn sources(&self, part: Part) -> [u32; MOST_HELD] {
+        simt::load_constant(simt::offset::<Sources>(
+            self.sweep.sources,
+            part.first_position + self.row_in(part),
+            1,
+        ))
+    }
+
+    #[inline(always)]
+    unsafe fn prefetch(&self, part: Part) {
+        if self.sweep.prefetch == 0 {
+            return;
+        }
+        let lane = simt::lane() as u32;
+        let values = simt::offset(self.sweep.factor, part.first_slot, Self::B * Self::B);
+        let spread = |entries: u32| lane * part.rows * (entries * Self::B * Self::B) / WARP as u32;
+        let input = simt::offset(self.sweep.input, part.first_position * Self::B + lane, 1);
+        let inverses = simt::offset(
+            self.sweep.factor,
+            self.sweep.layout.diagonal_of(part).first_slot,
+            Self::B * Self::B,
+        );
+        if self.sweep.prefetch == 1 {
+            simt::prefetch(simt::offset(values, spread(3), 1));
+            simt::prefetch(input);
+            if FORWARD {
+                simt::prefetch(simt::offset(inverses, spread(1), 1));
+            }
+        } else {
+            simt::prefetch_l2(simt::offset(values, spread(3), 1));
+            simt::prefetch_l2(input);
+            if FORWARD {
+                simt::prefetch_l2(simt::offset(inverses, spread(1), 1));
+            }
+        }
+    }
+
+    /// The lane's row of each of a part's first `entries` entries.
+    #[inline(always)]
+    unsafe fn load_rows(&self, part: Part, line: u32, entries: usize) -> [Strip<T>; MOST_HELD] {
+        let mut next =
+            simt::offset(self.sweep.factor, part.first_slot, Self::B * Self::B).at(line as usize);
+        let mut rows = [[T::ZERO; LARGEST_FIXED]; MOST_HELD];
+        for entry in 0..entries {
+            for column in 0..S::STRIP {
+                rows[entry][column] = simt::load_streaming(next);
+                next = simt::offset(next, part.rows, Self::B);
+            }
+        }
+        rows
+    }
+
+    #[inline(always)]
+    unsafe fn take_turn<const WIDE: bool>(&self, part: Part, sources: [u32; MOST_HELD]) {
+        let held = if WIDE { Self::RING.held } else { FEW_HELD };
+        let row = self.row_in(part);
+        let (line, position) = (row * Self::B + self.component, part.first_position + row);
+
+        let values = self.load_rows(part, line, held);
+        let (mut inverse, mut input) = ([T::ZERO; LARGEST_FIXED], [T::ZERO; LARGEST_FIXED]);
+        if FORWARD {
+            inverse = self.load_rows(self.sweep.layout.diagonal_of(part), line, 1)[0];
+            for column in 0..S::STRIP {
+                input[column] = simt::offset(self.sweep.input, position, Self::B).get(column);
+            }
+        } else {
+            input[0] =
+                simt::offset(self.sweep.input, position * Self::B + self.component, 1).get(0);
+        }
+        let first_term = || {
+            if !FORWARD {
+                return input[0];
+            }
+            let mut sum = T::ZERO;
+            for column in 0..S::STRIP {
+                sum = inverse[column].mul_add(input[column], sum);
+            }
+            sum * self.sweep.relaxation
+        };
+        // A narrow slice polls while its loads are still in flight.
+        let (known, addresses);
+        if WIDE {
+            known =
+                first_term() - self.sweep.row_sum(part).warp::<S, Awaited>(self.size, held as u32);
+            addresses = self.await_results(held, row, sources);
+        } else {
+            addresses = self.await_results(held, row, sources);
+            known = first_term();
+        }
+        let mut chains = [simt::pin_scalar(known), T::ZERO];
+        let is_own = simt::lane() as u32 == line;
+        let own_address =
+            simt::pin(self.ring + Self::RING.offset(position) + self.component * Self::BYTES);
+
+        simt::barrier_wait(self.own_barrier, HANDOVER_THREADS);
+        for column in 0..S::STRIP {
+            for entry in 0..held {
+                let x = simt::load_shared::<T>(addresses[entry] + column as u32 * Self::BYTES);
+                let chain = &mut chains[(column * held + entry) % 2];
+                *chain = (-values[entry][column]).mul_add(x, *chain);
+            }
+        }
+        let result = chains[0] + chains[1];
+        simt::store_shared_if(is_own, own_address, result);
+        simt::barrier_arrive(self.next_barrier, HANDOVER_THREADS);
+
+        if is_own {
+            self.sweep.store(position * Self::B + self.component, result);
+        }
+    }
+
+    /// Polls for the results that the ring will not have, one component a lane, and puts them in
+    /// the warp's places. Returns where in shared memory each held entry's result is to be found.
+    #[inline(always)]
+    unsafe fn await_results(
+        &self,
+        held: usize,
+        row: u32,
+        sources: [u32; MOST_HELD],
+    ) -> [u32; MOST_HELD] {
+        let output = simt::offset(self.sweep.output, self.component, 1);
+        let mut results = [T::ZERO; MOST_HELD];
+        loop {
+            for entry in 0..held {
+                if sources[entry] < IN_RING {
+                    results[entry] =
+                        simt::load_relaxed(simt::offset(output, sources[entry], Self::B));
+                }
+            }
+            let mut pending = false;
+            for entry in 0..held {
+                pending |= simt::is_pending(results[entry]);
+            }
+            if !pending {
+                break;
+            }
+            simt::pause();
+        }
+        let mut addresses = [0; MOST_HELD];
+        for entry in 0..held {
+            let places = self.places + (entry * WARP) as u32 * Self::BYTES;
+            simt::store_shared(places + simt::lane() as u32 * Self::BYTES, results[entry]);
+            addresses[entry] = simt::pin(if sources[entry] < IN_RING {
+                places + row * Self::B * Self::BYTES
+            } else {
+                self.ring + (sources[entry] - IN_RING)
+            });
+        }
+        addresses
+    }
+}

@@ -1,0 +1,90 @@
+//! Every test here runs three times: on the CPU, on the emulated GPU and on a real one.
+//! What cannot run, for want of a GPU or of `../shared/matrices`, is reported as ignored.
+
+mod bicgstab;
+mod ilu;
+mod oracle;
+mod problems;
+mod public;
+mod resources;
+
+use std::path::PathBuf;
+
+use axeb::{Device, DeviceChoice, Options};
+use axeb_device::Emulator;
+use libtest_mimic::{Arguments, Trial};
+
+/// Where a test runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Target {
+    Cpu,
+    Emulator,
+    Gpu,
+}
+
+impl Target {
+    /// A new device. Each emulated one schedules its threads differently.
+    fn device(self) -> Device {
+        thread_local!(static SEED: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+        match self {
+            Self::Cpu => Device::cpu(None),
+            Self::Emulator => Emulator::new(4, SEED.replace(SEED.get() + 1)).device(),
+            Self::Gpu => Device::gpu(0),
+        }
+        .unwrap()
+    }
+
+    fn options(self) -> Options {
+        Options { device: DeviceChoice::Open(self.device()), ..Options::default() }
+    }
+
+    /// A size that the emulator can afford, or else a real one.
+    fn size<T>(self, emulated: T, real: T) -> T {
+        if self == Self::Emulator { emulated } else { real }
+    }
+}
+
+/// A test, and the targets that it is for.
+struct Test(&'static str, fn(Target), &'static [Target]);
+
+const ALL: &[Target] = &[Target::Cpu, Target::Emulator, Target::Gpu];
+const REAL: &[Target] = &[Target::Cpu, Target::Gpu];
+
+/// Lists a module's tests as `TESTS`.
+macro_rules! tests {
+    ($($targets:expr => [$($test:ident),* $(,)?]),* $(,)?) => {
+        pub const TESTS: &[crate::Test] = &[$($(crate::Test(stringify!($test), $test, $targets),)*)*];
+    };
+}
+use tests;
+
+fn public_matrices() -> PathBuf {
+    let beside_checkout =
+        || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared/matrices");
+    std::env::var_os("AXEB_MATRICES").map_or_else(beside_checkout, PathBuf::from)
+}
+
+fn main() {
+    let has_gpu = Device::gpu(0).is_ok();
+    let modules = [
+        (ilu::TESTS, true),
+        (bicgstab::TESTS, true),
+        (resources::TESTS, true),
+        (public::TESTS, public_matrices().is_dir()),
+    ];
+    let mut trials = Vec::new();
+    for (tests, has_input) in modules {
+        for &Test(name, test, targets) in tests {
+            for &target in targets {
+                let run = move || {
+                    test(target);
+                    Ok(())
+                };
+                let can_run = has_input && (target != Target::Gpu || has_gpu);
+                let name = format!("{target:?}::{name}").to_lowercase();
+                trials.push(Trial::test(name, run).with_ignored_flag(!can_run));
+            }
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -1,0 +1,119 @@
+//! Plain serial twins of the kernels, in complex double precision. They share no code with them.
+
+use std::collections::BTreeMap;
+
+use axeb::{C64, Scalar, SparseMatrix};
+
+/// A square row-major block.
+type Block = Vec<Vec<C64>>;
+
+fn times(block: &Block, x: &[C64]) -> Vec<C64> {
+    block.iter().map(|row| row.iter().zip(x).map(|(a, x)| a * x).sum()).collect()
+}
+
+fn product(a: &Block, b: &Block) -> Block {
+    let entry = |row: &Vec<C64>, j: usize| row.iter().zip(b).map(|(a, b)| a * b[j]).sum();
+    a.iter().map(|row| (0..a.len()).map(|j| entry(row, j)).collect()).collect()
+}
+
+fn subtract(from: &mut [C64], amount: &[C64]) {
+    from.iter_mut().zip(amount).for_each(|(from, amount)| *from -= amount);
+}
+
+fn inverse(block: &Block) -> Block {
+    let n = block.len();
+    let unit = |i| (0..n).map(move |j| C64::from(f64::from(i == j)));
+    let mut rows: Block =
+        (0..n).map(|i| block[i].iter().copied().chain(unit(i)).collect()).collect();
+    for k in 0..n {
+        let best = (k..n).max_by(|&i, &j| rows[i][k].norm().total_cmp(&rows[j][k].norm()));
+        rows.swap(k, best.unwrap());
+        let pivot_row: Vec<C64> = rows[k].iter().map(|value| value / rows[k][k]).collect();
+        for row in &mut rows {
+            let multiple: Vec<C64> = pivot_row.iter().map(|value| value * row[k]).collect();
+            subtract(row, &multiple);
+        }
+        rows[k] = pivot_row;
+    }
+    rows.into_iter().map(|row| row[n..].to_vec()).collect()
+}
+
+pub fn widen<T: Scalar>(vector: &[T]) -> Vec<C64> {
+    vector.iter().map(|value| value.cast()).collect()
+}
+
+/// `U^-1 L^-1 d` for the textbook block ILU(0), whose `L` has a unit diagonal.
+pub fn ilu0<T: Scalar>(a: &SparseMatrix<T>, d: &[T]) -> Vec<C64> {
+    let size = a.block_size();
+    let zero = || vec![vec![C64::ZERO; size]; size];
+    let mut rows: Vec<BTreeMap<usize, Block>> =
+        (0..a.rows() / size).map(|i| BTreeMap::from([(i, zero())])).collect();
+    for entry in a.triplets() {
+        let (i, j) = (entry.row as usize, entry.column as usize);
+        rows[i / size].entry(j / size).or_insert_with(zero)[i % size][j % size] =
+            entry.value.cast();
+    }
+    let mut inverses: Vec<Block> = Vec::new();
+    for i in 0..rows.len() {
+        let mut row = std::mem::take(&mut rows[i]);
+        for k in row.range(..i).map(|(&k, _)| k).collect::<Vec<_>>() {
+            let multiplier = product(&row[&k], &inverses[k]);
+            for (j, upper) in rows[k].range(k + 1..) {
+                if let Some(target) = row.get_mut(j) {
+                    let update = product(&multiplier, upper);
+                    target
+                        .iter_mut()
+                        .zip(&update)
+                        .for_each(|(line, amount)| subtract(line, amount));
+                }
+            }
+            row.insert(k, multiplier);
+        }
+        inverses.push(inverse(&row[&i]));
+        rows[i] = row;
+    }
+
+    let mut x: Vec<Vec<C64>> = d.chunks(size).map(widen).collect();
+    for (i, row) in rows.iter().enumerate() {
+        for (&j, block) in row.range(..i) {
+            let term = times(block, &x[j]);
+            subtract(&mut x[i], &term);
+        }
+    }
+    for (i, row) in rows.iter().enumerate().rev() {
+        for (&j, block) in row.range(i + 1..) {
+            let term = times(block, &x[j]);
+            subtract(&mut x[i], &term);
+        }
+        x[i] = times(&inverses[i], &x[i]);
+    }
+    x.concat()
+}
+
+pub fn multiply<T: Scalar>(a: &SparseMatrix<T>, x: &[T]) -> Vec<C64> {
+    let mut y = vec![C64::ZERO; a.rows()];
+    for entry in a.triplets() {
+        y[entry.row as usize] += entry.value.cast::<C64>() * x[entry.column as usize].cast::<C64>();
+    }
+    y
+}
+
+/// `|actual - expected|2 / |expected|2`; NaN if anything is.
+pub fn distance<T: Scalar>(actual: &[T], expected: &[C64]) -> f64 {
+    assert_eq!(actual.len(), expected.len());
+    let scale = expected.iter().map(|value| value.norm()).fold(f64::MIN_POSITIVE, f64::max);
+    let squares = |vector: &[C64]| vector.iter().map(|v| v.unscale(scale).norm_sqr()).sum::<f64>();
+    let mut difference = widen(actual);
+    subtract(&mut difference, expected);
+    (squares(&difference) / squares(expected).max(f64::MIN_POSITIVE)).sqrt()
+}
+
+pub fn relative_residual<T: Scalar>(a: &SparseMatrix<T>, x: &[T], b: &[T]) -> f64 {
+    distance(&multiply(a, x), &widen(b))
+}
+
+#[track_caller]
+pub fn assert_close<T: Scalar>(actual: &[T], expected: &[C64], tolerance: f64, what: &str) {
+    let distance = distance(actual, expected);
+    assert!(distance <= tolerance, "{what} in {}: off by {distance:e}", T::NAME);
+}

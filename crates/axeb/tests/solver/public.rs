@@ -1,0 +1,83 @@
+//! Public matrices, from `../shared/matrices` beside the checkout or from `AXEB_MATRICES`.
+
+use std::path::Path;
+
+use axeb::io::{AnyMatrix, Matrix};
+use axeb::{Cause, Error, Options, Scalar, Solver, SparseMatrix};
+
+use crate::oracle::relative_residual;
+use crate::problems::solution_and_rhs;
+use crate::{REAL, Target, public_matrices, tests};
+
+tests! {
+    REAL => [reservoir_systems_take_as_many_iterations_as_in_flow, collection_matrices_are_solved_or_refused],
+}
+
+fn read_real(path: &Path) -> Matrix<f64> {
+    match axeb::io::read(path).unwrap().matrix {
+        AnyMatrix::Real(matrix) => matrix,
+        AnyMatrix::Complex(_) => panic!("{} is complex", path.display()),
+    }
+}
+
+fn reservoir_systems_take_as_many_iterations_as_in_flow(target: Target) {
+    let systems = [
+        ("spe1_day546_newton0", 6.5),
+        ("spe1_day546_newton1", 7.0),
+        ("spe1_day546_newton2", 14.5),
+        ("spe9_day10_newton0", 9.5),
+        ("norne_day56_newton0", 58.5f64),
+    ];
+    for (name, in_flow) in systems {
+        let read =
+            |part| read_real(&public_matrices().join(format!("reservoir/{name}_{part}.mm.xz")));
+        let (a, b) = (read("matrix").into_sparse().unwrap(), read("rhs").into_dense().unwrap());
+        let mut solver =
+            Solver::new(&a, &Options { rtol: Some(1e-2), ..target.options() }).unwrap();
+        assert!(relative_residual(&a, &solver.solve(b.values()).unwrap(), b.values()) <= 1e-2);
+        let iterations = solver.report().iterations.unwrap();
+        assert!((iterations - in_flow).abs() <= (0.1 * in_flow).max(1.0), "{name}: {iterations}");
+        assert_eq!((a.block_size(), solver.report().replaced_pivots), (3, Some(0)));
+
+        let x = Solver::new(&a, &target.options()).unwrap().solve(b.values()).unwrap();
+        assert!(relative_residual(&a, &x, b.values()) <= 1e-8, "{name}");
+    }
+}
+
+/// Whether it was solved.
+fn solved_or_refused<T: Scalar>(target: Target, a: &SparseMatrix<T>) -> bool {
+    let (_, b) = solution_and_rhs(a);
+    let options = Options { max_iter: 500, ..target.options() };
+    match Solver::new(a, &options).and_then(|mut solver| solver.solve(&b)) {
+        Ok(x) => {
+            assert!(relative_residual(a, &x, &b) <= 1.001e-8);
+            true
+        }
+        Err(
+            Error::NotSolved(_)
+            | Error::Failed(Cause::SingularBlock { .. } | Cause::FactorOverflow { .. }),
+        ) => false,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+fn collection_matrices_are_solved_or_refused(target: Target) {
+    let mut solved = Vec::new();
+    for file in public_matrices().join("collection").read_dir().unwrap() {
+        let path = file.unwrap().path();
+        let success = match axeb::io::read(&path).unwrap().matrix {
+            AnyMatrix::Real(Matrix::Sparse(a)) if a.rows() == a.columns() => {
+                solved_or_refused(target, &a)
+            }
+            AnyMatrix::Complex(Matrix::Sparse(a)) => solved_or_refused(target, &a),
+            _ => false,
+        };
+        solved.extend(success.then(|| path.file_prefix().unwrap().to_owned()));
+    }
+    for name in [
+        "1138_bus", "Dubcova1", "bcsstk16", "mhd1280b", "orsirr_1", "sherman2", "sherman3",
+        "sherman5",
+    ] {
+        assert!(solved.iter().any(|found| found == name), "{name} is not among {solved:?}");
+    }
+}
