@@ -1,0 +1,126 @@
+"""Times ILU(0) and BiCGStab in one PETSc process, for comparison with `axeb bench --device cpu`."""
+
+import argparse
+import gzip
+import lzma
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+from numpy.typing import NDArray
+from petsc4py import PETSc
+
+TIMED_SOLVES = 3
+MAX_ITERATIONS = 10_000
+
+
+def open_market(path: Path) -> Any:
+    if path.suffix == ".xz":
+        return lzma.open(path)
+    if path.suffix == ".gz":
+        return gzip.open(path)
+    return path.open("rb")
+
+
+def read_market(path: Path) -> Any:
+    with open_market(path) as file:
+        return scipy.io.mmread(file, spmatrix=False)
+
+
+def declared_block_size(path: Path) -> int:
+    """The size in the `% ISTL_STRUCT blocked B B` comment, or 1 without one."""
+    with open_market(path) as file:
+        for line in file:
+            if line.strip() and not line.startswith(b"%"):
+                break
+            if found := re.match(rb"%\s*ISTL_STRUCT\s+blocked\s+(\d+)\s+\1\b", line):
+                return int(found[1])
+    return 1
+
+
+def read_matrix(path: Path) -> Any:
+    """A BSR matrix with sorted columns."""
+    if path.suffix == ".npz":
+        matrix = scipy.sparse.load_npz(path)
+        size = matrix.blocksize[0] if matrix.format == "bsr" else 1
+    else:
+        matrix = scipy.sparse.csr_array(read_market(path))
+        size = declared_block_size(path)
+    matrix = matrix.tobsr(blocksize=(size, size))
+    matrix.sort_indices()
+    return matrix
+
+
+def read_vector(path: Path) -> NDArray[np.float64]:
+    vector = np.load(path) if path.suffix == ".npy" else read_market(path)
+    if scipy.sparse.issparse(vector):
+        vector = vector.toarray()
+    return np.asarray(vector, dtype=np.float64).ravel()
+
+
+def to_petsc(matrix: Any) -> Any:
+    """BAIJ, or AIJ at block size 1."""
+    size = matrix.blocksize[0]
+    arrays = (
+        matrix.indptr.astype(PETSc.IntType),
+        matrix.indices.astype(PETSc.IntType),
+        matrix.data.ravel(),
+    )
+    create = PETSc.Mat().createBAIJ if size > 1 else PETSc.Mat().createAIJ
+    converted = create(matrix.shape, bsize=size, csr=arrays, comm=PETSc.COMM_SELF)
+    converted.assemble()
+    return converted
+
+
+def set_up_solver(matrix: Any, rtol: float) -> Any:
+    solver = PETSc.KSP().create(PETSc.COMM_SELF)
+    solver.setOperators(matrix)
+    solver.setType(PETSc.KSP.Type.BCGS)
+    solver.setPCSide(PETSc.PC.Side.RIGHT)
+    solver.getPC().setType(PETSc.PC.Type.ILU)
+    # BiCGStab's residual may rise far before it falls, so that alone must not end the solve.
+    solver.setTolerances(rtol=rtol, atol=0.0, divtol=1e300, max_it=MAX_ITERATIONS)
+    solver.setUp()
+    return solver
+
+
+def timed_solve(solver: Any, b: Any, x: Any) -> float:
+    """Milliseconds for one solve from x = 0."""
+    began = time.perf_counter()
+    solver.solve(b, x)
+    return (time.perf_counter() - began) * 1e3
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("matrix", type=Path, help="SciPy .npz, or Matrix Market")
+    parser.add_argument("rhs", type=Path, nargs="?", help="default: b = A 1")
+    parser.add_argument("--rtol", type=float, default=1e-6, help="default: 1e-6")
+    arguments = parser.parse_args()
+
+    a = read_matrix(arguments.matrix)
+    b = read_vector(arguments.rhs) if arguments.rhs else a @ np.ones(a.shape[1])
+    matrix = to_petsc(a)
+    solver = set_up_solver(matrix, arguments.rtol)
+    x, rhs = matrix.createVecs()
+    rhs.setArray(b)
+    best = min(timed_solve(solver, rhs, x) for _ in range(TIMED_SOLVES))
+
+    iterations = solver.getIterationNumber()
+    residual = np.linalg.norm(b - a @ x.getArray()) / np.linalg.norm(b)
+    version = ".".join(map(str, PETSc.Sys.getVersion()))
+    print(
+        f"PETSc {version}, {matrix.getType()}, block size {matrix.getBlockSize()}: "
+        f"{iterations} iterations, true residual {residual:.2e}, "
+        f"{best / max(iterations, 1):.3g} ms an iteration"
+    )
+    if (reason := solver.getConvergedReason()) < 0:
+        raise SystemExit(f"not converged: KSPConvergedReason {reason}")
+
+
+if __name__ == "__main__":
+    main()

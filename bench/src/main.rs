@@ -1,0 +1,104 @@
+//! Times axeb's ILU(0) and BiCGStab beside cuSPARSE's, on one GPU and in one run.
+
+mod measurement;
+mod ours;
+mod peer;
+mod problem;
+mod table;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use axeb::{Device, DeviceChoice, Options};
+use clap::Parser;
+
+use crate::peer::Real;
+use crate::problem::{Problem, System};
+use crate::table::Row;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const GPU: usize = 0;
+/// Only the time of an iteration is compared, so a slow solve need not finish.
+const MAX_ITERATIONS: u32 = 1000;
+/// Single precision may never reach the tolerance.
+const MAX_SINGLE_ITERATIONS: u32 = 300;
+
+/// Times axeb's ILU(0) and BiCGStab beside cuSPARSE's, on the first GPU.
+#[derive(Parser)]
+struct Arguments {
+    /// Time axeb alone
+    #[arg(long)]
+    no_peer: bool,
+    /// The relative residual at which both sides stop
+    #[arg(long, default_value = "1e-6")]
+    rtol: f64,
+    /// Where the standard set looks for the Norne matrix
+    #[arg(long, value_name = "FOLDER", default_value = "../shared/matrices/reservoir")]
+    matrices: PathBuf,
+    /// A gallery name, or a file X_matrix.* (with X_rhs.* if it exists). Append /f32 for single
+    /// precision [default: the standard set]
+    #[arg(value_name = "PROBLEM")]
+    problems: Vec<String>,
+}
+
+fn main() -> ExitCode {
+    run(&Arguments::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let device = Device::gpu(GPU)?;
+    let problems = if arguments.problems.is_empty() {
+        Problem::standard_set(&arguments.matrices)
+    } else {
+        arguments.problems.iter().map(|name| Problem::named(name)).collect()
+    };
+
+    let mut rows = Vec::new();
+    for problem in &problems {
+        match measure(problem, &device, arguments) {
+            Ok(row) => {
+                println!("{row}");
+                rows.push(row);
+            }
+            Err(error) => println!("{problem}: FAILED: {error}"),
+        }
+    }
+    println!("\n{}", table::markdown(&device, &rows));
+    let all_sound = rows.len() == problems.len() && rows.iter().all(Row::is_sound);
+    Ok(if all_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn measure(problem: &Problem, device: &Device, arguments: &Arguments) -> Result<Row> {
+    let system = problem.load()?;
+    let options = |max_iter| Options {
+        device: DeviceChoice::Gpu(GPU),
+        rtol: Some(arguments.rtol),
+        max_iter,
+        ..Options::default()
+    };
+    let peer_device = (!arguments.no_peer).then_some(device);
+    if problem.is_single {
+        compare(problem, &system.cast::<f32>()?, &options(MAX_SINGLE_ITERATIONS), peer_device)
+    } else {
+        compare(problem, &system, &options(MAX_ITERATIONS), peer_device)
+    }
+}
+
+fn compare<T: Real>(
+    problem: &Problem,
+    system: &System<T>,
+    options: &Options,
+    peer_device: Option<&Device>,
+) -> Result<Row> {
+    let (ours, peak_bytes) = ours::measure(system, options)?;
+    Ok(Row {
+        problem: problem.to_string(),
+        ours,
+        memory_ratio: peak_bytes as f64 / system.matrix_bytes() as f64,
+        peer: peer_device.map(|device| peer::measure(device, system, options)),
+    })
+}
