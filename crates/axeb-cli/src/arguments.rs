@@ -1,0 +1,127 @@
+//! The commands and their options.
+//!
+//! Numeric options allow a leading hyphen, so that `-1e-6` is refused as a value and not as a flag.
+
+use std::path::PathBuf;
+
+use axeb::{DeviceChoice, Method, Options, Precond};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 solved, 1 not solved, 2 bad input or usage, 3 device or memory trouble.";
+
+/// Solves A x = b on NVIDIA GPUs, and on the CPU without one
+#[derive(Parser)]
+#[command(name = "axeb", version, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Solve A x = b, and check the answer
+    #[command(after_help = EXIT_STATUS)]
+    Solve {
+        /// Write the solution to this .mtx, .mm or .npy file, on success only
+        #[arg(short, long, value_name = "X")]
+        output: Option<PathBuf>,
+        /// Start from the vectors in this file, one for each column of B
+        #[arg(long, value_name = "FILE")]
+        x0: Option<PathBuf>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Time each phase of a solve: warm medians, with the data already on the device
+    #[command(after_help = EXIT_STATUS)]
+    Bench {
+        /// Solve for K right-hand sides: random ones, or the columns of B in turn
+        #[arg(long, value_name = "K", value_parser = count_from::<1>, allow_hyphen_values = true)]
+        nrhs: Option<u32>,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+impl Command {
+    pub fn common(&self) -> &Common {
+        match self {
+            Self::Solve { common, .. } | Self::Bench { common, .. } => common,
+        }
+    }
+}
+
+/// What `solve` and `bench` share.
+#[derive(Args)]
+pub struct Common {
+    /// The matrix: a Matrix Market, .npz or .npy file, or gallery:NAME (as in gallery:poisson3d:64)
+    pub a: PathBuf,
+    /// The right-hand sides, one a column [default: b = A x* for a seeded random x*]
+    pub b: Option<PathBuf>,
+    /// Print one JSON object in place of the summary
+    #[arg(long)]
+    pub json: bool,
+
+    /// auto or bicgstab
+    #[arg(long, default_value = "auto")]
+    method: Method,
+    /// auto, none or ilu0
+    #[arg(long, default_value = "auto")]
+    precond: Precond,
+    /// auto, cpu, gpu or gpu:NUMBER
+    #[arg(long, default_value = "auto")]
+    device: DeviceChoice,
+    /// Complex input stays complex
+    #[arg(long, value_enum, default_value = "f64", ignore_case = true)]
+    pub precision: Precision,
+
+    /// Succeed when |b - A x| <= max(rtol |b|, atol) [default: 1e-8, or 1e-4 in f32, which must
+    /// also hold with each row scaled to a largest entry of 1]
+    #[arg(long, allow_hyphen_values = true)]
+    rtol: Option<f64>,
+    /// See --rtol
+    #[arg(long, default_value_t = Options::default().atol, allow_hyphen_values = true)]
+    atol: f64,
+    /// The most iterations for each right-hand side
+    #[arg(long, value_name = "N", default_value_t = Options::default().max_iter)]
+    #[arg(value_parser = count_from::<0>, allow_hyphen_values = true)]
+    max_iter: u32,
+
+    /// Treat A as made of N x N blocks [default: what the file says, or 1]
+    #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
+    pub block_size: Option<u32>,
+    /// ILU(0) gives W U^-1 L^-1 d
+    #[arg(long, value_name = "W", default_value_t = Options::default().relaxation)]
+    #[arg(allow_hyphen_values = true)]
+    relaxation: f64,
+    /// Threads for a solve on the CPU [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
+    threads: Option<u32>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Precision {
+    F64,
+    F32,
+}
+
+impl Common {
+    pub fn options(&self) -> Options {
+        Options {
+            method: self.method,
+            precond: self.precond,
+            device: self.device.clone(),
+            rtol: self.rtol,
+            atol: self.atol,
+            max_iter: self.max_iter,
+            relaxation: self.relaxation,
+            threads: self.threads.map(|threads| threads as usize),
+        }
+    }
+}
+
+/// Parses a whole number that is at least `LEAST`.
+fn count_from<const LEAST: u32>(text: &str) -> Result<u32, String> {
+    let number = text.parse().ok().filter(|&number| number >= LEAST);
+    number.ok_or_else(|| format!("it must be a whole number, at least {LEAST} and below 2^32"))
+}

@@ -1,0 +1,60 @@
+//! Writes to stdout and stderr, neither of which need be open.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use crate::arguments::Command;
+use crate::failure::{Failure, Result};
+use crate::summary::Summary;
+
+/// Prints the summary or the JSON object.
+pub fn outcome(command: &Command, outcome: &Result<Summary>) -> Result<()> {
+    let text = match (outcome, command.common().json) {
+        (Ok(summary), false) => summary.to_string(),
+        (Ok(summary), true) => format!("{}\n", to_json(command, summary)),
+        (Err(_), false) => return Ok(()),
+        (Err(failure), true) => format!("{}\n", json!({ "error": failure.message })),
+    };
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // A reader that has gone, such as `head`, has all that it wanted.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::bad_input(format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn failure(failure: &Failure) {
+    // Without stderr, the exit status is all that can be said.
+    let _ = writeln!(io::stderr(), "error: {}", printable(&failure.message));
+}
+
+/// Escapes control characters, so that a file's name or content cannot steer the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+fn to_json(command: &Command, summary: &Summary) -> Value {
+    let mut object = json!(summary.report);
+    if let Command::Bench { .. } = command {
+        // The report leaves these out where they are null.
+        let ms = summary.report.ms;
+        for (key, time) in [("refactor", ms.refactor), ("apply", ms.apply), ("spmv", ms.spmv)] {
+            object["ms"][key] = json!(time);
+        }
+    }
+    object["nrhs"] = json!(summary.nrhs);
+    object["solution_error"] = json!(summary.solution_error);
+    object["error"] = json!(summary.shortfall.as_ref().map(|failure| &failure.message));
+    object
+}

@@ -1,0 +1,105 @@
+//! Solves for each right-hand side, and judges the answers by the system that was read.
+
+use axeb::{DenseMatrix, Error, Options, Report, Residual, Scalar, Solver, Stop, Unsolved};
+use axeb_core::memory;
+
+use crate::failure::{Failure, Result, Status};
+use crate::problem::{Problem, from_columns};
+use crate::progress::{Bar, Spinner};
+
+/// The best that was found, whether or not it is good enough.
+pub struct Solution<T> {
+    pub x: DenseMatrix<T>,
+    pub report: Report,
+    /// About the first column that fell short.
+    pub shortfall: Option<Failure>,
+}
+
+/// Solves `working`, which is `original` itself or its rounding to single precision.
+pub fn solve<D: Scalar, T: Scalar>(
+    original: &Problem<D>,
+    working: &Problem<T>,
+    options: &Options,
+) -> Result<Solution<T>> {
+    let mut solver = {
+        let _spinner = Spinner::start("analysing and factoring");
+        Solver::new(&working.a, options).map_err(|error| working.a_origin.blame(error))?
+    };
+    let count = working.b.matrix.columns();
+    let (mut merged, mut shortfall) = (None::<Report>, None);
+    let x = from_columns(working.a.rows(), count, |index| {
+        let bar = Bar::start(index, count);
+        solver.on_progress(bar.observer());
+        let mut column = Column::solve(&mut solver, working, index)?;
+        if T::EPSILON > D::EPSILON {
+            column.judge_by(original, index, options)?;
+        }
+        if let (None, Some(cause)) = (&shortfall, column.shortfall) {
+            let message = match count {
+                1 => cause,
+                _ => format!("{}: {cause}", working.b.name_column(index)),
+            };
+            shortfall = Some(Failure { status: Status::NotSolved, message });
+        }
+        match &mut merged {
+            Some(report) => report.include(&column.report),
+            None => merged = Some(column.report),
+        }
+        Ok(column.x)
+    })?;
+    Ok(Solution { x, report: merged.expect("b has a column"), shortfall })
+}
+
+/// The solve for one right-hand side.
+struct Column<T> {
+    x: Vec<T>,
+    report: Report,
+    shortfall: Option<String>,
+}
+
+impl<T: Scalar> Column<T> {
+    fn solve(solver: &mut Solver<T>, problem: &Problem<T>, index: usize) -> Result<Self> {
+        let b = problem.b.matrix.column(index);
+        let result = match &problem.x0 {
+            Some(x0) => solver.solve_from(b, x0.matrix.column(index)),
+            None => solver.solve(b),
+        };
+        let (x, shortfall) = match result {
+            Ok(x) => (x, None),
+            Err(Error::NotSolved(unsolved)) => {
+                let best = unsolved.best_x::<T>().expect("a solve on the host keeps its best x");
+                (memory::collect(best.iter().copied())?, Some(unsolved.to_string()))
+            }
+            Err(error) => return Err(problem.a_origin.blame(error)),
+        };
+        Ok(Self { x, report: solver.report().clone(), shortfall })
+    }
+
+    /// Replaces the solver's verdict, which concerns a rounded `A` and `b`, by that of the real ones.
+    fn judge_by<D: Scalar>(
+        &mut self,
+        original: &Problem<D>,
+        index: usize,
+        options: &Options,
+    ) -> Result<()> {
+        let x = memory::collect(self.x.iter().map(|value| value.cast()))?;
+        let residual = Residual::of(&original.a, &x, original.b.matrix.column(index))?;
+        self.report.relative_residual = Some(residual.relative);
+        self.report.backward_error = Some(residual.backward_error);
+
+        let tolerance = options.tolerance::<T>()?;
+        if tolerance.accepts(&residual) {
+            self.report.stop = Some(Stop::Converged);
+            self.shortfall = None;
+            return Ok(());
+        }
+        let mut advice = "";
+        if self.shortfall.is_none() {
+            self.report.stop = Some(Stop::Stagnation);
+            advice = ". This x solves the system only as rounded to f32: use --precision f64";
+        }
+        let unsolved = Unsolved::new(self.report.clone(), &tolerance, &residual);
+        self.shortfall = Some(format!("{unsolved}{advice}"));
+        Ok(())
+    }
+}

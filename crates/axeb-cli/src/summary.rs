@@ -1,0 +1,118 @@
+//! What a command did, and how that reads as text.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use axeb::{Milliseconds, Report};
+
+use crate::failure::Failure;
+use crate::print::printable;
+
+/// The result of a command that got as far as iterating.
+pub struct Summary {
+    pub report: Report,
+    /// The number of right-hand sides.
+    pub nrhs: usize,
+    /// `|x - x*| / |x*|`, where `b` was made from `x*`.
+    pub solution_error: Option<f64>,
+    /// The file that holds the solution.
+    pub written: Option<PathBuf>,
+    pub shortfall: Option<Failure>,
+}
+
+impl Summary {
+    fn system(&self) -> String {
+        let Report { n, nnz, block_size, scalar, .. } = self.report;
+        let mut text = format!("{n} x {n}, {scalar}, {}", counted(nnz as f64, "stored value"));
+        if block_size > 1 {
+            text += &format!(" in {block_size} x {block_size} blocks");
+        }
+        if self.nrhs > 1 {
+            text += &format!(", {} right-hand sides", self.nrhs);
+        }
+        text
+    }
+
+    fn method(&self) -> String {
+        let Report { method, precond, device, device_name, .. } = &self.report;
+        let name = device_name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("{method}, preconditioner {precond}, on {device}{name}")
+    }
+
+    fn replaced_pivots(&self) -> Option<String> {
+        let count = self.report.replaced_pivots.filter(|&count| count > 0)?;
+        Some(format!("zero or missing diagonal entries replaced, in ILU(0) only: {count}"))
+    }
+
+    fn result(&self) -> Option<String> {
+        let verdict = if self.shortfall.is_none() { "solved in" } else { "NOT solved after" };
+        let at_most = if self.nrhs > 1 { "at most " } else { "" };
+        let iterations = counted(self.report.iterations?, "iteration");
+        Some(format!("{verdict} {at_most}{iterations}"))
+    }
+
+    fn residual(&self) -> Option<String> {
+        let (relative, backward) = (self.report.relative_residual?, self.report.backward_error?);
+        Some(format!("|b - A x| / |b| = {relative:.2e}, backward error {backward:.2e}"))
+    }
+
+    fn solution_error(&self) -> Option<String> {
+        let error = self.solution_error?;
+        Some(format!("|x - x*| / |x*| = {error:.2e}, with b = A x* for a seeded random x*"))
+    }
+
+    fn times(&self) -> String {
+        let Milliseconds { read, start, analyze, factor, refactor, apply, spmv, solve, .. } =
+            self.report.ms;
+        let phases = [
+            ("read", read),
+            ("start", start.filter(|_| self.report.device_name.is_some())),
+            ("analyze", analyze),
+            ("factor", factor),
+            ("refactor", refactor),
+            ("apply", apply),
+            ("spmv", spmv),
+            ("solve", solve),
+        ];
+        let timed = phases.iter().filter_map(|&(name, ms)| Some(format!("{name} {}", short(ms?))));
+        timed.collect::<Vec<_>>().join(", ")
+    }
+
+    fn memory(&self) -> Option<String> {
+        let megabytes = self.report.peak_device_bytes? as f64 / 1e6;
+        Some(format!("{} MB on the GPU at the peak", short(megabytes)))
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let lines = [
+            ("system", Some(self.system())),
+            ("method", Some(self.method())),
+            ("why", Some(self.report.why.clone())),
+            ("note", self.replaced_pivots()),
+            ("result", self.result()),
+            ("residual", self.residual()),
+            ("error in x", self.solution_error()),
+            ("time, ms", Some(self.times())),
+            ("memory", self.memory()),
+            ("written", self.written.as_ref().map(|path| printable(&path.to_string_lossy()))),
+        ];
+        for (label, text) in lines {
+            if let Some(text) = text {
+                writeln!(formatter, "{label:<12}{text}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn counted(count: f64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1.0 { "" } else { "s" })
+}
+
+/// About three significant digits.
+fn short(value: f64) -> String {
+    let decimals = [100.0, 10.0, 1.0, 0.1].iter().filter(|&&bound| value < bound).count();
+    format!("{value:.decimals$}")
+}
