@@ -35,7 +35,7 @@ pub struct Blas<T> {
 // SAFETY, throughout: each pointer is to a host scalar, or to a buffer of the length given.
 impl<T: Real> Blas<T> {
     pub fn open() -> Result<Self> {
-        // The loader may not find this dependency by itself. If it is missing, the next line says so.
+        // The loader may not find this dependency alone. If it is missing, the next load fails.
         let _ = library::open("libcublasLt.so.13");
         let api = Cublas::find_in(library::open("libcublas.so.13")?)?;
         let handle = unsafe { Owned::new(|out| call!(api, create(out)), api.destroy)? };

@@ -28,7 +28,7 @@ pub const NON_UNIT_UPPER: Shape = Shape { fill_mode: 1, diag_type: 0 };
 
 impl<T: Real> Cusparse<T> {
     pub fn load() -> Result<Self> {
-        // The loader may not find this dependency by itself. If it is missing, the next line says so.
+        // The loader may not find this dependency alone. If it is missing, the next load fails.
         let _ = library::open("libnvJitLink.so.13");
         Self::find_in(library::open("libcusparse.so.12")?)
     }

@@ -73,7 +73,8 @@ impl<T: Real> Matrix<T> {
         let (to, from) = (self.factor.ptr().0 as u64, self.values.ptr().0 as u64);
         let bytes = self.values.len() * size_of::<T>();
         // SAFETY: both buffers have this size.
-        Ok(unsafe { memcpy_dtod_async(to, from, bytes, std::ptr::null_mut())? })
+        unsafe { memcpy_dtod_async(to, from, bytes, std::ptr::null_mut())? };
+        Ok(())
     }
 }
 
