@@ -75,7 +75,7 @@ impl<T: Scalar> Column<T> {
         Ok(Self { x, report: solver.report().clone(), shortfall })
     }
 
-    /// Replaces the solver's verdict, which concerns a rounded `A` and `b`, by that of the real ones.
+    /// Overrules the solver's verdict, which concerns only the rounded `A` and `b`.
     fn judge_by<D: Scalar>(
         &mut self,
         original: &Problem<D>,

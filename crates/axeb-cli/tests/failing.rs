@@ -72,6 +72,13 @@ fn a_value_too_large_for_single_precision_is_placed() {
 }
 
 #[test]
+fn a_place_in_a_numpy_file_counts_from_zero() {
+    let folder = Folder::with(&System::from_rows([[1.0, 0.0], [0.0, 1.0]], [1.0, 1e60]));
+    folder.run("solve a.mtx b.mtx -o x.npy").succeeds();
+    folder.run("solve a.mtx x.npy --precision f32").fails(2, "x.npy: the value in row 1 is");
+}
+
+#[test]
 fn shapes_that_do_not_fit_are_explained() {
     let folder = Folder::with(&System::real_grid());
     folder.write("short.txt", "1\n2\n3\n");
