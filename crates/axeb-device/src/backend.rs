@@ -54,14 +54,16 @@ pub struct GpuInfo {
     pub name: String,
     /// The number of multiprocessors.
     pub multiprocessors: usize,
-    /// The most threads in a block.
+    /// The most threads on a multiprocessor.
+ pub resident_threads: usize,
+ /// The most threads in a block.
     pub max_threads: usize,
     /// The most shared memory that a block can have.
     pub max_shared_bytes: usize,
 }
 
 /// The shape of a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub struct Grid {
     /// The number of thread blocks.
     pub blocks: usize,

@@ -15,7 +15,7 @@ use crate::cuda::Cuda;
 use crate::host::HostMemory;
 
 /// The most thread blocks in a launch that reduces.
-pub const MAX_REDUCING_BLOCKS: usize = 4096;
+pub(crate) const MAX_REDUCING_BLOCKS: usize = 4096;
 
 /// A processor with its memory, and one queue of work. Clones are the same queue.
 #[derive(Clone)]

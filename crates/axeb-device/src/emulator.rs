@@ -22,10 +22,15 @@ pub struct Emulator {
 impl Emulator {
     /// A GPU that holds one block on each multiprocessor. `seed` decides the schedules.
     pub fn new(multiprocessors: usize, seed: u64) -> Arc<Self> {
-        let (name, max_threads, max_shared_bytes) = ("emulated".to_owned(), 384, 64 << 10);
-        Arc::new(Self {
-            info: GpuInfo { index: 0, name, multiprocessors, max_threads, max_shared_bytes },
-            seed: AtomicU64::new(seed << 32),
+        let info = GpuInfo {
+            index: 0,
+            name: "emulated".to_owned(),
+            multiprocessors,
+            resident_threads: 512,
+            max_threads: 384,
+            max_shared_bytes: 64 << 10,
+        };
+        Arc::new(Self { info, seed: AtomicU64::new(seed << 32),
             allocations: AtomicUsize::new(0),
             failing_allocation: AtomicUsize::new(usize::MAX),
         })

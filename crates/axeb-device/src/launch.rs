@@ -69,7 +69,7 @@ impl<K: Declared> Launch<K> {
             },
             Backend::Gpu(queue) => {
                 let resident =
-                    std::env::var("T_RES").map_or(RESIDENT_BLOCKS, |text| text.parse().unwrap());
+                    if K::IS_LIGHT { queue.gpu.info().resident_threads / THREADS } else { std::env::var("T_RES").map_or(RESIDENT_BLOCKS, |text| text.parse().unwrap()) };
                 let wanted = (self.call.items * self.threads_per_item).div_ceil(THREADS);
                 let blocks = wanted.clamp(1, resident * queue.gpu.info().multiprocessors);
                 unsafe {

@@ -17,7 +17,7 @@ mod launch;
 
 pub use backend::{GpuInfo, Grid};
 pub use buffer::Buffer;
-pub use device::{Device, MAX_REDUCING_BLOCKS};
+pub use device::Device;
 #[cfg(feature = "emulator")]
 pub use emulator::Emulator;
 pub use launch::{Halt, Launch, Replay};

@@ -4,12 +4,23 @@
 //! dependencies stay within one. [`Slices`] packs each tile's levels into warps for a GPU.
 
 mod levels;
+mod relay;
 mod slices;
 mod tiling;
 
 pub use levels::Levels;
-pub use slices::{GpuShape, Slices};
+pub use relay::GpuShape;
+pub use slices::Slices;
 pub use tiling::{Group, Tiling};
+
+/// The middle of a counting sort: turns each count into the sum of those before it. Returns the total.
+fn counts_to_starts(counts: &mut [u32]) -> usize {
+    let mut total = 0;
+    for count in counts {
+        total += std::mem::replace(count, total);
+    }
+    total as usize
+}
 
 /// TUNE
 pub fn tune(name: &str, default: usize) -> usize {

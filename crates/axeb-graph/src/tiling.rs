@@ -33,14 +33,19 @@ pub struct Tiling<'a> {
 }
 
 impl<'a> Tiling<'a> {
-    /// Up to `bands * strands` tiles, which should not exceed the mean width of a level.
-    pub fn new(levels: &'a Levels, bands: usize, strands: usize) -> Result<Self> {
+    /// Up to `bands` tiles. Their number should not exceed the mean width of a level, as each has
+    /// a count for every level.
+    pub fn in_bands(levels: &'a Levels, bands: usize) -> Result<Self> {
+        Self::new(levels, bands, 1, memory::zeros(levels.count)?)
+    }
+
+    /// Up to `bands * strands` tiles, given the histogram of the second depth.
+    pub(crate) fn in_strands(levels: &'a Levels, bands: usize, strands: usize, runs: &[u32]) -> Result<Self> {
+        Self::new(levels, bands, strands, equal_shares(runs.to_vec(), levels.rows(), strands))
+    }
+
+    fn new(levels: &'a Levels, bands: usize, strands: usize, strand_of: Vec<u32>) -> Result<Self> {
         let band_rows = levels.rows().div_ceil(bands).max(1);
-        let strand_of = if strands > 1 {
-            equal_shares(levels.histogram(RUN)?, levels.rows(), strands)
-        } else {
-            memory::zeros(levels.count)?
-        };
         let mut tiling = Self { levels, band_rows, strands, strand_of, counts: Vec::new() };
         let mut counts = memory::zeros(levels.rows().div_ceil(band_rows) * tiling.band_groups())?;
         let bands = levels.depths.par_chunks(band_rows);
@@ -59,11 +64,13 @@ impl<'a> Tiling<'a> {
         self.strand_of[depth[RUN] as usize] as usize * self.levels.count + depth[LEVEL] as usize
     }
 
-    /// The steps of `step_rows` rows that a sweep takes if each level waits for its fullest tile.
-    pub fn steps(&self, step_rows: usize) -> usize {
-        let levels = self.levels.count;
-        let fullest = |level| self.counts[level..].iter().step_by(levels).max().copied();
-        (0..levels).map(|level| (fullest(level).unwrap_or(0) as usize).div_ceil(step_rows)).sum()
+    /// For each level, the most rows that any tile has in it.
+    pub(crate) fn fullest_groups(&self) -> Vec<u32> {
+        let mut fullest = vec![0; self.levels.count];
+        for tile in self.counts.chunks(self.levels.count.max(1)) {
+            fullest.iter_mut().zip(tile).for_each(|(most, &count)| *most = count.max(*most));
+        }
+        fullest
     }
 
     /// The groups that have rows, by tile and then by level.
@@ -89,11 +96,8 @@ impl<'a> Tiling<'a> {
         let bands =
             order.par_chunks_mut(self.band_rows).zip(cursors.par_chunks_mut(self.band_groups()));
         bands.enumerate().for_each(|(band, (order, cursors))| {
-            let mut start = 0;
-            for cursor in cursors.iter_mut() {
-                start += std::mem::replace(cursor, start);
-            }
-            for row in (band * self.band_rows..).take(order.len()) {
+            crate::counts_to_starts(cursors);
+for row in (band * self.band_rows..).take(order.len()) {
                 let cursor = &mut cursors[self.group_in_band(&self.levels.depths[row])];
                 order[*cursor as usize] = row as u32;
                 *cursor += 1;

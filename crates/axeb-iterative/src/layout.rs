@@ -1,19 +1,29 @@
 //! The sliced layout of a pattern on a device: the result of the analysis.
 
-use axeb_core::Result;
-use axeb_device::{Buffer, Device, GpuInfo, Grid, Launch, MAX_REDUCING_BLOCKS};
+use axeb_core::{Result, Scalar};
+use axeb_device::{Buffer, Device, GpuInfo, Grid, Launch, Halt};
 use axeb_graph::{GpuShape, Levels, Slices, Tiling, tune};
 use axeb_kernels::entry::Declared;
-use axeb_kernels::ilu::{STEP_SLICES, Tiles, slice_rows};
+use axeb_kernels::ilu::{Factor, Queue, Tiles, slice_rows};
 use axeb_kernels::simt::WARP;
 use axeb_kernels::sliced::{self, IndexColumns, IndexSlices, Part};
 
 use crate::pipeline::Pipeline;
 
-/// The threads in a block of a sweep: as many groups of warps as the registers allow.
-pub(crate) fn sweep_threads(gpu: &GpuInfo, column_bytes: usize) -> usize {
-    let groups = tune("T_GROUPS", if column_bytes <= 32 { 6 } else { 4 });
-    gpu.max_threads.min(groups * STEP_SLICES * WARP)
+/// What a GPU's sweeps can hold of a matrix of this kind.
+fn gpu_shape<T: Scalar>(gpu: &GpuInfo, block_size: usize) -> GpuShape {
+    // As many warps as have registers for the blocks that they hold.
+    let by_registers = tune("T_WARPS", if block_size * size_of::<T>() <= 24 { 20 } else { 16 });
+    GpuShape {
+        slice_rows: slice_rows(block_size),
+        tile_warps: if is_fixed::<T>(block_size) { by_registers.min(gpu.max_threads / WARP) } else { 0 },
+        workers: gpu.multiprocessors,
+    }
+}
+
+/// Whether a block size has code of its own.
+pub(crate) fn is_fixed<T: Scalar>(block_size: usize) -> bool {
+    Factor::<T>::entry(block_size).is_fixed()
 }
 
 /// The owner of the arrays that [`sliced::Layout`] points to.
@@ -38,29 +48,24 @@ pub(crate) struct Layout {
     row_starts: Buffer<u32>,
     row_columns: Buffer<u32>,
     lower_counts: Buffer<u32>,
-    tile_slices: Buffer<u32>,
+    by_level: Buffer<u32>,
+ widest_level: usize,
+ tile_slices: Buffer<u32>,
+ step_slices: usize,
+ tile_warps: usize,
     tickets: Buffer<u32>,
     pipeline: Pipeline,
 }
 
 impl Layout {
-    pub fn new<T>(device: &Device, levels: &Levels, block_size: usize) -> Result<Self> {
+    pub fn new<T: Scalar>(device: &Device, levels: &Levels, block_size: usize) -> Result<Self> {
         let pattern = levels.pattern();
         let started = std::time::Instant::now();
-        let (slices, pipeline) = match device.gpu_info() {
-            Some(gpu) => {
-                let shape = GpuShape {
-                    slice_rows: slice_rows(block_size),
-                    step_slices: STEP_SLICES,
-                    steps_in_flight: sweep_threads(gpu, block_size * size_of::<T>())
-                        / (STEP_SLICES * WARP),
-                    workers: gpu.multiprocessors,
-                    max_tiles: MAX_REDUCING_BLOCKS,
-                };
-                (Slices::for_gpu(levels, shape)?, Pipeline::new(&[], block_size))
-            }
+        let shape = device.gpu_info().map(|gpu| gpu_shape::<T>(gpu, block_size));
+        let (slices, pipeline) = match shape {
+            Some(shape) => (Slices::for_gpu(levels, shape)?, Pipeline::new(&[], block_size)),
             None => {
-                let tiling = Tiling::new(levels, Pipeline::tiles_for(levels, block_size), 1)?;
+                let tiling = Tiling::in_bands(levels, Pipeline::tiles_for(levels, block_size))?;
                 let pipeline = Pipeline::new(&tiling.groups()?, block_size);
                 (Slices::for_cpu(levels, tiling.order()?)?, pipeline)
             }
@@ -88,8 +93,12 @@ impl Layout {
             row_starts: device.upload(pattern.row_starts())?,
             row_columns: device.upload(pattern.columns())?,
             lower_counts: device.upload(levels.lower_counts())?,
+            by_level: device.upload(&slices.by_level)?,
+            widest_level: slices.widest_level,
             tile_slices: device.upload(&slices.tiles)?,
-            tickets: device.zeros(1)?,
+            step_slices: slices.step_slices,
+            tile_warps: shape.map_or(0, |shape| shape.tile_warps),
+            tickets: device.zeros(Queue::TICKET_WORDS)?,
             pipeline,
         };
         if tune("T_VERBOSE", 0) == 1 {
@@ -142,12 +151,30 @@ impl Layout {
         }
     }
 
-    pub fn tile_count(&self) -> usize {
-        self.tile_slices.len() - 1
+    /// The tiles of a GPU's sweeps, if it has any, and their number.
+    pub fn tiles(&self) -> Option<(Tiles, usize)> {
+        let tiles = Tiles { first_slices: self.tile_slices.ptr(), step_slices: self.step_slices };
+        Some((tiles, self.tile_slices.len().checked_sub(1)?))
     }
 
-    pub fn tiles(&self) -> Tiles {
-        Tiles { first_slices: self.tile_slices.ptr(), tickets: self.tickets.ptr() }
+    /// The threads that run a tile: whole groups of warps.
+    pub fn tile_threads(&self) -> usize {
+        self.tile_warps / self.step_slices * self.step_slices * WARP
+    }
+
+    fn queue_len(&self) -> usize {
+ if self.by_level.is_empty() { self.slices } else { self.by_level.len() }
+}
+
+pub fn queue(&self) -> Queue {
+        Queue { slices: self.by_level.ptr(), len: self.queue_len(), tickets: self.tickets.ptr() }
+    }
+
+    /// A grid of blocks like `block` to empty the queue. Warps that run more than a few levels
+    /// ahead would only slow the others with their polling.
+    pub fn queue_grid(&self, gpu: &GpuInfo, block: Grid, levels_ahead: usize) -> Grid {
+        let wanted = (levels_ahead * self.widest_level).min(self.queue_len()).div_ceil(block.threads / WARP);
+        Grid { blocks: wanted.clamp(1, block.resident * gpu.multiprocessors), ..block }
     }
 
     /// A launch over all scalar rows.
@@ -156,30 +183,19 @@ impl Layout {
     }
 
     /// Runs a kernel on every position, each after those that it depends on in this direction.
-    /// `block` gives the threads and the shared bytes of a thread block on a GPU.
     ///
-    /// # Safety
+/// # Safety
     ///
     /// As for [`Launch::run_ordered`].
     pub unsafe fn sweep<K: Declared>(
         &self,
         kernel: K,
         forward: bool,
-        halt: axeb_device::Halt,
-        block: impl FnOnce(&GpuInfo) -> (usize, usize),
+        halt: Halt, grid: impl FnOnce(&GpuInfo) -> Grid
     ) -> Result<()> {
         if self.block_rows == 0 {
             return Ok(());
         }
-        let grid = |gpu: &GpuInfo| {
-            let (threads, shared_bytes) = block(gpu);
-            Grid {
-                blocks: self.tile_count(),
-                threads,
-                shared_bytes,
-                resident: tune("T_RESIDENT", 1),
-            }
-        };
         let launch = Launch::new(kernel, self.block_rows).block_size(self.block_size).unless(halt);
         // SAFETY: the caller's contract, and both schedules keep the order.
         unsafe {

@@ -8,7 +8,7 @@ use axeb_device::{Buffer, Device, Halt, Launch};
 use axeb_graph::{Levels, tune};
 use axeb_kernels::simt::WARP;
 use axeb_kernels::sliced::{LoadValues, Multiply};
-use axeb_kernels::vector::Permute;
+use axeb_kernels::vector::{Measure, Permute};
 use axeb_kernels::{Ptr, Sums, first_marked};
 
 use crate::layout::Layout;
@@ -26,7 +26,7 @@ pub(crate) struct Matrix<T> {
     pub norm: f64,
     /// What the last load found: `norm` comes first.
     pub measures: Buffer<Sums>,
-    permuted: Buffer<Sums>,
+    extent: Buffer<Sums>,
     staging: Buffer<T>,
 }
 
@@ -55,7 +55,7 @@ impl<T: Scalar> Matrix<T> {
             weights: device.zeros(layout.rows())?,
             norm: 0.0,
             measures: device.zeros(1)?,
-            permuted: device.zeros(1)?,
+            extent: device.zeros(1)?,
             staging: device.zeros(staging_len)?,
             layout,
         })
@@ -171,15 +171,18 @@ impl<T: Scalar> Matrix<T> {
         let device = &self.layout.device;
         from.expect(name, device, self.layout.rows())?;
         to.expect(name, device, self.layout.rows())?;
-        let (weights, result) = (self.weights.ptr(), self.permuted.ptr());
-        let kernel = Permute { sources, input: from.ptr(), output: to.ptr(), weights, result };
-        // SAFETY: both vectors were checked just now.
+        let kernel = Permute { sources, input: from.ptr(), output: to.ptr() };
+// SAFETY: both vectors were checked just now.
         unsafe { self.layout.over_rows(kernel).run(device) }
     }
 
-    /// Measures the vector of the last [`Matrix::import`], which must be finite.
-    pub fn imported_extent(&self, name: &'static str) -> Result<Extent> {
-        let Sums([largest, largest_weighted, not_finite, _]) = self.permuted.first()?;
+    /// [`Matrix::import`] for a vector that must be finite. Waits, and measures it.
+    pub fn import_finite(&self, name: &'static str, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<Extent> {
+        self.import(name, from, to)?;
+        let kernel = Measure { sources: self.layout.arrays().row_at, vector: to.ptr(), weights: self.weights.ptr(), result: self.extent.ptr() };
+        // SAFETY: `import` has checked the vector.
+        unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
+        let Sums([largest, largest_weighted, not_finite, _]) = self.extent.first()?;
         match first_marked(not_finite) {
             Some(row) => Err(Error::VectorNotFinite { vector: name, row, precision: T::NAME }),
             None => Ok(Extent { largest, largest_weighted }),

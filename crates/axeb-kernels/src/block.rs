@@ -77,6 +77,14 @@ pub(crate) struct Block<T> {
 }
 
 impl<T: Scalar> Block<T> {
+    pub const NULL: Self = Self { first: Ptr::NULL, stride: 0 };
+
+    /// The block `count` blocks further right in the same columns of storage.
+    #[inline(always)]
+    pub fn panel(self, size: impl BlockSize, count: usize) -> Self {
+        Self { first: self.column(count * size.get()), ..self }
+    }
+
     #[inline(always)]
     pub fn column(self, column: usize) -> Ptr<T> {
         self.first.at(column * self.stride)
@@ -118,20 +126,64 @@ impl Source for Awaited {
     const POLLS: bool = true;
 }
 
+/// The most strips that a GPU thread asks for at once.
+pub(crate) const MOST_BATCHED: usize = 8;
+
+/// How many strips of `strip_bytes` fit in `register_bytes`: from 1 to [`MOST_BATCHED`].
+#[inline(always)]
+pub(crate) const fn batch_within(register_bytes: usize, strip_bytes: usize) -> usize {
+    match register_bytes.checked_div(strip_bytes) {
+        None | Some(0) => 1,
+        Some(MOST_BATCHED..) => MOST_BATCHED,
+        Some(fit) => fit,
+    }
+}
+
+/// The strips at `source(0..batch)`, all in flight together. Those not `wanted` are zeros.
+#[inline(always)]
+pub(crate) unsafe fn gather_strips<T: Scalar, S: BlockSize, F: Source>(
+    batch: usize, mut wanted: [bool; MOST_BATCHED], source: impl Fn(usize) -> Ptr<T>
+) -> [Strip<T>; MOST_BATCHED] {
+    let mut strips = [[T::ZERO; LARGEST_FIXED]; MOST_BATCHED];
+    loop {
+        for turn in 0..batch {
+            if wanted[turn] {
+                for row in 0..S::STRIP {
+                    strips[turn][row] = F::peek(source(turn).at(row));
+                }
+            }
+        }
+        let mut missing = Ptr::NULL;
+        for turn in (0..batch).rev() {
+            wanted[turn] = false;
+            for row in 0..S::STRIP {
+                wanted[turn] |= F::POLLS && simt::is_pending(strips[turn][row]);
+            }
+            if wanted[turn] {
+                missing = source(turn).at(S::STRIP - 1);
+            }
+        }
+        if !missing.is_given() {
+            return strips;
+        }
+        // Polling whole strips would crowd out the loads of the warps that can work.
+        simt::nap();
+        while S::STRIP > 1 && simt::is_pending(simt::load_relaxed(missing)) {
+            simt::nap();
+        }
+    }
+}
+
 #[inline(always)]
 pub(crate) unsafe fn load_strip<T: Scalar, S: BlockSize, F: Source>(from: Ptr<T>) -> Strip<T> {
-    let mut strip = [T::ZERO; LARGEST_FIXED];
-    loop {
-        let mut pending = false;
-        for row in 0..S::STRIP {
-            strip[row] = F::peek(from.at(row));
-            pending |= F::POLLS && simt::is_pending(strip[row]);
-        }
-        if !pending {
-            return strip;
-        }
-        simt::pause();
+    if F::POLLS {
+        return gather_strips::<T, S, F>(1, [true; MOST_BATCHED], |_| from)[0];
     }
+    let mut strip = [T::ZERO; LARGEST_FIXED];
+    for row in 0..S::STRIP {
+        strip[row] = from.get(row);
+    }
+    strip
 }
 
 #[inline(always)]
@@ -141,10 +193,13 @@ pub(crate) unsafe fn store_strip<T: Scalar, S: BlockSize>(to: Ptr<T>, strip: &St
     }
 }
 
+/// `sum += tile x`, for the tile whose top left entry is that of `block`.
 #[inline(always)]
-pub(crate) unsafe fn copy_column<T: Scalar, S: BlockSize>(size: S, from: Ptr<T>, to: Ptr<T>) {
-    for row in size.strips() {
-        store_strip::<T, S>(to.at(row), &load_strip::<T, S, Ready>(from.at(row)));
+unsafe fn add_tile_product<T: Scalar, S: BlockSize>(sum: &mut Strip<T>, block: Block<T>, x: &Strip<T>) {
+    for column in 0..S::STRIP {
+        for row in 0..S::STRIP {
+            sum[row] = block.column(column).get(row).mul_add(x[column], sum[row]);
+        }
     }
 }
 
@@ -158,15 +213,19 @@ pub(crate) unsafe fn product<T: Scalar, S: BlockSize, F: Source>(
 ) -> Strip<T> {
     let mut sum = [T::ZERO; LARGEST_FIXED];
     for first_column in size.strips() {
-        let x = load_strip::<T, S, F>(x.at(first_column));
-        for column in 0..S::STRIP {
-            let entries = block.column(first_column + column).at(first_row);
-            for row in 0..S::STRIP {
-                sum[row] = entries.get(row).mul_add(x[column], sum[row]);
-            }
-        }
+        let tile = Block { first: block.column(first_column).at(first_row), ..block };
+        add_tile_product::<T, S>(&mut sum, tile, &load_strip::<T, S, F>(x.at(first_column)));
     }
     sum
+}
+
+#[inline(always)]
+unsafe fn subtract_strip<T: Scalar, S: BlockSize>(y: Ptr<T>, amount: &Strip<T>) {
+    let mut strip = load_strip::<T, S, Ready>(y);
+    for row in 0..S::STRIP {
+        strip[row] = strip[row] - amount[row];
+    }
+    store_strip::<T, S>(y, &strip);
 }
 
 /// `y <- y - block x`.
@@ -178,11 +237,14 @@ pub(crate) unsafe fn subtract_product<T: Scalar, S: BlockSize, F: Source>(
     x: Ptr<T>,
 ) {
     for first_row in size.strips() {
-        let mut strip = load_strip::<T, S, Ready>(y.at(first_row));
-        let product = product::<T, S, F>(size, block, first_row, x);
-        for row in 0..S::STRIP {
-            strip[row] = strip[row] - product[row];
-        }
-        store_strip::<T, S>(y.at(first_row), &strip);
+        subtract_strip::<T, S>(y.at(first_row), &product::<T, S, F>(size, block, first_row, x));
     }
+}
+
+/// The same at a fixed block size, with `x` already in registers.
+#[inline(always)]
+pub(crate) unsafe fn subtract_strip_product<T: Scalar, S: BlockSize>(y: Ptr<T>, block: Block<T>, x: &Strip<T>) {
+    let mut product = [T::ZERO; LARGEST_FIXED];
+    add_tile_product::<T, S>(&mut product, block, x);
+    subtract_strip::<T, S>(y, &product);
 }

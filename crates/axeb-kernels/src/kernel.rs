@@ -14,13 +14,18 @@ pub trait Kernel: Copy + Send + Sync {
     const SUMS: usize = 0;
     /// How many of those, from the first, are maxima; the rest are added up.
     const MAXIMA: usize = 0;
+    /// Whether a GPU thread needs so few registers that a multiprocessor can be filled.
+    const IS_LIGHT: bool = false;
 
     /// Reads scalars that earlier kernels left on the device.
     #[inline(always)]
     unsafe fn begin(&mut self) {}
 
-    /// The work on one item.
-    unsafe fn item<S: BlockSize>(&self, size: S, index: usize, sums: &mut Sums);
+    /// The work on one item. A kernel that gives both loops below needs none.
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, _size: S, _index: usize, _sums: &mut Sums) {
+        unreachable!("this kernel has no form for this kind of device");
+    }
 
     /// Receives the reduced sums, once, after all items.
     #[inline(always)]

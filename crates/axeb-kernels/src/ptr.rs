@@ -40,6 +40,12 @@ impl<T: Copy> Ptr<T> {
         Self(self.0.wrapping_sub(index))
     }
 
+    /// The same address, for elements of another type.
+    #[inline(always)]
+    pub fn cast<U>(self) -> Ptr<U> {
+        Ptr(self.0.cast())
+    }
+
     /// Reads an element.
     #[inline(always)]
     pub unsafe fn get(self, index: usize) -> T {

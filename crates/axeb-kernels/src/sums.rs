@@ -73,12 +73,14 @@ pub fn first_marked(maximum: f64) -> Option<usize> {
 /// Reduces over the grid, and calls [`Kernel::finish`] in one thread of the block that ends last.
 #[inline(always)]
 pub(crate) unsafe fn reduce_grid<K: Kernel>(call: &Call<K>, own: Sums) {
+    // Until every warp is here, shared memory is the kernel's own.
+    simt::sync_block();
     let is_last = simt::shared::<u32>().at(WARP * size_of::<Sums>() / 4);
     let block_total = reduce_block::<K>(own);
     if simt::thread() == 0 {
         call.partials.set(simt::block(), block_total);
         simt::fence();
-        is_last.set(0, u32::from(simt::take_ticket(call.arrivals) == simt::blocks() - 1));
+        is_last.set(0, u32::from(simt::take_ticket(call.arrivals, simt::blocks()) == simt::blocks() - 1));
         simt::fence();
     }
     simt::sync_block();
@@ -100,7 +102,6 @@ pub(crate) unsafe fn reduce_grid<K: Kernel>(call: &Call<K>, own: Sums) {
 unsafe fn reduce_block<K: Kernel>(own: Sums) -> Sums {
     let warp_totals = simt::shared::<Sums>();
     let warp_total = reduce_warp::<K>(own);
-    simt::sync_block();
     if simt::lane() == 0 {
         warp_totals.set(simt::warp(), warp_total);
     }

@@ -16,29 +16,51 @@ pub struct Permute<T> {
     pub input: Ptr<T>,
     /// Another vector, to write.
     pub output: Ptr<T>,
-    /// Optional: a weight for each entry of `output`.
+    }
+
+impl<T: Scalar> Kernel for Permute<T> {
+    const IS_LIGHT: bool = true;
+
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, size: S, index: usize, _: &mut Sums) {
+        self.output.set(index, self.input.get(source_of(size, self.sources, index)));
+    }
+}
+
+declare!("permute": Permute<T>, sized);
+
+#[inline(always)]
+unsafe fn source_of(size: impl BlockSize, sources: Ptr<u32>, index: usize) -> usize {
+    let block = quotient(index, size.get());
+    sources.index(block) * size.get() + (index - block * size.get())
+}
+
+/// Measures a vector that [`Permute`] made.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Measure<T> {
+    /// The permutation.
+    pub sources: Ptr<u32>,
+    /// The vector.
+    pub vector: Ptr<T>,
+    /// A weight for each entry.
     pub weights: Ptr<f64>,
-    /// Receives the largest entry, the largest weighted entry, and the [`mark`] of each entry of
-    /// `input` that is not finite.
+    /// Receives the largest entry, the largest weighted entry, and the [`mark`] of each entry that
+    /// is not finite, by its place before the permutation.
     pub result: Ptr<Sums>,
 }
 
-impl<T: Scalar> Kernel for Permute<T> {
+impl<T: Scalar> Kernel for Measure<T> {
     const SUMS: usize = 3;
     const MAXIMA: usize = 3;
 
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, size: S, index: usize, sums: &mut Sums) {
-        let block = quotient(index, size.get());
-        let source = self.sources.index(block) * size.get() + (index - block * size.get());
-        let value = self.input.get(source);
-        self.output.set(index, value);
+        let value = self.vector.get(index);
         sums.raise(0, value.abs());
-        if self.weights.is_given() {
-            sums.raise(1, value.abs() * self.weights.get(index));
-        }
+        sums.raise(1, value.abs() * self.weights.get(index));
         if !value.is_finite() {
-            sums.raise(2, mark(source));
+            sums.raise(2, mark(source_of(size, self.sources, index)));
         }
     }
 
@@ -48,7 +70,7 @@ impl<T: Scalar> Kernel for Permute<T> {
     }
 }
 
-declare!("permute": Permute<T>);
+declare!("measure": Measure<T>);
 
 /// `output = input / norm`, to within a factor of two, so that it is exact.
 #[repr(C)]

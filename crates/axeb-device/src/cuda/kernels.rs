@@ -12,41 +12,41 @@ use cudarc::driver::sys;
 use flate2::read::GzDecoder;
 
 use super::{Handle, check};
-use crate::Grid;
+use crate::{GpuInfo, Grid};
 
 const ENTRY: &str = ".visible .entry ";
 
 type Function = Handle<sys::CUfunction>;
 
-/// The kernels of a context, each compiled for one shape of thread block.
+/// The kernels of a context, by symbol and launch bounds.
 #[derive(Default)]
-pub(super) struct Kernels(Mutex<HashMap<(&'static str, Grid), Function>>);
+pub(super) struct Kernels(Mutex<HashMap<(&'static str, usize, usize, String), Function>>);
 
 impl Kernels {
     /// The context must be current.
-    pub fn get(&self, entry: &'static Entry, grid: Grid) -> Result<Function> {
+    pub fn get(&self, entry: &'static Entry, grid: Grid, gpu: &GpuInfo) -> Result<Function> {
         let mut kernels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (entry.symbol, Grid { blocks: 0, ..grid });
+        let key = (entry.symbol, grid.threads, grid.resident, if entry.symbol.starts_with("ilu") { std::env::var("T_NAP").unwrap_or_default() } else { String::new() });
         if let Some(&function) = kernels.get(&key) {
             return Ok(function);
         }
-        let function = load(entry, grid)?;
+        let function = load(entry, grid, gpu)?;
         kernels.insert(key, function);
         Ok(function)
     }
 }
 
-fn load(entry: &Entry, grid: Grid) -> Result<Function> {
+fn load(entry: &Entry, grid: Grid, gpu: &GpuInfo) -> Result<Function> {
     use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
     let operation = format!("loading the kernel {}", entry.symbol);
-    let text = CString::new(module_text(entry, grid)).expect("PTX holds no NUL");
+    let text = CString::new(match std::env::var("T_NAP").as_deref() { Ok("0") => module_text(entry, grid).replace("nanosleep.u32 77;", ""), Ok(n) => module_text(entry, grid).replace("nanosleep.u32 77;", &format!("nanosleep.u32 {n};")), _ => module_text(entry, grid) }).expect("PTX holds no NUL");
     let symbol = CString::new(entry.symbol).expect("a symbol holds no NUL");
     let (mut module, mut function) = (null_mut(), null_mut());
     // SAFETY: C strings, places for results, and handles that the calls before returned.
     unsafe {
         check(sys::cuModuleLoadData(&raw mut module, text.as_ptr().cast()), &operation)?;
         check(sys::cuModuleGetFunction(&raw mut function, module, symbol.as_ptr()), &operation)?;
-        check(sys::cuFuncSetAttribute(function, MAX_SHARED, grid.shared_bytes as i32), &operation)?;
+        check(sys::cuFuncSetAttribute(function, MAX_SHARED, gpu.max_shared_bytes as i32), &operation)?;
     }
     Ok(Handle(function))
 }

@@ -136,7 +136,7 @@ impl Gpu for Cuda {
 
     unsafe fn launch(&self, entry: &'static Entry, grid: Grid, call: *const ()) -> Result<()> {
         self.context.enter(|| {
-            let function = self.context.kernels.get(entry, grid)?;
+            let function = self.context.kernels.get(entry, grid, self.info())?;
             let mut parameters = [call as *mut c_void];
             // SAFETY: the entry's one parameter, which the driver copies before it returns.
             let status = unsafe {

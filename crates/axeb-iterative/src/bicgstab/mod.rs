@@ -60,11 +60,10 @@ impl<T: Scalar> Bicgstab<T> {
         device.install(x.len(), || {
             let work = &mut self.workspace;
             if from_x {
-                work.system.matrix.import("x0", x, &mut work.x)?;
-                work.system.matrix.imported_extent("x0")?;
+                work.system.matrix.import_finite("x0", x, &mut work.x)?;
             }
-            work.system.matrix.import("b", b, &mut work.b)?;
-            let outcome = Solve::begin(work, self.stopping, observe)?.finish(from_x)?;
+            
+            let outcome = Solve::begin(work, b, self.stopping, observe)?.finish(from_x)?;
             work.system.matrix.export("x", &work.x, x)?;
             Ok(outcome)
         })
@@ -95,13 +94,12 @@ struct Solve<'a, T> {
 }
 
 impl<'a, T: Scalar> Solve<'a, T> {
-    /// Measures the right-hand side that was just imported.
+    /// Takes the right-hand side, and measures it.
     fn begin(
-        work: &'a mut Workspace<T>,
-        stopping: Stopping,
+        work: &'a mut Workspace<T>, b: &Buffer<T>, stopping: Stopping,
         observe: &'a mut (dyn FnMut(Progress) + Send),
     ) -> Result<Self> {
-        let extent = work.system.matrix.imported_extent("b")?;
+        let extent = work.system.matrix.import_finite("b", b, &mut work.b)?;
         let plain = normalizer(extent.largest);
         let scales = Scales { plain, weighted: normalizer(extent.largest_weighted * plain) };
         let b_norms = work.true_residual(scales, false)?;

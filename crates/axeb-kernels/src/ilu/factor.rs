@@ -1,19 +1,25 @@
-//! The numeric factorisation, one block row at a time.
+//! The numeric factorisation, one slice at a time.
+//!
+//! A slice is copied to nearby memory (shared memory, or the CPU's stack), eliminated there, and
+//! written to the factor times the inverse of its diagonal blocks.
 
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
+use super::eliminate::WorkingRow;
 use super::invert::{ROUNDINGS, Scratch, scratch_len};
-use super::links::{Link, for_common_columns};
+use super::links::Link;
 use super::team::{Lane, Solo, Team};
-use super::{Tiles, slice_rows};
-use crate::block::{
-    Block, BlockSize, LARGEST_FIXED, Ready, copy_column, product, subtract_product,
-};
+use super::{Queue, slice_rows};
+use crate::block::{Block, BlockSize, LARGEST_FIXED};
 use crate::kernel::declare;
-use crate::ptr::{quotient, strided};
+use crate::ptr::quotient;
 use crate::scalar::sqrt;
-use crate::simt::{self, WARP};
+use crate::sliced::{Layout, Part};
+use crate::{Kernel, Ptr, Scalar, Sums, first_marked, mark, simt};
 
-use crate::sliced::{Layout, Part, Row};
-use crate::{Kernel, Ptr, Scalar, Sums, first_marked, mark};
+/// The most nearby memory that the CPU has for a slice.
+pub const CPU_NEARBY_BYTES: usize = 32 << 10;
 
 /// Why a block row could not be factored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +31,8 @@ pub enum Fault {
 }
 
 impl Fault {
-    #[inline(always)]
-    fn record(self, row: &Row, sums: &mut Sums) {
-        sums.raise(0, mark(2 * row.original + self as usize));
-    }
-
     /// The first of the caller's block rows that failed, from [`Factor::result`].
+    #[inline]
     pub fn first(result: &Sums) -> Option<(usize, Self)> {
         let code = first_marked(result.0[0])?;
         Some((code / 2, if code % 2 == 0 { Self::Singular } else { Self::Overflow }))
@@ -43,27 +45,27 @@ impl Fault {
 pub struct Factor<T> {
     /// The layout.
     pub layout: Layout,
-    /// Its tiles. For the GPU only.
-    pub tiles: Tiles,
+    /// Its slices. For the GPU only.
+    pub queue: Queue,
     /// From [`super::FindLinks`].
     pub links: Ptr<Link>,
     /// From [`super::FindLinks`].
-    pub changed_rows: Ptr<u8>,
+    pub must_search: Ptr<u8>,
     /// The matrix: a block for each slot.
     pub matrix: Ptr<T>,
     /// Its row weights.
     pub weights: Ptr<f64>,
     /// The factor: a block for each slot. On the GPU the upper slots must start out pending.
     pub factor: Ptr<T>,
-    /// Indexed like `factor`: where changed rows keep their upper blocks until they are final.
-    /// On the CPU, where nobody polls them, it is `factor` itself.
-    pub unfinished: Ptr<T>,
+    /// The nearby memory of a warp, or of a CPU thread: a multiple of 16.
+    pub nearby_bytes: usize,
+    /// A block for each slot, where slices that need more [`Factor::nearby_bytes_for`] are worked
+    /// on. May be left out if there are none.
+    pub spill: Ptr<T>,
     /// For a block size without code of its own: [`Factor::scratch_len`] for each position.
     pub scratch: Ptr<T>,
     /// Receives the first [`Fault`] and the number of diagonal entries replaced.
     pub result: Ptr<Sums>,
-    /// TUNE
-    pub prefetch: usize,
 }
 
 impl<T: Scalar> Factor<T> {
@@ -72,149 +74,115 @@ impl<T: Scalar> Factor<T> {
         scratch_len(block_size)
     }
 
-    /// The shared memory that a warp needs at a fixed block size.
-    pub const fn shared_bytes_per_warp(block_size: usize) -> usize {
-        slice_rows(block_size) * scratch_len(block_size) * size_of::<T>()
+    /// The nearby memory that a slice takes at a fixed block size: scratch, links, then blocks.
+    /// With no slots, it is the least that will do.
+    #[inline(always)]
+    pub const fn nearby_bytes_for(block_size: usize, lower_slots: usize, slots: usize) -> usize {
+        let scratch = slice_rows(block_size) * scratch_len(block_size) * size_of::<T>();
+        let blocks = slots * block_size * block_size * size_of::<T>();
+        (scratch.div_ceil(16) + lower_slots + blocks.div_ceil(16)) * 16
     }
 
     #[inline(always)]
-    unsafe fn factor_row<S: BlockSize>(
+    unsafe fn factor_slice<S: BlockSize>(
         &self,
         size: S,
         team: impl Team,
-        row: &Row,
-        scratch: Scratch<T>,
+        [lower, upper]: [Part; 2],
+        (within, nearby): (usize, Ptr<u8>),
         sums: &mut Sums,
     ) {
-        // A row whose blocks off the diagonal never change is read straight from the matrix.
-        let changes = self.changed_rows.get(row.position) != 0;
-        let lower = if changes { self.factor } else { self.matrix };
-        let upper = if changes { self.unfinished } else { self.matrix };
-        if changes {
-            self.copy_part(size, team, row.lower, row.within, lower);
-            self.copy_part(size, team, row.upper, row.within, upper);
+        let (b, position) = (size.get(), lower.first_position as usize + within);
+        let diagonal = self.layout.diagonal_of(lower);
+        let must_search = self.must_search.get(position) != 0;
+        let row = self.copy_slice(size, team, [lower, diagonal, upper], within, nearby);
+        let memory = match S::IS_FIXED {
+            true => nearby.cast::<T>().at(within * scratch_len(b)),
+            false => self.scratch.at(position * scratch_len(b)),
+        };
+        let scratch = Scratch::new(size, row.diagonal, memory);
+        for k in team.diagonal_columns(size) {
+            scratch.column.set(k, row.diagonal.column(k).get(k));
         }
-        self.eliminate_lower(size, team, row, lower, scratch.block, team.any(changes));
-        self.invert_diagonal(size, team, row, &scratch, sums);
+        team.sync();
+
+        if !S::IS_FIXED || team.any(must_search) {
+            row.eliminate_by_search(size, team, self.factor, (&self.layout, position));
+        } else {
+            row.eliminate_by_masks(size, team, self.factor);
+        }
+        self.invert_diagonal(size, team, position, &scratch, sums);
 
         // Other rows wait for the upper blocks, so those go first.
-        let mut finite = self.scale_part(size, team, row.upper, row.within, upper, &scratch);
-        finite &= self.scale_part(size, team, row.lower, row.within, lower, &scratch);
-        if !finite {
-            Fault::Overflow.record(row, sums);
+        let store = |part: Part, from| {
+            let to = part.block(size, self.factor, 0, within);
+            store_scaled(size, team, scratch.inverse, (from, to), part.width())
+        };
+        if !(store(upper, row.upper) & store(lower, row.lower)) {
+            self.record(Fault::Overflow, position, sums);
         }
-        let stored = row.diagonal.block(size, self.factor, 0, row.within);
-        for column in team.diagonal_columns(size) {
-            copy_column(size, scratch.inverse.column(column), stored.column(column));
+        let stored = diagonal.block(size, self.factor, 0, within);
+        for line in team.diagonal_columns(size) {
+            for column in 0..b {
+                stored.column(column).set(line, scratch.inverse.column(column).get(line));
+            }
         }
         team.sync();
     }
 
+    /// Makes the working copy of a slice, and returns row `within` of it.
     #[inline(always)]
-    unsafe fn copy_part<S: BlockSize>(
+    unsafe fn copy_slice<S: BlockSize>(
         &self,
         size: S,
         team: impl Team,
-        part: Part,
+        parts: [Part; 3],
         within: usize,
-        to: Ptr<T>,
-    ) {
-        for entry in team.share(part.width()) {
-            let from = part.block(size, self.matrix, entry, within);
-            let to = part.block(size, to, entry, within);
-            for column in team.columns(size) {
-                copy_column(size, from.column(column), to.column(column));
-            }
+        nearby: Ptr<u8>,
+    ) -> WorkingRow<T> {
+        let (b, lower) = (size.get(), parts[0]);
+        let slots = parts[0].slots() + parts[1].slots() + parts[2].slots();
+        let fits = S::IS_FIXED && Self::nearby_bytes_for(b, lower.slots(), slots) <= self.nearby_bytes;
+        let mut links = self.links.at(lower.first_slot as usize);
+        let mut free = nearby.at(Self::nearby_bytes_for(b, lower.slots(), 0)).cast::<T>();
+        if fits {
+            let near_links = nearby.at(Self::nearby_bytes_for(b, 0, 0)).cast::<Link>();
+            team.copy::<u64>(links.cast(), near_links.cast(), lower.slots() * size_of::<Link>() / 8);
+            links = near_links;
         }
+        let mut copy = |part: Part| {
+            let (first, len) = (part.first_slot as usize * b * b, part.slots() * b * b);
+            let to = if fits { free } else { self.spill.at(first) };
+            team.copy(self.matrix.at(first), to, len);
+            free = free.at(len);
+            Block { first: to.at(within * b), stride: part.rows as usize * b }
+        };
+        let row = WorkingRow {
+            lower: copy(parts[0]),
+            diagonal: copy(parts[1]),
+            upper: copy(parts[2]),
+            links: links.at(within),
+            slice_rows: lower.rows as usize,
+            lower_width: lower.width(),
+        };
+        team.sync();
+        row
     }
 
-    /// For each lower block `W_ik`, left to right: `W_ij -= W_ik (D^-1 U)_kj`.
-    #[inline(always)]
-    unsafe fn eliminate_lower<S: BlockSize, M: Team>(
-        &self,
-        size: S,
-        team: M,
-        row: &Row,
-        lower: Ptr<T>,
-        diagonal: Block<T>,
-        needs_syncs: bool,
-    ) {
-        let original = row.diagonal.block(size, self.matrix, 0, row.within);
-        for column in team.diagonal_columns(size) {
-            copy_column(size, original.column(column), diagonal.column(column));
-        }
-        for entry in (0..row.lower.width()).rev() {
-            if needs_syncs {
-                team.sync();
-            }
-            let link = self.links.get(row.lower.panel_slot(entry) + row.within);
-            let left = row.lower.block(size, lower, entry, row.within);
-            if link.spreads() {
-                self.spread(size, team, row, entry, link, left);
-            }
-            if let Some(mirror) = link.mirror() {
-                let right = link.block(size, self.factor, mirror);
-                for column in team.diagonal_columns(size) {
-                    let (y, x) = (diagonal.column(column), right.column(column));
-                    subtract_product::<T, S, M::Others>(size, y, left, x);
-                }
-            }
-        }
-    }
-
-    /// The updates off the diagonal that come from lower entry `entry`.
-    #[inline(always)]
-    unsafe fn spread<S: BlockSize, M: Team>(
-        &self,
-        size: S,
-        team: M,
-        row: &Row,
-        entry: usize,
-        link: Link,
-        left: Block<T>,
-    ) {
-        let (layout, entries) = (&self.layout, &row.entries);
-        let source = entries.lower.end - 1 - entry;
-        let theirs = layout.entries(layout.row_columns.index(source)).upper;
-        let own = source + 1..entries.upper.end;
-        for_common_columns(
-            team,
-            layout.row_columns,
-            theirs.clone(),
-            own,
-            #[inline(always)]
-            |their_entry, target| {
-                let target = if target < entries.lower.end {
-                    row.lower.block(size, self.factor, entries.lower.end - 1 - target, row.within)
-                } else if target >= entries.upper.start {
-                    row.upper.block(size, self.unfinished, target - entries.upper.start, row.within)
-                } else {
-                    return;
-                };
-                let right = link.block(size, self.factor, their_entry - theirs.start);
-                for column in team.columns(size) {
-                    let (y, x) = (target.column(column), right.column(column));
-                    subtract_product::<T, S, M::Others>(size, y, left, x);
-                }
-            },
-        );
-    }
-
-    /// Inverts `scratch.block`. If it is singular, the zeros on its diagonal are replaced, and it
-    /// gets a second chance.
+    /// Inverts `scratch.block`, whose original diagonal is in `scratch.column`. If it is singular,
+    /// the zeros on its diagonal are replaced, and it gets a second chance.
     #[inline(always)]
     unsafe fn invert_diagonal<S: BlockSize>(
         &self,
         size: S,
         team: impl Team,
-        row: &Row,
+        position: usize,
         scratch: &Scratch<T>,
         sums: &mut Sums,
     ) {
         // What is left of an entry that cancelled to rounding level is a zero.
-        let original = row.diagonal.block(size, self.matrix, 0, row.within);
         for k in team.diagonal_columns(size) {
-            let noise = ROUNDINGS * T::EPSILON * original.column(k).get(k).abs();
+            let noise = ROUNDINGS * T::EPSILON * scratch.column.get(k).abs();
             if scratch.block.column(k).get(k).abs() <= noise {
                 scratch.block.column(k).set(k, T::ZERO);
             }
@@ -228,9 +196,9 @@ impl<T: Scalar> Factor<T> {
             team.sync();
             for k in team.diagonal_columns(size) {
                 let column = scratch.block.column(k);
-                let weight = self.weights.get(row.position * size.get() + k);
+                let weight = self.weights.get(position * size.get() + k);
                 if singular && replaced {
-                    self.blame(size, scratch.block).record(row, sums);
+                    self.record(blame(size, scratch.block), position, sums);
                 } else if singular && column.get(k) == T::ZERO && weight > 0.0 {
                     column.set(k, T::from_real(sqrt(sqrt(T::EPSILON)) / weight));
                     sums.0[1] += 1.0;
@@ -243,50 +211,46 @@ impl<T: Scalar> Factor<T> {
         }
     }
 
-    /// Why a block has no inverse.
     #[inline(always)]
-    unsafe fn blame(&self, size: impl BlockSize, block: Block<T>) -> Fault {
-        let finite = (0..size.get() * size.get()).all(|index| block.first.get(index).is_finite());
-        if finite { Fault::Singular } else { Fault::Overflow }
+    unsafe fn record(&self, fault: Fault, position: usize, sums: &mut Sums) {
+        sums.raise(0, mark(2 * self.layout.row_at.index(position) + fault as usize));
     }
+}
 
-    /// Stores `D^-1` times a part's blocks in the factor. Returns whether all of it is finite.
-    #[inline(always)]
-    unsafe fn scale_part<S: BlockSize>(
-        &self,
-        size: S,
-        team: impl Team,
-        part: Part,
-        within: usize,
-        from: Ptr<T>,
-        scratch: &Scratch<T>,
-    ) -> bool {
-        let mut finite = true;
-        for entry in team.share(part.width()) {
-            let to = part.block(size, self.factor, entry, within);
-            for column in team.columns(size) {
-                let mut x = part.block(size, from, entry, within).column(column);
-                if !S::IS_FIXED {
-                    // The result may overwrite `x` before all its strips have been read.
-                    copy_column(size, x, scratch.work.column(column));
-                    x = scratch.work.column(column);
+/// Why a block has no inverse.
+#[inline(always)]
+unsafe fn blame<T: Scalar>(size: impl BlockSize, block: Block<T>) -> Fault {
+    let is_finite = |column| (0..size.get()).all(|row| block.column(column).get(row).is_finite());
+    if (0..size.get()).all(is_finite) { Fault::Singular } else { Fault::Overflow }
+}
+
+/// Publishes `inverse` times each of a row's `entries` blocks. Here a member takes rows, not
+/// columns, so that the stores of a warp coalesce. Returns whether all is finite.
+#[inline(always)]
+unsafe fn store_scaled<T: Scalar, S: BlockSize>(
+    size: S,
+    team: impl Team,
+    inverse: Block<T>,
+    (from, to): (Block<T>, Block<T>),
+    entries: usize,
+) -> bool {
+    let mut finite = true;
+    for entry in team.share(entries) {
+        let (from, to) = (from.panel(size, entry), to.panel(size, entry));
+        for line in team.columns(size) {
+            for first_column in size.strips() {
+                let mut scaled = [T::ZERO; LARGEST_FIXED];
+                for column in 0..S::STRIP {
+                    scaled[column] = inverse.row_times(size, line, from.column(first_column + column));
                 }
-                for first_row in size.strips() {
-                    let scaled = product::<T, S, Ready>(size, scratch.inverse, first_row, x);
-                    for row in 0..S::STRIP {
-                        finite &= scaled[row].is_finite();
-                        team.publish(to.column(column).at(first_row + row), scaled[row]);
-                    }
+                for column in 0..S::STRIP {
+                    finite &= scaled[column].is_finite();
+                    team.publish(to.column(first_column + column).at(line), scaled[column]);
                 }
             }
         }
-        finite
     }
-
-    #[inline(always)]
-    fn scratch_at(&self, size: impl BlockSize, position: usize) -> Ptr<T> {
-        self.scratch.at(position * scratch_len(size.get()))
-    }
+    finite
 }
 
 impl<T: Scalar> Kernel for Factor<T> {
@@ -294,16 +258,13 @@ impl<T: Scalar> Kernel for Factor<T> {
     const MAXIMA: usize = 1;
 
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, size: S, position: usize, sums: &mut Sums) {
-        let mut stack =
-            [const { core::mem::MaybeUninit::<T>::uninit() }; scratch_len(LARGEST_FIXED)];
-        let memory = if S::IS_FIXED {
-            Ptr(stack.as_mut_ptr().cast())
-        } else {
-            self.scratch_at(size, position)
-        };
-        let row = self.layout.row_in(self.layout.single_parts(position), position);
-        self.factor_row(size, Solo, &row, Scratch::new(size, memory), sums);
+    unsafe fn cpu_range<S: BlockSize>(&self, size: S, positions: Range<usize>) -> Sums {
+        let mut stack = MaybeUninit::<[Link; CPU_NEARBY_BYTES / size_of::<Link>()]>::uninit();
+        let (nearby, mut sums) = (Ptr(stack.as_mut_ptr().cast()), Sums::ZERO);
+        for position in positions {
+            self.factor_slice(size, Solo, self.layout.single_parts(position), (0, nearby), &mut sums);
+        }
+        sums
     }
 
     /// A warp takes a slice, and a lane a column of a row's blocks. Rows wait for each other by
@@ -311,36 +272,19 @@ impl<T: Scalar> Kernel for Factor<T> {
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, size: S, _: usize, sums: &mut Sums) {
         let b = size.get();
-        let teams = quotient(WARP, b).max(1);
-        let slices = self.tiles.claim(true);
-        for slice in
-            strided(slices.start as usize + simt::warp(), slices.end as usize, simt::warps())
-        {
-            let parts = self.layout.parts(slice);
-            let (first, rows) = (parts[0].first_position as usize, parts[0].rows as usize);
-            if rows == 0 {
-                continue;
+        let nearby = simt::shared::<u8>().at(simt::warp() * self.nearby_bytes);
+        while let Some(slice) = self.queue.claim(true) {
+            let parts @ [lower, upper] = self.layout.parts(slice);
+            for part in [self.layout.diagonal_of(lower), lower, upper] {
+                part.prefetch(self.matrix, b * b);
             }
-            if self.prefetch > 0 {
-                parts[0].prefetch(self.links, 1);
-                parts[0].prefetch(self.matrix, b * b);
-                parts[1].prefetch(self.matrix, b * b);
-            }
-            let ways = if S::IS_FIXED { quotient(teams, rows) } else { 1 };
+            let rows = lower.rows as usize;
+            let ways = if S::IS_FIXED { quotient(slice_rows(b), rows) } else { 1 };
             let group = quotient(simt::lane(), b);
             let within = quotient(group, ways);
-            let team = if within < rows {
-                Lane { first_column: simt::lane() - group * b, way: group - within * ways, ways }
-            } else {
-                Lane { first_column: b, way: u32::MAX as usize, ways }
-            };
-            let row = self.layout.row_in(parts, first + within.min(rows - 1));
-            let memory = if S::IS_FIXED {
-                simt::shared::<T>().at((simt::warp() * teams + row.within) * scratch_len(b))
-            } else {
-                self.scratch_at(size, row.position)
-            };
-            self.factor_row(size, team, &row, Scratch::new(size, memory), sums);
+            let first_column = if within < rows { simt::lane() - group * b } else { b };
+            let team = Lane { first_column, way: group - within * ways, ways };
+            self.factor_slice(size, team, parts, (within.min(rows - 1), nearby), sums);
         }
     }
 

@@ -8,28 +8,27 @@ use crate::{Ptr, Scalar};
 /// A block is singular if changing its entries by this many roundings can make it so.
 pub(super) const ROUNDINGS: f64 = 4.0;
 
-/// A team's scratch memory: three blocks and a column.
+/// A diagonal block, and a team's scratch memory: two blocks and a column.
 #[derive(Clone, Copy)]
 pub(super) struct Scratch<T> {
     /// The block to invert, which is left as it is.
     pub block: Block<T>,
     pub inverse: Block<T>,
-    /// Free between inversions.
-    pub work: Block<T>,
-    row_scales: Ptr<T>,
+    work: Block<T>,
+ /// Free between inversions.
+ pub column: Ptr<T>,
 }
 
 /// The values in a [`Scratch`]. The count is odd, which spreads teams over the memory banks.
 pub(super) const fn scratch_len(block_size: usize) -> usize {
-    (3 * block_size * block_size + block_size) | 1
+    (2 * block_size * block_size + block_size) | 1
 }
 
 impl<T: Scalar> Scratch<T> {
     #[inline(always)]
-    pub fn new(size: impl BlockSize, memory: Ptr<T>) -> Self {
-        let b = size.get();
-        let block = |index: usize| Block { first: memory.at(index * b * b), stride: b };
-        Self { block: block(0), inverse: block(1), work: block(2), row_scales: block(3).first }
+    pub fn new(size: impl BlockSize, block: Block<T>, memory: Ptr<T>) -> Self {
+        let inverse = Block { first: memory, stride: size.get() };
+        Self { block, inverse, work: inverse.panel(size, 1), column: inverse.panel(size, 2).first }
     }
 
     /// Gauss-Jordan elimination on the row-scaled block. Returns false if it is singular.
@@ -37,18 +36,20 @@ impl<T: Scalar> Scratch<T> {
     pub unsafe fn invert<S: BlockSize>(&self, size: S, team: impl Team) -> bool {
         team.sync();
         if size.get() == 1 {
+            let inverse = self.block.first.get(0).recip();
             for _ in team.diagonal_columns(size) {
-                self.inverse.first.set(0, self.block.first.get(0).recip());
+                self.inverse.first.set(0, inverse);
             }
-        } else {
-            self.scale_rows(size, team);
-            for step in 0..size.get() {
-                team.sync();
-                self.eliminate(size, team, step);
-            }
+            team.sync();
+            return inverse.is_finite() && inverse != T::ZERO;
+        }
+        self.scale_rows(size, team);
+        for step in 0..size.get() {
+            team.sync();
+            self.eliminate(size, team, step);
         }
         team.sync();
-        self.determinant_sensitivity(size) * (ROUNDINGS * T::EPSILON) < 1.0
+        self.determinant_sensitivity(size, team) * (ROUNDINGS * T::EPSILON) < 1.0
     }
 
     /// `work = S block` and `inverse = S`, where `S` scales each row to a largest entry near 1.
@@ -59,12 +60,12 @@ impl<T: Scalar> Scratch<T> {
             for column in 0..size.get() {
                 largest = larger(largest, self.block.column(column).get(row).abs());
             }
-            self.row_scales.set(row, T::from_real(normalizer(largest)));
+            self.column.set(row, T::from_real(normalizer(largest)));
         }
         team.sync();
         for column in team.diagonal_columns(size) {
             for first_row in size.strips() {
-                let scales = load_strip::<T, S, Ready>(self.row_scales.at(first_row));
+                let scales = load_strip::<T, S, Ready>(self.column.at(first_row));
                 let entries = load_strip::<T, S, Ready>(self.block.column(column).at(first_row));
                 for row in 0..S::STRIP {
                     let unit = if first_row + row == column { scales[row] } else { T::ZERO };
@@ -111,16 +112,16 @@ impl<T: Scalar> Scratch<T> {
     /// `sum |X_ji D_ij|` for `X = D^-1`: the relative change in `det D` for a relative change of 1
     /// in every entry. No scaling of rows or columns alters it.
     #[inline(always)]
-    unsafe fn determinant_sensitivity(&self, size: impl BlockSize) -> f64 {
-        let mut total = 0.0;
-        for column in 0..size.get() {
+    unsafe fn determinant_sensitivity(&self, size: impl BlockSize, team: impl Team) -> f64 {
+        for column in team.diagonal_columns(size) {
             let mut sum = 0.0;
             for row in 0..size.get() {
                 let inverse = self.inverse.column(row).get(column);
                 sum += (inverse * self.block.column(column).get(row)).abs();
             }
-            total += sum;
+            self.column.set(column, T::from_real(sum));
         }
-        total
+        team.sync();
+        (0..size.get()).map(|column| self.column.get(column).re()).sum()
     }
 }

@@ -1,8 +1,8 @@
 //! The pattern work of the factorisation, done once.
 //!
-//! Eliminating block `(i, k)` subtracts `A_ik U_kj` from each block `(i, j)` that the pattern
-//! has. On most meshes the only such `j` is `i`. A [`Link`] leads straight to that `U_ki`, and
-//! says whether searching for other `j` is worth while.
+//! Eliminating block `(i, k)` subtracts `W_ik U_kj` from each block `(i, j)` that the pattern has.
+//! A [`Link`] holds those `j` as two bit masks, so its size does not grow with their number. Rows
+//! too long for the masks search for them again in every factorisation.
 
 use core::ops::Range;
 
@@ -11,69 +11,108 @@ use bytemuck::{Pod, Zeroable};
 use super::team::{Solo, Team};
 use crate::block::{Block, BlockSize};
 use crate::kernel::declare;
-use crate::sliced::{Layout, Part};
+use crate::sliced::{Layout, Part, Row};
 use crate::{Kernel, Ptr, Scalar, Sums};
 
+/// Bits for each of a slice's number of rows, less one, and a row's place in it.
+const PLACE_BITS: u32 = 5;
+const TARGET_BITS: usize = 64 - 2 * PLACE_BITS as usize;
+
 /// From a lower block `(i, k)` to the upper part of row `k`. All zeros is a link to nothing.
-#[repr(C)]
+#[repr(C, align(16))]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Link {
     first_slot: u32,
-    /// 1 + the entry number of `U_ki`, or 0 if the pattern lacks it.
-    mirror: u32,
-    rows: u8,
-    within: u8,
-    /// Whether any block off the diagonal changes.
-    spreads: u16,
+    /// Bit `e`: upper entry `e` of row `k` is used.
+    hits: u32,
+    /// Bit `d`: the block `d` blocks further right than the next one in row `i` is changed. Above
+    /// [`TARGET_BITS`] is row `k`'s place.
+    targets: u64,
+}
+
+/// One subtraction.
+#[derive(Clone, Copy)]
+pub(super) struct Update {
+    /// The upper entry of row `k`.
+    pub hit: usize,
+    /// How many blocks of row `i` lie between `(i, k)` and the target. The diagonal always counts.
+    pub gap: usize,
 }
 
 impl Link {
+    pub(super) const NONE: Self = Self { first_slot: 0, hits: 0, targets: 0 };
+
+    #[inline(always)]
+    fn to(row: &Row) -> Self {
+        let place = u64::from(row.upper.rows - 1) << PLACE_BITS | row.within as u64;
+        Self { first_slot: row.upper.first_slot, hits: 0, targets: place << TARGET_BITS }
+    }
+
     /// An upper entry of row `k`.
     #[inline(always)]
-    pub(super) fn block<T: Scalar>(
-        self,
-        size: impl BlockSize,
-        values: Ptr<T>,
-        entry: usize,
-    ) -> Block<T> {
-        let part = Part {
-            first_slot: self.first_slot,
-            rows: self.rows.into(),
-            first_position: 0,
-            width: 0,
-        };
-        part.block(size, values, entry, self.within.into())
+    pub(super) fn block<T: Scalar>(self, size: impl BlockSize, values: Ptr<T>, entry: usize) -> Block<T> {
+        let place = (self.targets >> TARGET_BITS) as u32;
+        let (rows, within) = ((place >> PLACE_BITS) + 1, place % (1 << PLACE_BITS));
+        let part = Part { first_slot: self.first_slot, rows, first_position: 0, width: 0 };
+        part.block(size, values, entry, within as usize)
     }
 
     #[inline(always)]
-    pub(super) fn mirror(self) -> Option<usize> {
-        (self.mirror as usize).checked_sub(1)
+    pub(super) fn is_spent(self) -> bool {
+        self.hits == 0
     }
 
+    /// The leftmost update. The link must not be spent.
     #[inline(always)]
-    pub(super) fn spreads(self) -> bool {
-        self.spreads != 0
+    pub(super) fn first_update(self) -> Update {
+        Update { hit: self.hits.trailing_zeros() as usize, gap: self.targets.trailing_zeros() as usize }
+    }
+
+    /// Without its `count` leftmost updates.
+    #[inline(always)]
+    pub(super) fn skip(mut self, count: usize) -> Self {
+        for _ in 0..count {
+            if self.is_spent() {
+                break;
+            }
+            self.hits &= self.hits - 1;
+            self.targets &= self.targets - 1;
+        }
+        self
     }
 }
 
-/// Calls `visit(a, b)` for this member's share of the entries `a` of `first` and `b` of `second`
-/// that have the same column. It walks the shorter and searches the longer, so one dense row
-/// costs its neighbours only a logarithm.
+/// Calls `visit` on this member's share of the updates that come from lower entry `entry` of
+/// `row`. It walks the shorter of the two rows and searches the longer, so one dense row costs
+/// its neighbours only a logarithm.
 #[inline(always)]
-pub(super) unsafe fn for_common_columns(
+pub(super) unsafe fn search_updates(
+    layout: &Layout,
     team: impl Team,
-    columns: Ptr<u32>,
-    first: Range<usize>,
-    second: Range<usize>,
-    mut visit: impl FnMut(usize, usize),
+    row: &Row,
+    entry: usize,
+    mut visit: impl FnMut(Update),
 ) {
-    let walks_first = first.end - first.start <= second.end - second.start;
-    let (walked, mut searched) = if walks_first { (first, second) } else { (second, first) };
+    let (columns, own) = (layout.row_columns, &row.entries);
+    let source = own.lower.end - 1 - entry;
+    let theirs = layout.entries(columns.index(source)).upper;
+    let right = source + 1..own.upper.end;
+    // The diagonal block is in the factor even where the pattern lacks it.
+    let lacks_diagonal = own.diagonal().is_none();
+    for _ in team.share(lacks_diagonal.into()) {
+        if let Some(hit) = seek(columns, &mut theirs.clone(), row.original as u32) {
+            visit(Update { hit: hit - theirs.start, gap: entry });
+        }
+    }
+    let walks_theirs = theirs.end - theirs.start <= right.end - right.start;
+    let (walked, mut searched) =
+        if walks_theirs { (theirs.clone(), right.clone()) } else { (right.clone(), theirs.clone()) };
     for offset in team.share(walked.end - walked.start) {
-        let entry = walked.start + offset;
-        if let Some(found) = seek(columns, &mut searched, columns.get(entry)) {
-            let (a, b) = if walks_first { (entry, found) } else { (found, entry) };
-            visit(a, b);
+        let index = walked.start + offset;
+        if let Some(found) = seek(columns, &mut searched, columns.get(index)) {
+            let (hit, target) = if walks_theirs { (index, found) } else { (found, index) };
+            let gap = target - right.start + usize::from(lacks_diagonal && target >= own.lower.end);
+            visit(Update { hit: hit - theirs.start, gap });
         }
     }
 }
@@ -97,45 +136,39 @@ pub struct FindLinks {
     pub layout: Layout,
     /// One for each lower slot. Padding is left as it is.
     pub links: Ptr<Link>,
-    /// For each position, whether any of its links spreads.
-    pub changed_rows: Ptr<u8>,
-    /// Receives the number of such rows.
+    /// For each position, whether its updates do not fit the masks.
+    pub must_search: Ptr<u8>,
+    /// Receives the most slots, and the most lower slots, in any slice.
     pub result: Ptr<Sums>,
 }
 
 impl Kernel for FindLinks {
-    const SUMS: usize = 1;
+    const SUMS: usize = 2;
+    const MAXIMA: usize = 2;
 
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, _: S, position: usize, sums: &mut Sums) {
         let layout = &self.layout;
         let row = layout.row(position);
-        let mut changes = false;
-        for source in row.entries.lower.clone() {
-            let slot = row.lower.panel_slot(row.entries.lower.end - 1 - source) + row.within;
-            let other = layout.row(layout.columns.index(slot));
-            let mut link = Link {
-                first_slot: other.upper.first_slot,
-                mirror: 0,
-                rows: other.upper.rows as u8,
-                within: other.within as u8,
-                spreads: 0,
-            };
-            let theirs = other.entries.upper;
-            let own = source + 1..row.entries.upper.end;
-            // The diagonal block is in the factor even where the pattern lacks it.
-            if let Some(entry) = seek(layout.row_columns, &mut theirs.clone(), row.original as u32)
-            {
-                link.mirror = (entry - theirs.start + 1) as u32;
+        let mut must_search = false;
+        for entry in 0..row.entries.lower.end - row.entries.lower.start {
+            let slot = row.lower.panel_slot(entry) + row.within;
+            let mut link = Link::to(&layout.row(layout.columns.index(slot)));
+            if !must_search {
+                search_updates(layout, Solo, &row, entry, |Update { hit, gap }| {
+                    if hit < u32::BITS as usize && gap < TARGET_BITS {
+                        link.hits |= 1 << hit;
+                        link.targets |= 1 << gap;
+                    } else {
+                        must_search = true;
+                    }
+                });
             }
-            for_common_columns(Solo, layout.row_columns, theirs, own, |_, target| {
-                link.spreads |= u16::from(Some(target) != row.entries.diagonal());
-            });
-            changes |= link.spreads();
             self.links.set(slot, link);
         }
-        self.changed_rows.set(position, changes.into());
-        sums.0[0] += f64::from(u8::from(changes));
+        self.must_search.set(position, must_search.into());
+        sums.raise(0, (row.lower.slots() + row.diagonal.slots() + row.upper.slots()) as f64);
+        sums.raise(1, row.lower.slots() as f64);
     }
 
     #[inline(always)]

@@ -3,9 +3,12 @@
 //! With `A ~ (D + L) D^-1 (D + U)`, the factor's slots hold `D^-1 L`, `D^-1 U` and `D^-1`. Both
 //! sweeps then have a unit diagonal, and nothing but a sum lies between one row and the next.
 //!
-//! On the GPU, consecutive slices form *steps* of [`STEP_SLICES`] independent slices, and
-//! consecutive steps form *tiles*. One thread block runs one tile.
+//! A GPU sweeps in one of two ways. Where neighbours can be kept together, consecutive slices form
+//! *steps* of independent slices, consecutive steps form *tiles*, and one thread block runs each
+//! tile ([`RelaySweep`]). Otherwise warps take single slices from a [`Queue`] ([`Sweep`]), as the
+//! factorisation always does.
 
+mod eliminate;
 mod factor;
 mod invert;
 mod links;
@@ -14,19 +17,15 @@ mod sources;
 mod sweep;
 mod team;
 
-pub use factor::{Factor, Fault};
+pub use factor::{CPU_NEARBY_BYTES, Factor, Fault};
 pub use links::{FindLinks, Link};
-pub use relay::relay_shared_bytes;
+pub use relay::{RelaySweep, Tiles};
 pub use sources::{FindSources, Sources};
-pub use sweep::{BackwardSweep, ForwardSweep, Sweep};
-
-use core::ops::Range;
+pub use sweep::Sweep;
 
 use crate::Ptr;
+use crate::ptr::quotient;
 use crate::simt::{self, WARP};
-
-/// The slices in a step, some of which may be empty.
-pub const STEP_SLICES: usize = 4;
 
 /// A GPU sweep may read this many slots past the end of the factor, or of the [`Sources`].
 pub const SLACK_SLOTS: usize = sources::MOST_HELD * WARP;
@@ -40,23 +39,42 @@ pub const fn slice_rows(block_size: usize) -> usize {
     }
 }
 
-/// The tiles of a layout. A row depends only on earlier steps of its tile and on earlier tiles.
+/// The slices that have rows, by level.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Tiles {
-    /// Each tile's first slice, and the end of the last.
-    pub first_slices: Ptr<u32>,
-    /// A counter that is 0 between calls.
+pub struct Queue {
+    /// Optional: their numbers, where those are not `0..len`.
+ pub slices: Ptr<u32>,
+    /// How many there are.
+    pub len: usize,
+    /// [`Queue::TICKET_WORDS`] counters that are 0 between calls.
     pub tickets: Ptr<u32>,
 }
 
-impl Tiles {
-    /// The slices of the tile that this block runs. Tiles are handed out first to last if
-    /// `forward`, so a block never waits for one that has not started.
+impl Queue {
+    /// Counters lie in different cache lines.
+    const TICKET_STRIDE: usize = 64;
+    /// Room for a counter for each warp of a block.
+    pub const TICKET_WORDS: usize = WARP * Self::TICKET_STRIDE;
+
+    /// The warp's next slice, from the front if `forward`. Every warp must go on until `None`.
+    ///
+    /// One counter could not keep up, so the slices are dealt to as many as a block has warps. Any
+    /// block serves them all, and only running warps hold slices, so none waits for one that has
+    /// not started.
     #[inline(always)]
-    unsafe fn claim(&self, forward: bool) -> Range<u32> {
-        let rank = simt::block_rank(self.tickets);
-        let tile = if forward { rank } else { simt::blocks() - 1 - rank };
-        self.first_slices.get(tile)..self.first_slices.get(tile + 1)
+    unsafe fn claim(&self, forward: bool) -> Option<usize> {
+        let (own, counters) = (simt::warp(), simt::warps());
+        let mut ticket = 0;
+        if simt::lane() == 0 {
+            let share = quotient(self.len + counters - 1 - own, counters);
+            ticket = simt::take_ticket(self.tickets.at(own * Self::TICKET_STRIDE), share + simt::blocks());
+        }
+        let turn = simt::shuffle_bits(ticket as u32, 0) as usize * counters + own;
+        if turn >= self.len {
+            return None;
+        }
+        let index = if forward { turn } else { self.len - 1 - turn };
+        Some(if self.slices.is_given() { self.slices.index(index) } else { index })
     }
 }

@@ -13,24 +13,67 @@
 use core::ops::Range;
 
 use super::sources::{IN_RING, MOST_HELD, Ring, Sources};
-use super::{STEP_SLICES, Sweep};
-use crate::Scalar;
+use super::Sweep;
+use crate::kernel::declare;
+use crate::{Kernel, Ptr, Scalar, Sums};
 use crate::block::{Awaited, BlockSize, LARGEST_FIXED, Strip};
+use crate::ptr::quotient;
 use crate::simt::{self, WARP};
 use crate::sliced::Part;
 
 /// The entries of a seven-point stencil's triangle. Slices no wider take the shortest path.
 const FEW_HELD: usize = 3;
-/// The group that arrives at a barrier, and the one that waits.
-const HANDOVER_THREADS: usize = 2 * STEP_SLICES * WARP;
 
-/// The shared memory of a block: the ring, then each warp's places for the results that it polls.
-pub const fn relay_shared_bytes<T>(block_size: usize, threads: usize) -> usize {
-    (Ring::new(block_size, size_of::<T>()).len() + MOST_HELD * threads) * size_of::<T>()
+/// The tiles of a layout. A row depends only on earlier steps of its tile and on earlier tiles.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Tiles {
+    /// Each tile's first slice, and the end of the last.
+    pub first_slices: Ptr<u32>,
+    /// The slices in a step, some of which may be empty.
+    pub step_slices: usize,
 }
 
+/// [`Sweep`] with one block for each tile. A block has from 2 to 15 groups of `step_slices` warps.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct RelaySweep<T, const FORWARD: bool> {
+    /// What to compute. Of its queue, only the counter is used.
+    pub sweep: Sweep<T, FORWARD>,
+    /// The tiles.
+    pub tiles: Tiles,
+    /// This direction's [`Sources`].
+    pub sources: Ptr<Sources>,
+    }
+
+impl<T, const FORWARD: bool> RelaySweep<T, FORWARD> {
+    /// A block's shared memory: the ring, then each warp's places for the results that it polls.
+    pub const fn shared_bytes(block_size: usize, threads: usize) -> usize {
+        (Ring::new(block_size, size_of::<T>()).len() + MOST_HELD * threads) * size_of::<T>()
+    }
+}
+
+impl<T: Scalar, const FORWARD: bool> Kernel for RelaySweep<T, FORWARD> {
+    /// Tiles are handed out in order, so a block never waits for one that has not started.
+    #[inline(always)]
+    unsafe fn gpu_thread<S: BlockSize>(&self, size: S, _: usize, _: &mut Sums) {
+        if S::IS_FIXED {
+            let rank = simt::block_rank(self.sweep.queue.tickets);
+            let tile = self.tiles.first_slices.at(if FORWARD { rank } else { simt::blocks() - 1 - rank });
+            Runner::new(self, size).run(tile.get(0)..tile.get(1));
+        }
+    }
+}
+
+type ForwardRelay<T> = RelaySweep<T, true>;
+type BackwardRelay<T> = RelaySweep<T, false>;
+
+declare!("ilu_forward_relay": ForwardRelay<T>, sized);
+declare!("ilu_backward_relay": BackwardRelay<T>, sized);
+
 /// One thread's part in a sweep.
-pub(super) struct Relay<'a, T, S, const FORWARD: bool> {
+struct Runner<'a, T, S, const FORWARD: bool> {
+    relay: &'a RelaySweep<T, FORWARD>,
     sweep: &'a Sweep<T, FORWARD>,
     size: S,
     /// The lane's block row within a full slice.
@@ -44,19 +87,18 @@ pub(super) struct Relay<'a, T, S, const FORWARD: bool> {
     next_barrier: usize,
 }
 
-impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> {
+impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD> {
     const B: u32 = S::STRIP as u32;
     const BYTES: u32 = size_of::<T>() as u32;
     const RING: Ring = Ring::new(S::STRIP, size_of::<T>());
 
     #[inline(always)]
-    pub unsafe fn new(sweep: &'a Sweep<T, FORWARD>, size: S) -> Self {
-        let (lane, group) = (simt::lane() as u32, simt::warp() / STEP_SLICES);
-        let is_last_group = (group + 1) * STEP_SLICES == simt::warps();
+    unsafe fn new(relay: &'a RelaySweep<T, FORWARD>, size: S) -> Self {
+        let step_slices = relay.tiles.step_slices;
+        let (lane, group) = (simt::lane() as u32, quotient(simt::warp(), step_slices));
+        let is_last_group = (group + 1) * step_slices == simt::warps();
         let places = Self::RING.len() + simt::warp() * MOST_HELD * WARP;
-        Self {
-            sweep,
-            size,
+        Self { relay, sweep: &relay.sweep, size,
             row: simt::pin(lane / Self::B),
             component: simt::pin(lane % Self::B),
             ring: simt::pin(simt::shared_address::<T>(0)),
@@ -68,16 +110,19 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> 
 
     /// The lanes look up the warp's next 32 slices at once. Sources are loaded a turn ahead.
     #[inline(always)]
-    pub unsafe fn run(&self, tile: Range<u32>) {
+    unsafe fn run(&self, tile: Range<u32>) {
         let (warps, turns) = (simt::warps() as u32, tile.end - tile.start);
-        let part_of = |turn: u32| self.sweep.part(&tile, turn.min(turns - 1));
+        let part_of = |turn: u32| {
+            let turn = turn.min(turns - 1);
+            self.sweep.part(if FORWARD { tile.start + turn } else { tile.end - 1 - turn })
+        };
         if self.next_barrier == 1 {
             if simt::thread() + S::STRIP >= simt::threads() {
                 let zeros = Self::RING.zero_row_offset()
                     + (simt::threads() - 1 - simt::thread()) as u32 * Self::BYTES;
                 simt::store_shared(self.ring + zeros, T::ZERO);
             }
-            simt::barrier_arrive(1, HANDOVER_THREADS);
+            self.release_next();
         }
         let mut turn = simt::warp() as u32;
         let look_ahead = |turn: u32| part_of(turn + (1 + simt::lane() as u32) * warps);
@@ -91,8 +136,8 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> 
             let next_sources = self.sources(next);
             self.prefetch(next);
             if part.rows == 0 {
-                simt::barrier_wait(self.own_barrier, HANDOVER_THREADS);
-                simt::barrier_arrive(self.next_barrier, HANDOVER_THREADS);
+                self.wait_for_previous();
+                self.release_next();
             } else if part.width <= FEW_HELD as u32 {
                 self.take_turn::<false>(part, sources);
             } else {
@@ -102,9 +147,20 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> 
             turn += warps;
         }
         // Somebody has to answer the last step's arrival.
-        if turn < turns + STEP_SLICES as u32 {
-            simt::barrier_wait(self.own_barrier, HANDOVER_THREADS);
+        if turn < turns + self.relay.tiles.step_slices as u32 {
+            self.wait_for_previous();
         }
+    }
+
+    /// A barrier joins two groups: one arrives, and the other waits.
+    #[inline(always)]
+    unsafe fn wait_for_previous(&self) {
+        simt::barrier_wait(self.own_barrier, 2 * self.relay.tiles.step_slices * WARP);
+    }
+
+    #[inline(always)]
+    unsafe fn release_next(&self) {
+        simt::barrier_arrive(self.next_barrier, 2 * self.relay.tiles.step_slices * WARP);
     }
 
     #[inline(always)]
@@ -115,38 +171,27 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> 
     #[inline(always)]
     unsafe fn sources(&self, part: Part) -> [u32; MOST_HELD] {
         simt::load_constant(simt::offset::<Sources>(
-            self.sweep.sources,
+            self.relay.sources,
             part.first_position + self.row_in(part),
             1,
         ))
     }
 
+    /// Starts to fetch what a narrow slice needs, the lanes spread evenly over it.
     #[inline(always)]
     unsafe fn prefetch(&self, part: Part) {
-        if self.sweep.prefetch == 0 {
-            return;
+        let (lane, area) = (simt::lane() as u32, Self::B * Self::B);
+        let fetch = |part: Part, entries: u32| {
+            let first = simt::offset(self.sweep.factor, part.first_slot, area);
+            simt::prefetch(simt::offset(first, lane * part.rows * entries * area / WARP as u32, 1));
+        };
+        fetch(part, FEW_HELD as u32);
+        if FORWARD {
+            fetch(self.sweep.layout.diagonal_of(part), 1);
         }
-        let lane = simt::lane() as u32;
-        let values = simt::offset(self.sweep.factor, part.first_slot, Self::B * Self::B);
-        let spread = |entries: u32| lane * part.rows * (entries * Self::B * Self::B) / WARP as u32;
-        let input = simt::offset(self.sweep.input, part.first_position * Self::B + lane, 1);
-        let inverses = simt::offset(
-            self.sweep.factor,
-            self.sweep.layout.diagonal_of(part).first_slot,
-            Self::B * Self::B,
-        );
-        if self.sweep.prefetch == 1 {
-            simt::prefetch(simt::offset(values, spread(3), 1));
-            simt::prefetch(input);
-            if FORWARD {
-                simt::prefetch(simt::offset(inverses, spread(1), 1));
-            }
-        } else {
-            simt::prefetch_l2(simt::offset(values, spread(3), 1));
-            simt::prefetch_l2(input);
-            if FORWARD {
-                simt::prefetch_l2(simt::offset(inverses, spread(1), 1));
-            }
+        let row = part.first_position + self.row_in(part);
+        if part.rows > 0 {
+            simt::prefetch(simt::offset(self.sweep.input, row, Self::B));
         }
     }
 
@@ -196,7 +241,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> 
         let (known, addresses);
         if WIDE {
             known =
-                first_term() - self.sweep.row_sum(part).warp::<S, Awaited>(self.size, held as u32);
+                first_term() - self.sweep.row_sum(part).warp::<S, Awaited, 32>(self.size, held as u32);
             addresses = self.await_results(held, row, sources);
         } else {
             addresses = self.await_results(held, row, sources);
@@ -207,7 +252,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> 
         let own_address =
             simt::pin(self.ring + Self::RING.offset(position) + self.component * Self::BYTES);
 
-        simt::barrier_wait(self.own_barrier, HANDOVER_THREADS);
+        self.wait_for_previous();
         for column in 0..S::STRIP {
             for entry in 0..held {
                 let x = simt::load_shared::<T>(addresses[entry] + column as u32 * Self::BYTES);
@@ -217,7 +262,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Relay<'a, T, S, FORWARD> 
         }
         let result = chains[0] + chains[1];
         simt::store_shared_if(is_own, own_address, result);
-        simt::barrier_arrive(self.next_barrier, HANDOVER_THREADS);
+        self.release_next();
 
         if is_own {
             self.sweep.store(position * Self::B + self.component, result);

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{STEP_SLICES, slice_rows};
+use super::{Tiles, slice_rows};
 use crate::block::BlockSize;
 use crate::kernel::declare;
 use crate::sliced::{Layout, PADDING, Part};
@@ -66,11 +66,11 @@ impl Ring {
 pub struct FindSources {
     /// The layout.
     pub layout: Layout,
-    /// Each tile's first slice, and the end of the last.
-    pub tile_slices: Ptr<u32>,
-    /// The number of tiles.
-    pub tiles: usize,
-    /// The size of a scalar.
+    /// Its tiles.
+ pub tiles: Tiles,
+ /// The number of tiles.
+ pub tile_count: usize,
+/// The size of a scalar.
     pub scalar_bytes: usize,
     /// For the forward sweep: one for each position, and then [`super::SLACK_SLOTS`].
     pub forward: Ptr<Sources>,
@@ -82,12 +82,12 @@ impl FindSources {
     /// The positions of the tile that holds a slice.
     #[inline(always)]
     unsafe fn tile_positions(&self, slice: usize) -> core::ops::Range<u32> {
-        let (mut tile, mut end) = (0, self.tiles);
+        let (mut tile, mut end) = (0, self.tile_count);
         while tile + 1 < end {
             let middle = (tile + end) / 2;
-            if self.tile_slices.index(middle) <= slice { tile = middle } else { end = middle }
+            if self.tiles.first_slices.index(middle) <= slice { tile = middle } else { end = middle }
         }
-        let first_position = |tile| self.layout.slice_positions.get(self.tile_slices.index(tile));
+        let first_position = |tile| self.layout.slice_positions.get(self.tiles.first_slices.index(tile));
         first_position(tile)..first_position(tile + 1)
     }
 }
@@ -97,7 +97,7 @@ impl Kernel for FindSources {
     unsafe fn item<S: BlockSize>(&self, size: S, position: usize, _: &mut Sums) {
         let ring = Ring::new(size.get(), self.scalar_bytes);
         // The other warps of a row's step overwrite the oldest rows of the ring.
-        let reach = ring.rows - (STEP_SLICES * slice_rows(size.get())) as u32;
+        let reach = ring.rows - (self.tiles.step_slices * slice_rows(size.get())) as u32;
         let tile = self.tile_positions(self.layout.slice_of.index(position));
         let row = self.layout.row(position);
         let source = |part: Part, entry: usize| {

@@ -7,9 +7,7 @@
 
 use core::ops::Range;
 
-use super::Tiles;
-use super::relay::Relay;
-use super::sources::Sources;
+use super::Queue;
 use crate::block::{Awaited, BlockSize, LARGEST_FIXED, Ready, load_strip, product, store_strip};
 use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
@@ -24,11 +22,9 @@ use crate::{Kernel, Ptr, Scalar, Sums};
 pub struct Sweep<T, const FORWARD: bool> {
     /// The layout.
     pub layout: Layout,
-    /// Its tiles. For the GPU only.
-    pub tiles: Tiles,
-    /// For the GPU, at a fixed block size: this direction's [`Sources`].
-    pub sources: Ptr<Sources>,
-    /// The factor: a block for each slot, and then [`super::SLACK_SLOTS`]. All of it is finite.
+    /// Its slices. For the GPU only.
+ pub queue: Queue,
+/// The factor: a block for each slot, and then [`super::SLACK_SLOTS`]. All of it is finite.
     pub factor: Ptr<T>,
     /// `d` or `t`.
     pub input: Ptr<T>,
@@ -38,14 +34,12 @@ pub struct Sweep<T, const FORWARD: bool> {
     pub other_output: Ptr<T>,
     /// `w`.
     pub relaxation: T,
-    /// TUNE
-    pub prefetch: usize,
 }
 
 /// `t = w (I + D^-1 L)^-1 D^-1 d`.
-pub type ForwardSweep<T> = Sweep<T, true>;
+type ForwardSweep<T> = Sweep<T, true>;
 /// `z = (I + D^-1 U)^-1 t`.
-pub type BackwardSweep<T> = Sweep<T, false>;
+type BackwardSweep<T> = Sweep<T, false>;
 
 impl<T: Scalar, const FORWARD: bool> Sweep<T, FORWARD> {
     #[inline(always)]
@@ -53,14 +47,10 @@ impl<T: Scalar, const FORWARD: bool> Sweep<T, FORWARD> {
         RowSum { part, columns: self.layout.columns, values: self.factor, x: self.output }
     }
 
-    /// The part of slice number `turn` of a tile, in this sweep's direction.
+    /// This direction's part of a slice, on the GPU.
     #[inline(always)]
-    pub(super) unsafe fn part(&self, tile: &Range<u32>, turn: u32) -> Part {
-        let (parts, slice) = match FORWARD {
-            true => (self.layout.lower_parts, tile.start + turn),
-            false => (self.layout.upper_parts, tile.end - 1 - turn),
-        };
-        Part::load(parts, slice)
+    pub(super) unsafe fn part(&self, slice: u32) -> Part {
+        Part::load(if FORWARD { self.layout.lower_parts } else { self.layout.upper_parts }, slice)
     }
 
     /// Publishes a result.
@@ -70,25 +60,15 @@ impl<T: Scalar, const FORWARD: bool> Sweep<T, FORWARD> {
         simt::offset(self.other_output, scalar_row, 1).set(0, simt::pending());
     }
 
-    /// A tile at any block size: a warp takes a slice, and results go through global memory.
+    /// The first term of the result, for scalar row `line` of a slice.
     #[inline(always)]
-    unsafe fn run_by_polling<S: BlockSize>(&self, size: S, tile: Range<u32>) {
-        let b = size.get();
-        for turn in strided(simt::warp(), (tile.end - tile.start) as usize, simt::warps()) {
-            let part = self.part(&tile, turn as u32);
-            for line in strided(simt::lane(), part.rows as usize * b, WARP) {
-                let scalar_row = part.first_position as usize * b + line;
-                let first_term = if FORWARD {
-                    let d = self.input.at((part.first_position as usize + quotient(line, b)) * b);
-                    let inverses = self.layout.diagonal_of(part).block(size, self.factor, 0, 0);
-                    inverses.row_times(size, line, d) * self.relaxation
-                } else {
-                    self.input.get(scalar_row)
-                };
-                let sum = self.row_sum(part).lane::<S, Awaited>(size, line as u32, 0, (0, 1));
-                self.store(scalar_row as u32, first_term - sum);
-            }
+    unsafe fn first_term(&self, size: impl BlockSize, part: Part, line: usize) -> T {
+        let (b, first) = (size.get(), part.first_position as usize);
+        if !FORWARD {
+            return self.input.get(first * b + line);
         }
+        let inverses = self.layout.diagonal_of(part).block(size, self.factor, 0, 0);
+        inverses.row_times(size, line, self.input.at((first + quotient(line, b)) * b)) * self.relaxation
     }
 }
 
@@ -128,10 +108,27 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
         unused
     }
 
+    /// A warp takes a slice and a lane a scalar row, which polls for the results that it needs.
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, size: S, _: usize, _: &mut Sums) {
-        let tile = self.tiles.claim(FORWARD);
-        if S::IS_FIXED { Relay::new(self, size).run(tile) } else { self.run_by_polling(size, tile) }
+        while let Some(slice) = self.queue.claim(FORWARD) {
+            let part = self.part(slice as u32);
+            let (row_sum, lines) = (self.row_sum(part), part.rows as usize * size.get());
+            let store = |line: usize, value| self.store((part.first_position as usize * size.get() + line) as u32, value);
+            row_sum.prefetch(size);
+            if S::IS_FIXED {
+                let first_term = self.first_term(size, part, simt::lane().min(lines - 1));
+                let sum = row_sum.warp::<S, Awaited, 72>(size, 0);
+                if simt::lane() < lines {
+                    store(simt::lane(), first_term - sum);
+                }
+                continue;
+            }
+            for line in strided(simt::lane(), lines, WARP) {
+                let first_term = self.first_term(size, part, line);
+                store(line, first_term - row_sum.lane::<S, Awaited, 32>(size, line as u32, 0, (0, 1)));
+            }
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! The threads that factor one block row together.
 
-use crate::block::{Awaited, BlockSize, Ready, Source};
+use bytemuck::Zeroable;
+
+use crate::block::{Awaited, BlockSize, Ready, Source, batch_within};
 use crate::ptr::{Strided, strided};
 use crate::simt::{self, WARP};
 use crate::{Ptr, Scalar};
@@ -11,12 +13,26 @@ pub(super) trait Team: Copy {
     /// How the finished blocks of other rows are read.
     type Others: Source;
 
+    /// How many strips of this size a member asks for at once.
+    fn batch(strip_bytes: usize) -> usize;
+    /// This member's way.
+    fn way(self) -> usize;
+    /// The number of ways.
+    fn ways(self) -> usize;
+    /// This member's columns, for a loop with a `sync` in it. At a fixed block size every lane
+    /// has one, which may be past the last.
+    fn synchronized_columns(self, size: impl BlockSize) -> Strided;
+    /// Copies memory, together with all teams that sync with this one.
+    unsafe fn copy<E: Copy + Zeroable>(self, from: Ptr<E>, to: Ptr<E>, len: usize);
     /// This member's columns.
     fn columns(self, size: impl BlockSize) -> Strided;
     /// This member's columns of the diagonal block, which the first way alone works on.
     fn diagonal_columns(self, size: impl BlockSize) -> Strided;
     /// This member's share of `0..count`.
-    fn share(self, count: usize) -> Strided;
+    #[inline(always)]
+ fn share(self, count: usize) -> Strided {
+ strided(self.way(), count, self.ways())
+ }
     /// Makes the members' writes visible to each other.
     unsafe fn sync(self);
     /// Whether `vote` holds for any team that syncs with this one.
@@ -33,6 +49,22 @@ impl Team for Solo {
     type Others = Ready;
 
     #[inline(always)]
+    fn batch(_: usize) -> usize { 1 }
+
+    #[inline(always)]
+    fn way(self) -> usize { 0 }
+
+    #[inline(always)]
+    fn ways(self) -> usize { 1 }
+
+    #[inline(always)]
+    fn synchronized_columns(self, size: impl BlockSize) -> Strided { self.columns(size) }
+
+    #[inline(always)]
+    unsafe fn copy<E: Copy + Zeroable>(self, from: Ptr<E>, to: Ptr<E>, len: usize) { core::ptr::copy_nonoverlapping(from.0, to.0, len); }
+
+
+    #[inline(always)]
     fn columns(self, size: impl BlockSize) -> Strided {
         strided(0, size.get(), 1)
     }
@@ -42,10 +74,7 @@ impl Team for Solo {
         self.columns(size)
     }
 
-    #[inline(always)]
-    fn share(self, count: usize) -> Strided {
-        strided(0, count, 1)
-    }
+    
 
     #[inline(always)]
     unsafe fn sync(self) {}
@@ -73,6 +102,37 @@ impl Team for Lane {
     type Others = Awaited;
 
     #[inline(always)]
+    fn batch(strip_bytes: usize) -> usize { batch_within(96, strip_bytes) }
+
+    #[inline(always)]
+    fn way(self) -> usize { self.way }
+
+    #[inline(always)]
+    fn ways(self) -> usize { self.ways }
+
+    #[inline(always)]
+    fn synchronized_columns(self, _: impl BlockSize) -> Strided { strided(self.first_column, self.first_column + 1, 1) }
+
+    #[inline(always)]
+    unsafe fn copy<E: Copy + Zeroable>(self, from: Ptr<E>, to: Ptr<E>, len: usize) { const IN_FLIGHT: usize = 10;
+        let in_flight = if size_of::<E>() > 8 { IN_FLIGHT / 2 } else { IN_FLIGHT };
+        for first in strided(simt::lane(), len, in_flight * WARP) {
+            let (from, to, left) = (from.at(first), to.at(first), (len - first).min(IN_FLIGHT * WARP) as u32);
+            let mut held = [E::zeroed(); IN_FLIGHT];
+            for turn in 0..in_flight {
+                if ((turn * WARP) as u32) < left {
+                    held[turn] = from.get(turn * WARP);
+                }
+            }
+            for turn in 0..in_flight {
+                if ((turn * WARP) as u32) < left {
+                    to.set(turn * WARP, held[turn]);
+                }
+            }
+        } }
+
+
+    #[inline(always)]
     fn columns(self, size: impl BlockSize) -> Strided {
         strided(self.first_column, size.get(), WARP)
     }
@@ -82,10 +142,7 @@ impl Team for Lane {
         strided(if self.way == 0 { self.first_column } else { size.get() }, size.get(), WARP)
     }
 
-    #[inline(always)]
-    fn share(self, count: usize) -> Strided {
-        strided(self.way, count, self.ways)
-    }
+    
 
     #[inline(always)]
     unsafe fn sync(self) {

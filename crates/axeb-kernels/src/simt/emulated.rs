@@ -154,7 +154,7 @@ pub unsafe fn pin(value: u32) -> u32 {
     value
 }
 
-pub unsafe fn prefetch_l2<T>(_address: Ptr<T>) {}
+
 
 pub unsafe fn prefetch<T>(_address: Ptr<T>) {}
 
@@ -162,9 +162,13 @@ pub unsafe fn pause() {
     suspend(Wait::Poll);
 }
 
-pub unsafe fn take_ticket(counter: Ptr<u32>) -> usize {
+pub unsafe fn nap() {
+ pause();
+}
+
+pub unsafe fn take_ticket(counter: Ptr<u32>, tickets: usize) -> usize {
     let ticket = counter.index(0);
-    counter.set(0, ((ticket + 1) % blocks()) as u32);
+    counter.set(0, ((ticket + 1) % tickets) as u32);
     ticket
 }
 

@@ -112,7 +112,7 @@ pub(crate) unsafe fn shuffle<T: Scalar>(value: T, from: usize) -> T {
 #[inline(always)]
 pub(crate) unsafe fn block_rank(counter: Ptr<u32>) -> usize {
     if thread() == 0 {
-        shared::<u32>().set(0, take_ticket(counter) as u32);
+        shared::<u32>().set(0, take_ticket(counter, blocks()) as u32);
     }
     sync_block();
     let rank = shared::<u32>().index(0);

@@ -121,12 +121,9 @@ pub unsafe fn load_constant<T>(from: Ptr<T>) -> [u32; 4] {
     [a, b, c, d]
 }
 
-/// The address `count * stride` elements on, in one instruction. `stride` is a small constant.
+/// The address `count * stride` elements on, in one instruction. `stride` is small.
 #[inline(always)]
 pub unsafe fn offset<T>(base: Ptr<T>, count: u32, stride: u32) -> Ptr<T> {
-    if stride == 0 {
-        return base;
-    }
     let address;
     asm!(
         "mad.wide.u32 {}, {}, {}, {};",
@@ -143,29 +140,29 @@ pub unsafe fn pin(mut value: u32) -> u32 {
     value
 }
 
-/// TUNE
-#[inline(always)]
-pub unsafe fn prefetch_l2<T>(address: Ptr<T>) {
-    asm!("prefetch.global.L2 [{}];", in(reg64) address.0, options(readonly));
-}
-
-/// Starts to bring memory into the caches.
+/// Starts to bring memory into the L2 cache.
 #[inline(always)]
 pub unsafe fn prefetch<T>(address: Ptr<T>) {
-    asm!("prefetch.global.L1 [{}];", in(reg64) address.0, options(readonly));
+    asm!("prefetch.global.L2 [{}];", in(reg64) address.0, options(readonly));
 }
 
 /// Called between two polls.
 #[inline(always)]
 pub unsafe fn pause() {}
 
-/// Counts from 0 to `blocks() - 1`, and then starts again at 0.
+/// [`pause`] where the wait may be long.
 #[inline(always)]
-pub unsafe fn take_ticket(counter: Ptr<u32>) -> usize {
+pub unsafe fn nap() {
+ asm!("nanosleep.u32 77;");
+}
+
+/// Counts from 0 to `tickets - 1`, and then starts again at 0.
+#[inline(always)]
+pub unsafe fn take_ticket(counter: Ptr<u32>, tickets: usize) -> usize {
     let ticket: u32;
     asm!(
         "atom.global.inc.u32 {}, [{}], {};",
-        out(reg32) ticket, in(reg64) counter.0, in(reg32) blocks() as u32 - 1,
+        out(reg32) ticket, in(reg64) counter.0, in(reg32) tickets as u32 - 1,
     );
     ticket as usize
 }

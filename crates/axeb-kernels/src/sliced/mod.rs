@@ -111,6 +111,11 @@ impl Part {
     }
 
     #[inline(always)]
+    pub(crate) fn slots(self) -> usize {
+        (self.width * self.rows) as usize
+    }
+
+    #[inline(always)]
     pub(crate) fn width(self) -> usize {
         self.width as usize
     }
@@ -120,8 +125,9 @@ impl Part {
     #[inline(always)]
     pub(crate) unsafe fn prefetch<E: Copy>(self, array: Ptr<E>, per_slot: usize) {
         const STRIDE_BYTES: usize = 64;
-        let first = Ptr(array.at(self.first_slot as usize * per_slot).0.cast::<u8>());
-        let bytes = (self.width.min(8) * self.rows) * (per_slot * size_of::<E>()) as u32;
+ const MOST_BYTES: usize = 8192;
+        let first = array.at(self.first_slot as usize * per_slot).cast::<u8>();
+        let bytes = (self.slots() * per_slot * size_of::<E>()).min(MOST_BYTES) as u32;
         let mut offset = (simt::lane() * STRIDE_BYTES) as u32;
         while offset < bytes {
             simt::prefetch(first.at(offset as usize));
@@ -166,7 +172,7 @@ impl Entries {
 
 /// All there is to know about one block row.
 pub(crate) struct Row {
-    pub position: usize,
+    
     /// Its number in the caller's matrix.
     pub original: usize,
     /// Its place within its slice.
@@ -223,7 +229,6 @@ impl Layout {
     pub(crate) unsafe fn row_in(&self, [lower, upper]: [Part; 2], position: usize) -> Row {
         let original = self.row_at.index(position);
         Row {
-            position,
             original,
             within: position - lower.first_position as usize,
             lower,

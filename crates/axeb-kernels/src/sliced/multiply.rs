@@ -41,6 +41,17 @@ impl<T: Scalar> Multiply<T> {
         self.layout.diagonal_of(part).block(size, self.values, 0, 0).row_times(size, line, x)
     }
 
+    /// Scalars are so small that a full batch of them would mostly be padding.
+    #[inline(always)]
+    unsafe fn part_sum<S: BlockSize>(size: S, part: &RowSum<T>) -> T {
+        match S::STRIP * size_of::<T>() {
+            ..=4 => part.warp::<S, Ready, 16>(size, 0),
+            5..=8 => part.warp::<S, Ready, 32>(size, 0),
+            9..=16 => part.warp::<S, Ready, 48>(size, 0),
+            _ => part.warp::<S, Ready, 72>(size, 0),
+        }
+    }
+
     #[inline(always)]
     unsafe fn store(&self, scalar_row: usize, y: T, w: T, sums: &mut Sums) {
         self.y.set(scalar_row, y);
@@ -83,9 +94,9 @@ impl<T: Scalar> Kernel for Multiply<T> {
             let (lower, upper) = (self.row_sum(lower), self.row_sum(upper));
             if !S::IS_FIXED {
                 for line in strided(simt::lane(), lines, WARP) {
-                    let y = lower.lane::<S, Ready>(size, line as u32, 0, (0, 1))
+                    let y = lower.lane::<S, Ready, 32>(size, line as u32, 0, (0, 1))
                         + self.diagonal_term(size, lower.part, line)
-                        + upper.lane::<S, Ready>(size, line as u32, 0, (0, 1));
+                        + upper.lane::<S, Ready, 32>(size, line as u32, 0, (0, 1));
                     self.store(first + line, y, self.w.get(first + line), sums);
                 }
             } else if lines > 0 {
@@ -96,7 +107,7 @@ impl<T: Scalar> Kernel for Multiply<T> {
                 let line = simt::lane().min(lines - 1);
                 let w = self.w.get(first + line);
                 let middle = self.diagonal_term(size, lower.part, line);
-                let y = lower.warp::<S, Ready>(size, 0) + middle + upper.warp::<S, Ready>(size, 0);
+                let y = Self::part_sum(size, &lower) + middle + Self::part_sum(size, &upper);
                 if simt::lane() < lines {
                     self.store(first + line, y, w, sums);
                 }

@@ -1,13 +1,10 @@
 //! `sum_k A_ik x_k` over one part of a slice: the inner loop of products and sweeps.
 
 use super::{PADDING, Part};
-use crate::block::{BlockSize, LARGEST_FIXED, Ready, Source, Strip, product};
+use crate::block::{BlockSize, LARGEST_FIXED, Ready, Source, Strip, product, MOST_BATCHED, batch_within, gather_strips};
 use crate::ptr::quotient;
 use crate::simt::{self, WARP};
 use crate::{Ptr, Scalar};
-
-/// The most entries whose loads a lane has in flight at once.
-const BATCH: usize = 4;
 
 /// One part of a slice, and the vector that it multiplies.
 #[derive(Clone, Copy)]
@@ -36,103 +33,64 @@ impl<T: Scalar> RowSum<T> {
         sum
     }
 
-    /// As many entries as the registers hold. A sweep, which polls, has others in them already.
-    const fn batch<S: BlockSize, F: Source>() -> usize {
-        let fit = if F::POLLS { 32 } else { 72 } / (S::STRIP * size_of::<T>());
-        if fit == 0 {
-            1
-        } else if fit > BATCH {
-            BATCH
-        } else {
-            fit
-        }
-    }
-
-    /// On the GPU: the sum for scalar row `line` of the slice, over the entries from `first` on.
-    /// Of each `ways` batches of entries, it takes number `way`.
+    /// On the GPU: the sum for scalar row `line` of the slice, over the entries from `first` on,
+    /// again the nearest last. It loads as many entries at once as have their values in `BYTES` of
+    /// registers, and of each `ways` such batches it takes number `way`.
     #[inline(always)]
-    pub unsafe fn lane<S: BlockSize, F: Source>(
+    pub unsafe fn lane<S: BlockSize, F: Source, const BYTES: usize>(
         &self,
         size: S,
         line: u32,
         first: u32,
         (way, ways): (u32, u32),
     ) -> T {
-        let (b, batch) = (size.get() as u32, Self::batch::<S, F>());
+        let (b, batch) = (size.get(), batch_within(BYTES, S::STRIP * size_of::<T>()));
         let Part { first_slot, rows, width, .. } = self.part;
-        let first_column_slot = first_slot + quotient(line as usize, size.get()) as u32;
+        let columns = simt::offset(self.columns, first_slot + quotient(line as usize, b) as u32, 1);
         let values = simt::offset(self.values, line, 1);
         let mut sum = T::ZERO;
-        let mut first_entry = first + way * batch as u32;
-        while first_entry < width {
+        let mut batches = width.saturating_sub(first).div_ceil(batch as u32);
+        while batches > way {
             // Entries past the end repeat the last one's values, times zero: that needs no branch.
-            let mut columns = [PADDING; BATCH];
-            let mut panels = [values; BATCH];
-            for j in 0..batch {
-                let entry = first_entry + j as u32;
-                let offset = entry.min(width - 1) * rows;
-                let column = simt::offset(self.columns, first_column_slot + offset, 1).get(0);
-                columns[j] = if entry < width { column } else { PADDING };
-                panels[j] = values.at((first_slot + offset) as usize * size.get().pow(2));
+            let first_entry = first + (batches - 1 - way) * batch as u32;
+            let offset = |turn: usize| (first_entry + turn as u32).min(width - 1) * rows;
+            let mut positions = [PADDING; MOST_BATCHED];
+            for turn in 0..batch {
+                let column = simt::offset(columns, offset(turn), 1).get(0);
+                positions[turn] = if first_entry + (turn as u32) < width { column } else { PADDING };
             }
             for first_column in size.strips() {
-                let mut entries = [[T::ZERO; LARGEST_FIXED]; BATCH];
-                for j in 0..batch {
-                    let strip = panels[j].at(first_column * (rows * b) as usize);
+                let mut entries = [[T::ZERO; LARGEST_FIXED]; MOST_BATCHED];
+                
+                for turn in 0..batch {
+                    let panel = (first_slot + offset(turn)) as usize * b;
+                    let mut next = values.at((panel + first_column * rows as usize) * b);
                     for column in 0..S::STRIP {
-                        let value = simt::offset(strip, rows, column as u32 * b);
-                        entries[j][column] = simt::load_streaming(value);
+                        entries[turn][column] = simt::load_streaming(next);
+                        next = simt::offset(next, rows, S::STRIP as u32);
                     }
                 }
-                let x = Self::gather::<S, F>(self.x.at(first_column), b, &columns);
-                for j in 0..batch {
+                let source = |turn: usize| simt::offset(self.x.at(first_column), positions[turn], b as u32);
+                let x = gather_strips::<T, S, F>(batch, positions.map(|position| position != PADDING), source);
+                for turn in 0..batch {
                     for column in 0..S::STRIP {
-                        sum = entries[j][column].mul_add(x[j][column], sum);
+                        sum = entries[turn][column].mul_add(x[turn][column], sum);
                     }
                 }
             }
-            first_entry += ways * batch as u32;
+            batches = batches.saturating_sub(ways);
         }
         sum
-    }
-
-    /// A strip of `x` for each column of a batch, all polled together.
-    #[inline(always)]
-    unsafe fn gather<S: BlockSize, F: Source>(
-        x: Ptr<T>,
-        block_size: u32,
-        columns: &[u32; BATCH],
-    ) -> [Strip<T>; BATCH] {
-        let mut strips = [[T::ZERO; LARGEST_FIXED]; BATCH];
-        loop {
-            for j in 0..Self::batch::<S, F>() {
-                if columns[j] != PADDING {
-                    for row in 0..S::STRIP {
-                        strips[j][row] =
-                            F::peek(x.at(columns[j] as usize * block_size as usize + row));
-                    }
-                }
-            }
-            let mut pending = false;
-            for j in 0..Self::batch::<S, F>() {
-                for row in 0..S::STRIP {
-                    pending |= F::POLLS && simt::is_pending(strips[j][row]);
-                }
-            }
-            if !pending {
-                return strips;
-            }
-            simt::pause();
-        }
     }
 
     /// [`RowSum::lane`] for a whole warp and a fixed block size: lane `l` gets line `l`.
     /// Where the slice leaves lanes idle, they take a share of its long rows.
     #[inline(always)]
-    pub unsafe fn warp<S: BlockSize, F: Source>(&self, size: S, first: u32) -> T {
+    pub unsafe fn warp<S: BlockSize, F: Source, const BYTES: usize>(&self, size: S, first: u32) -> T {
         let lines = self.part.rows * size.get() as u32;
         let (mut line, mut way, mut ways) = (simt::lane() as u32, 0, 1);
-        if self.part.width > first + Self::batch::<S, F>() as u32 && 2 * lines <= WARP as u32 {
+        let batch = batch_within(BYTES, S::STRIP * size_of::<T>()) as u32;
+ if self.part.width > first + batch && 2 * lines <= WARP as u32 {
             // The largest power of two whose shares fit in the warp.
             ways = 1 << ((lines - 1).leading_zeros() - (WARP as u32 - 1).leading_zeros());
             way = (quotient(line as usize, lines as usize) as u32).min(ways - 1);
@@ -140,7 +98,7 @@ impl<T: Scalar> RowSum<T> {
         }
         let mut sum = T::ZERO;
         if line < lines {
-            sum = self.lane::<S, F>(size, line, first, (way, ways));
+            sum = self.lane::<S, F, BYTES>(size, line, first, (way, ways));
         }
         while ways > 1 {
             ways /= 2;

@@ -1,0 +1,104 @@
+//! Chooses the tiles and the steps of a GPU's sweeps, by a model of their time.
+
+use axeb_core::{Pattern, Result};
+use rayon::prelude::*;
+
+use crate::levels::{LEVEL, RUN};
+use crate::{Levels, Tiling, tune};
+
+// Times in nanoseconds, measured on an H100. Only their ratios matter.
+/// From one step of a tile to the next, at the least.
+const HANDOVER: usize = 130;
+/// What a warp takes over one slice, if it need not wait.
+const TURN: usize = 1100;
+/// For a result to reach another thread block.
+const CROSSING: usize = 900;
+/// From one level to the next without tiles.
+const POLLED_LEVEL: usize = 1100;
+
+/// A block has this many barriers for its groups of warps.
+const MOST_GROUPS: usize = 15;
+
+/// What a GPU's sweeps can hold.
+#[derive(Clone, Copy, Debug)]
+pub struct GpuShape {
+    /// The most block rows in a slice.
+    pub slice_rows: usize,
+    /// The most warps in the block that runs a tile, or 0 if there can be no tiles.
+    pub tile_warps: usize,
+    /// The most tiles that run at once.
+    pub workers: usize,
+}
+
+/// Tiles, each swept in steps of a number of slices.
+pub(crate) struct Relay<'a> {
+    pub tiling: Tiling<'a>,
+    pub step_slices: usize,
+    time: usize,
+}
+
+impl<'a> Relay<'a> {
+    /// The fastest of a few candidates, unless plain level order promises more.
+    pub fn choose(levels: &'a Levels, gpu: GpuShape) -> Result<Option<Self>> {
+        if gpu.tile_warps == 0 || levels.count == 0 || tune("T_MODE", 0) == 1 {
+            return Ok(None);
+        }
+        let (widths, runs) = rayon::join(|| levels.histogram(LEVEL), || levels.histogram(RUN));
+        let (widest, runs) = (widths?.into_iter().max().unwrap_or(0) as usize, runs?);
+        let run_length = runs.iter().rposition(|&count| count > 0).unwrap_or(0) + 1;
+        let layers = layers(&levels.pattern);
+
+        // A level may be spread as thinly as one slice a tile.
+        let most = widest.div_ceil(gpu.slice_rows).min(gpu.workers).min(levels.mean_width());
+        let mut shapes = Vec::new();
+        for tiles in [most, (2 * most).div_ceil(3), most.div_ceil(3)] {
+            // Pencils of a square cross-section have the fewest boundaries on any one path.
+            let square = (tiles * run_length / layers).isqrt();
+            let spread = if tiles == most { 3 } else { 1 };
+            for strands in (square..=square + spread).chain([1]) {
+                let strands = strands.clamp(1, tiles.min(run_length));
+                shapes.push((tiles / strands, strands));
+            }
+        }
+        shapes.sort_unstable();
+        shapes.dedup();
+        if tune("T_BANDS", 0) > 0 { shapes = vec![(tune("T_BANDS", 0), tune("T_STRANDS", 1))]; }
+
+        let candidates = shapes.into_par_iter().map(|(bands, strands)| {
+            let crossings = (bands + strands - 2).min(levels.count);
+            let relay = Self::with_best_steps(Tiling::in_strands(levels, bands, strands, &runs)?, crossings, gpu);
+            if tune("T_VERBOSE", 0) == 2 { eprintln!("  {bands}x{strands} step {} time {}", relay.step_slices, relay.time); }
+            Ok((relay, bands, strands))
+        });
+        let best = candidates.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|relay| relay.0.time);
+        let rounds = levels.rows() / (gpu.slice_rows * gpu.tile_warps * gpu.workers);
+        let polled = levels.count * POLLED_LEVEL + rounds * TURN;
+        if let Some((r, b, s)) = &best && tune("T_VERBOSE", 0) >= 1 { eprintln!("{b}x{s} step {} time {} vs {polled}", r.step_slices, r.time); }
+        Ok(best.map(|b| b.0).filter(|relay| relay.time < polled || tune("T_MODE", 0) == 2))
+    }
+
+    /// Narrow steps follow each other sooner, as more groups of warps take turns.
+    fn with_best_steps(tiling: Tiling<'a>, crossings: usize, gpu: GpuShape) -> Self {
+        let fullest = tiling.fullest_groups();
+        let time_with = |step_slices: usize| {
+            let step_rows = step_slices * gpu.slice_rows;
+            let steps: usize = fullest.iter().map(|&rows| (rows as usize).div_ceil(step_rows)).sum();
+            let step_time = HANDOVER.max(TURN / (gpu.tile_warps / step_slices));
+            (steps * step_time + crossings * CROSSING, step_slices)
+        };
+        let narrowest = gpu.tile_warps.div_ceil(MOST_GROUPS);
+        let choices = narrowest..=narrowest.max(gpu.tile_warps / 3);
+        let (time, step_slices) = choices.map(time_with).min().expect("the range is not empty");
+        Self { tiling, step_slices: tune("T_STEP", step_slices), time }
+    }
+}
+
+/// The number of rows over the typical reach of a row: on a grid, the slowest dimension.
+fn layers(pattern: &Pattern) -> usize {
+    let sample = (0..pattern.rows()).step_by(pattern.rows() / 1000 + 1);
+    let reach = |row| pattern.row(row).first().map_or(0, |&first| row.abs_diff(first as usize));
+    let mut reaches: Vec<usize> = sample.map(reach).collect();
+    reaches.sort_unstable();
+    let typical = reaches.get(reaches.len() * 3 / 4).map_or(1, |&reach| reach.max(1));
+    (pattern.rows() / typical).max(1)
+}

@@ -1,0 +1,101 @@
+//! What the numeric factorisation needs beside the factor itself.
+
+use axeb_core::{Error, Result, Scalar};
+use axeb_device::{Buffer, GpuInfo, Grid, Launch};
+use axeb_graph::tune;
+use axeb_kernels::ilu::{CPU_NEARBY_BYTES, Factor, Fault, FindLinks, Link};
+use axeb_kernels::simt::{PENDING_BYTE, WARP};
+use axeb_kernels::{Ptr, Sums};
+
+use crate::layout::{Layout, is_fixed};
+use crate::matrix::Matrix;
+
+const WARPS: usize = 4;
+/// As many blocks as leave each thread 128 registers.
+const MOST_RESIDENT: usize = 3;
+/// A slice that would leave room for fewer blocks is worked on in global memory.
+const FEWEST_RESIDENT: usize = 2;
+const LEVELS_AHEAD: usize = 4;
+
+pub(super) struct Factorization<T> {
+    links: Buffer<Link>,
+    must_search: Buffer<u8>,
+    nearby_bytes: usize,
+    spill: Buffer<T>,
+    scratch: Buffer<T>,
+    result: Buffer<Sums>,
+}
+
+impl<T: Scalar> Factorization<T> {
+    pub fn analyze(layout: &Layout) -> Result<Self> {
+        let (device, size) = (&layout.device, layout.block_size);
+        let links = device.zeros(layout.upper_slot)?;
+        let must_search = device.zeros(layout.block_rows)?;
+        let result = device.zeros::<Sums>(1)?;
+        let kernel = FindLinks {
+            layout: layout.arrays(),
+            links: links.ptr(),
+            must_search: must_search.ptr(),
+            result: result.ptr(),
+        };
+        // SAFETY: the buffers were sized above.
+        unsafe { Launch::new(kernel, layout.block_rows).run(device)? };
+
+        let (mut nearby_bytes, mut spills, mut scratch_rows) = (0, true, layout.block_rows);
+        if is_fixed::<T>(size) {
+            let Sums([slots, lower_slots, ..]) = result.first()?;
+            let wanted = Factor::<T>::nearby_bytes_for(size, lower_slots as usize, slots as usize);
+            let most_on = |gpu: &GpuInfo| gpu.max_shared_bytes / (FEWEST_RESIDENT * WARPS) / 16 * 16;
+            nearby_bytes = wanted.min(device.gpu_info().map_or(CPU_NEARBY_BYTES, most_on));
+            (spills, scratch_rows) = (wanted > nearby_bytes, 0);
+        }
+        Ok(Self {
+            links,
+            must_search,
+            nearby_bytes,
+            spill: device.zeros(if spills { layout.value_count() } else { 0 })?,
+            scratch: device.zeros(scratch_rows.saturating_mul(Factor::<T>::scratch_len(size)))?,
+            result,
+        })
+    }
+
+    /// Returns how many diagonal entries were replaced.
+    ///
+    /// # Safety
+    ///
+    /// The matrix has the layout that was analysed, and `factor` has a block for each slot.
+    pub unsafe fn run(&mut self, matrix: &Matrix<T>, factor: &mut Buffer<T>) -> Result<usize> {
+        let layout = &matrix.layout;
+        if layout.device.gpu_info().is_some() {
+            let upper = layout.values_in(layout.upper_slot)..layout.values_in(layout.diagonal_slot);
+            factor.fill_bytes(upper, PENDING_BYTE)?;
+        }
+        let kernel = Factor {
+            layout: layout.arrays(),
+            queue: layout.queue(),
+            links: self.links.ptr(),
+            must_search: self.must_search.ptr(),
+            matrix: matrix.values.ptr(),
+            weights: matrix.weights.ptr(),
+            factor: factor.ptr(),
+            nearby_bytes: self.nearby_bytes,
+            spill: self.spill.ptr(),
+            scratch: self.scratch.ptr(),
+            result: self.result.ptr(),
+        };
+        let grid = |gpu: &GpuInfo| {
+            let shared_bytes = (WARPS * self.nearby_bytes).max(1);
+            let resident = (gpu.max_shared_bytes / shared_bytes).min(tune("T_FRES", MOST_RESIDENT));
+            let block = Grid { blocks: 0, threads: WARPS * WARP, shared_bytes, resident };
+            layout.queue_grid(gpu, block, tune("T_FAHEAD", LEVELS_AHEAD))
+        };
+        // SAFETY: the caller's contract.
+        unsafe { layout.sweep(kernel, true, Ptr::NULL, grid)? };
+        let result = self.result.first()?;
+        match Fault::first(&result) {
+            Some((block_row, Fault::Singular)) => Err(Error::SingularBlock { block_row }),
+            Some((block_row, Fault::Overflow)) => Err(Error::FactorOverflow { block_row }),
+            None => Ok(result.0[1] as usize),
+        }
+    }
+}
