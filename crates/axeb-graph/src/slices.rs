@@ -61,7 +61,7 @@ impl Slices {
         };
         let groups = tiling.groups()?;
         let mut order = tiling.order()?;
-        let shapes = shape_groups(levels, &groups, &mut order, gpu.slice_rows, step_slices.unwrap_or(1))?;
+        let shapes = shape_groups(levels, &groups, &mut order, gpu.slice_rows, step_slices.unwrap_or(1), crate::tune("T_LONG", LONG_ROW as usize) as u32)?;
         let mut slices = Self { order, ..Self::from_shapes(shapes.iter().copied())? };
         slices.sort_by_level(&shapes, levels.count())?;
         if let Some(step_slices) = step_slices {
@@ -114,8 +114,7 @@ fn shape_groups(
     groups: &[Group],
     mut order: &mut [u32],
     slice_rows: usize,
-    step_slices: usize,
-) -> Result<Vec<Shape>> {
+    step_slices: usize, long_row: u32) -> Result<Vec<Shape>> {
     let groups = memory::collect(groups.iter().map(|group| {
         (group, order.split_off_mut(..group.positions.len()).expect("the groups cover the order"))
     }))?;
@@ -127,7 +126,7 @@ fn shape_groups(
             rows.sort_by_cached_key(|row| Reverse(long_lengths(row)));
         }
         let empty = Shape { tile: group.tile, level: group.level, ..Shape::default() };
-        cut(empty, rows.iter().map(lengths), slice_rows as u32, &mut shapes);
+        cut(empty, rows.iter().map(lengths), slice_rows as u32, long_row, &mut shapes);
         shapes.resize(shapes.len().next_multiple_of(step_slices), empty);
         shapes
     });
@@ -136,12 +135,12 @@ fn shape_groups(
 
 /// Appends slices for rows of these lengths. A row starts a new slice rather than have any row
 /// padded to more than double its length.
-fn cut(empty: Shape, lengths: impl Iterator<Item = (u32, u32)>, slice_rows: u32, shapes: &mut Vec<Shape>) {
+fn cut(empty: Shape, lengths: impl Iterator<Item = (u32, u32)>, slice_rows: u32, long_row: u32, shapes: &mut Vec<Shape>) {
     let (mut open, mut shortest) = (empty, u32::MAX);
     for (lower, upper) in lengths {
         let joined = Shape { rows: open.rows + 1, lower: open.lower.max(lower), upper: open.upper.max(upper), ..empty };
-        let longest = joined.lower.max(joined.upper).max(LONG_ROW);
-        let has_room = u64::from(joined.rows) * u64::from(longest) <= (slice_rows * LONG_ROW).into();
+        let ways = joined.lower.max(joined.upper).div_ceil(long_row).next_power_of_two();
+        let has_room = joined.rows <= slice_rows / ways;
         shortest = shortest.min(lower + upper);
         let is_even = (joined.lower + joined.upper).div_ceil(2) <= shortest.max(SHORT_ROW);
         if open.rows == 0 || (has_room && is_even) {

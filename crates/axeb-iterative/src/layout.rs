@@ -26,12 +26,24 @@ pub(crate) fn is_fixed<T: Scalar>(block_size: usize) -> bool {
     Factor::<T>::entry(block_size).is_fixed()
 }
 
+/// Orders the rows for a GPU of this shape, or else for the CPU.
+fn plan(levels: &Levels, block_size: usize, gpu: Option<GpuShape>) -> Result<(Slices, Pipeline)> {
+    if let Some(shape) = gpu {
+        return Ok((Slices::for_gpu(levels, shape)?, Pipeline::new(&[], block_size)));
+    }
+    let tiling = Tiling::in_bands(levels, Pipeline::tiles_for(levels, block_size))?;
+    let pipeline = Pipeline::new(&tiling.groups()?, block_size);
+    Ok((Slices::for_cpu(levels, tiling.order()?)?, pipeline))
+}
+
 /// The owner of the arrays that [`sliced::Layout`] points to.
 pub(crate) struct Layout {
     pub device: Device,
     pub block_size: usize,
     pub block_rows: usize,
     pub slices: usize,
+ /// The block rows in an average level.
+ pub mean_width: usize,
     /// The first upper slot.
     pub upper_slot: usize,
     /// The first diagonal slot.
@@ -62,14 +74,12 @@ impl Layout {
         let pattern = levels.pattern();
         let started = std::time::Instant::now();
         let shape = device.gpu_info().map(|gpu| gpu_shape::<T>(gpu, block_size));
-        let (slices, pipeline) = match shape {
-            Some(shape) => (Slices::for_gpu(levels, shape)?, Pipeline::new(&[], block_size)),
-            None => {
-                let tiling = Tiling::in_bands(levels, Pipeline::tiles_for(levels, block_size))?;
-                let pipeline = Pipeline::new(&tiling.groups()?, block_size);
-                (Slices::for_cpu(levels, tiling.order()?)?, pipeline)
-            }
-        };
+        let upload = |indices| device.upload(indices);
+        let (plan, uploads) = rayon::join(
+            || plan(levels, block_size, shape),
+            || Ok([upload(pattern.row_starts())?, upload(pattern.columns())?, upload(levels.lower_counts())?]),
+        );
+        let ((slices, pipeline), [row_starts, row_columns, lower_counts]) = (plan?, uploads?);
         let sliced_at = started.elapsed();
         let (block_rows, slice_count) = (pattern.rows(), slices.positions.len() - 1);
         let diagonal_slot = slices.upper_slots[slice_count] as usize;
@@ -78,7 +88,7 @@ impl Layout {
             device: device.clone(),
             block_size,
             block_rows,
-            slices: slice_count,
+            slices: slice_count, mean_width: levels.mean_width(),
             upper_slot: slices.upper_slots[0] as usize,
             diagonal_slot,
             slice_positions: device.upload(&slices.positions)?,
@@ -90,10 +100,8 @@ impl Layout {
             slice_of: device.zeros(block_rows)?,
             row_at: device.upload(&slices.order)?,
             position_of: device.zeros(block_rows)?,
-            row_starts: device.upload(pattern.row_starts())?,
-            row_columns: device.upload(pattern.columns())?,
-            lower_counts: device.upload(levels.lower_counts())?,
-            by_level: device.upload(&slices.by_level)?,
+            row_starts, row_columns, lower_counts,
+by_level: device.upload(&slices.by_level)?,
             widest_level: slices.widest_level,
             tile_slices: device.upload(&slices.tiles)?,
             step_slices: slices.step_slices,
@@ -172,8 +180,9 @@ pub fn queue(&self) -> Queue {
 
     /// A grid of blocks like `block` to empty the queue. Warps that run more than a few levels
     /// ahead would only slow the others with their polling.
-    pub fn queue_grid(&self, gpu: &GpuInfo, block: Grid, levels_ahead: usize) -> Grid {
-        let wanted = (levels_ahead * self.widest_level).min(self.queue_len()).div_ceil(block.threads / WARP);
+    pub fn queue_grid(&self, gpu: &GpuInfo, block: Grid, levels_ahead: usize, warps_per_slice: usize) -> Grid {
+        let wanted = (levels_ahead * self.widest_level).min(self.queue_len());
+ let wanted = (wanted * warps_per_slice).div_ceil(block.threads / WARP);
         Grid { blocks: wanted.clamp(1, block.resident * gpu.multiprocessors), ..block }
     }
 

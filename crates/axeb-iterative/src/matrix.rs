@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axeb_core::{Error, Pattern, Result, Scalar};
 use axeb_device::{Buffer, Device, Halt, Launch};
-use axeb_graph::{Levels, tune};
+use axeb_graph::Levels;
 use axeb_kernels::simt::WARP;
 use axeb_kernels::sliced::{LoadValues, Multiply};
 use axeb_kernels::vector::{Measure, Permute};
@@ -144,7 +144,6 @@ impl<T: Scalar> Matrix<T> {
             y,
             w,
             dots,
-            prefetch: tune("T_PF_MV", 0),
         };
         let launch = Launch::new(kernel, layout.slices).block_size(layout.block_size);
         // SAFETY: the caller's contract.

@@ -102,20 +102,17 @@ impl<T: Scalar> Block<T> {
 }
 
 /// How a kernel reads a strip of values that another thread may have computed.
-pub(crate) trait Source {
+pub(crate) trait Source: Copy {
     /// Whether the values may still be pending.
     const POLLS: bool;
 
-    /// One value, pending or not.
-    #[inline(always)]
-    unsafe fn peek<T: Scalar>(from: Ptr<T>) -> T {
-        if Self::POLLS { simt::load_relaxed(from) } else { from.get(0) }
     }
-}
 
 /// Values that are known to be there.
+#[derive(Clone, Copy)]
 pub(crate) struct Ready;
 /// Values that another GPU thread publishes.
+#[derive(Clone, Copy)]
 pub(crate) struct Awaited;
 
 impl Source for Ready {
@@ -127,7 +124,7 @@ impl Source for Awaited {
 }
 
 /// The most strips that a GPU thread asks for at once.
-pub(crate) const MOST_BATCHED: usize = 8;
+pub(crate) const MOST_BATCHED: usize = 12;
 
 /// How many strips of `strip_bytes` fit in `register_bytes`: from 1 to [`MOST_BATCHED`].
 #[inline(always)]
@@ -142,36 +139,38 @@ pub(crate) const fn batch_within(register_bytes: usize, strip_bytes: usize) -> u
 /// The strips at `source(0..batch)`, all in flight together. Those not `wanted` are zeros.
 #[inline(always)]
 pub(crate) unsafe fn gather_strips<T: Scalar, S: BlockSize, F: Source>(
-    batch: usize, mut wanted: [bool; MOST_BATCHED], source: impl Fn(usize) -> Ptr<T>
+    batch: usize, wanted: [bool; MOST_BATCHED], source: impl Fn(usize) -> Ptr<T>
 ) -> [Strip<T>; MOST_BATCHED] {
     let mut strips = [[T::ZERO; LARGEST_FIXED]; MOST_BATCHED];
-    loop {
+    for turn in 0..batch {
+        if wanted[turn] {
+            for row in 0..S::STRIP {
+                strips[turn][row] = if F::POLLS { simt::load_relaxed(source(turn).at(row)) } else { source(turn).get(row) };
+            }
+        }
+    }
+    let is_missing = |strip: &Strip<T>| (0..S::STRIP).fold(false, |any, row| any | simt::is_pending(strip[row]));
+    while F::POLLS && (0..batch).fold(false, |any, turn| any | is_missing(&strips[turn])) {
+        simt::pause();
+        // Polling whole strips would crowd out the loads of the warps that can work.
+        if S::STRIP > 1 {
+            let mut missing = Ptr::NULL;
+            for turn in (0..batch).rev() {
+                missing = if is_missing(&strips[turn]) { source(turn) } else { missing };
+            }
+            while simt::is_pending(simt::load_relaxed(missing.at(S::STRIP - 1))) {
+                simt::pause();
+            }
+        }
         for turn in 0..batch {
-            if wanted[turn] {
+            if is_missing(&strips[turn]) {
                 for row in 0..S::STRIP {
-                    strips[turn][row] = F::peek(source(turn).at(row));
+                    strips[turn][row] = simt::load_relaxed(source(turn).at(row));
                 }
             }
         }
-        let mut missing = Ptr::NULL;
-        for turn in (0..batch).rev() {
-            wanted[turn] = false;
-            for row in 0..S::STRIP {
-                wanted[turn] |= F::POLLS && simt::is_pending(strips[turn][row]);
-            }
-            if wanted[turn] {
-                missing = source(turn).at(S::STRIP - 1);
-            }
-        }
-        if !missing.is_given() {
-            return strips;
-        }
-        // Polling whole strips would crowd out the loads of the warps that can work.
-        simt::nap();
-        while S::STRIP > 1 && simt::is_pending(simt::load_relaxed(missing)) {
-            simt::nap();
-        }
     }
+    strips
 }
 
 #[inline(always)]

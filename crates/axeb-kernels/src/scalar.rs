@@ -111,6 +111,12 @@ pub fn larger(a: f64, b: f64) -> f64 {
     if b > a || b.is_nan() { b } else { a }
 }
 
+/// [`larger`] where NaN does not matter: one instruction.
+#[inline(always)]
+pub(crate) fn plain_max(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
 /// The power of two that brings a positive `magnitude` near 1, so scaling by it is exact.
 /// It and its reciprocal are always normal numbers.
 #[inline(always)]

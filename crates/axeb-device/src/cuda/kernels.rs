@@ -20,14 +20,14 @@ type Function = Handle<sys::CUfunction>;
 
 /// The kernels of a context, by symbol and launch bounds.
 #[derive(Default)]
-pub(super) struct Kernels(Mutex<HashMap<(&'static str, usize, usize, String), Function>>);
+pub(super) struct Kernels(Mutex<HashMap<(&'static str, usize, usize), Function>>);
 
 impl Kernels {
     /// The context must be current.
     pub fn get(&self, entry: &'static Entry, grid: Grid, gpu: &GpuInfo) -> Result<Function> {
         let mut kernels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (entry.symbol, grid.threads, grid.resident, if entry.symbol.starts_with("ilu") { std::env::var("T_NAP").unwrap_or_default() } else { String::new() });
-        if let Some(&function) = kernels.get(&key) {
+        let key = (entry.symbol, grid.threads, grid.resident);
+if let Some(&function) = kernels.get(&key) {
             return Ok(function);
         }
         let function = load(entry, grid, gpu)?;
@@ -39,7 +39,7 @@ impl Kernels {
 fn load(entry: &Entry, grid: Grid, gpu: &GpuInfo) -> Result<Function> {
     use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
     let operation = format!("loading the kernel {}", entry.symbol);
-    let text = CString::new(match std::env::var("T_NAP").as_deref() { Ok("0") => module_text(entry, grid).replace("nanosleep.u32 77;", ""), Ok(n) => module_text(entry, grid).replace("nanosleep.u32 77;", &format!("nanosleep.u32 {n};")), _ => module_text(entry, grid) }).expect("PTX holds no NUL");
+    let text = CString::new(module_text(entry, grid)).expect("PTX holds no NUL");
     let symbol = CString::new(entry.symbol).expect("a symbol holds no NUL");
     let (mut module, mut function) = (null_mut(), null_mut());
     // SAFETY: C strings, places for results, and handles that the calls before returned.

@@ -3,7 +3,7 @@
 use axeb_core::{Error, Result, Scalar};
 use axeb_device::{Buffer, GpuInfo, Grid, Launch};
 use axeb_graph::tune;
-use axeb_kernels::ilu::{CPU_NEARBY_BYTES, Factor, Fault, FindLinks, Link};
+use axeb_kernels::ilu::{CPU_NEARBY_BYTES, Factor, Fault, FindLinks, Link, slice_rows};
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
 use axeb_kernels::{Ptr, Sums};
 
@@ -11,11 +11,11 @@ use crate::layout::{Layout, is_fixed};
 use crate::matrix::Matrix;
 
 const WARPS: usize = 4;
-/// As many blocks as leave each thread 128 registers.
-const MOST_RESIDENT: usize = 3;
 /// A slice that would leave room for fewer blocks is worked on in global memory.
 const FEWEST_RESIDENT: usize = 2;
 const LEVELS_AHEAD: usize = 4;
+/// Slices are split only if the GPU then still has warps for this many average levels.
+const SPLIT_LEVELS: usize = 6;
 
 pub(super) struct Factorization<T> {
     links: Buffer<Link>,
@@ -59,6 +59,21 @@ impl<T: Scalar> Factorization<T> {
         })
     }
 
+    fn block(&self, layout: &Layout, gpu: &GpuInfo) -> Grid {
+        let shared_bytes = (WARPS * self.nearby_bytes).max(1);
+        // Inverting a block takes more registers than three resident blocks would leave.
+        let by_registers = tune("T_FRES", if layout.block_size == 1 { 3 } else { 2 });
+        let resident = by_registers.min(gpu.max_shared_bytes / shared_bytes);
+        Grid { blocks: 0, threads: WARPS * WARP, shared_bytes, resident }
+    }
+
+    /// Where levels are so narrow that warps would idle, each takes only a few rows of a slice.
+    fn warp_rows(&self, layout: &Layout, gpu: &GpuInfo) -> usize {
+        let warps = self.block(layout, gpu).resident * WARPS * gpu.multiprocessors;
+        let (few, all) = ((SPLIT_LEVELS * layout.mean_width / warps).max(1), slice_rows(layout.block_size));
+        if self.spill.is_empty() && 3 * few <= all { few } else { all }
+    }
+
     /// Returns how many diagonal entries were replaced.
     ///
     /// # Safety
@@ -70,7 +85,8 @@ impl<T: Scalar> Factorization<T> {
             let upper = layout.values_in(layout.upper_slot)..layout.values_in(layout.diagonal_slot);
             factor.fill_bytes(upper, PENDING_BYTE)?;
         }
-        let kernel = Factor {
+        let warp_rows = layout.device.gpu_info().map_or(1, |gpu| self.warp_rows(layout, gpu));
+ let kernel = Factor { warp_rows,
             layout: layout.arrays(),
             queue: layout.queue(),
             links: self.links.ptr(),
@@ -83,12 +99,8 @@ impl<T: Scalar> Factorization<T> {
             scratch: self.scratch.ptr(),
             result: self.result.ptr(),
         };
-        let grid = |gpu: &GpuInfo| {
-            let shared_bytes = (WARPS * self.nearby_bytes).max(1);
-            let resident = (gpu.max_shared_bytes / shared_bytes).min(tune("T_FRES", MOST_RESIDENT));
-            let block = Grid { blocks: 0, threads: WARPS * WARP, shared_bytes, resident };
-            layout.queue_grid(gpu, block, tune("T_FAHEAD", LEVELS_AHEAD))
-        };
+        let pieces = slice_rows(layout.block_size).div_ceil(warp_rows);
+        let grid = |gpu: &GpuInfo| layout.queue_grid(gpu, self.block(layout, gpu), LEVELS_AHEAD, pieces);
         // SAFETY: the caller's contract.
         unsafe { layout.sweep(kernel, true, Ptr::NULL, grid)? };
         let result = self.result.first()?;

@@ -75,10 +75,10 @@ impl<T: Scalar> Sweeps<T> {
             input,
             output,
             other_output,
-            relaxation: self.relaxation,
+            relaxation: self.relaxation, tune: tune("T_RECENT", 100),
         };
         let Some((tiles, blocks)) = layout.tiles() else {
-            let grid = |gpu: &GpuInfo| layout.queue_grid(gpu, Grid { resident: tune("T_SRES", 3), ..POLLING_BLOCK }, tune("T_SAHEAD", LEVELS_AHEAD));
+            let grid = |gpu: &GpuInfo| layout.queue_grid(gpu, Grid { resident: tune("T_SRES", 2), ..POLLING_BLOCK }, tune("T_SAHEAD", LEVELS_AHEAD), 1);
             // SAFETY: the caller's contract.
             return unsafe { layout.sweep(sweep, FORWARD, halt, grid) };
         };

@@ -43,26 +43,31 @@ impl<T: Scalar> WorkingRow<T> {
     #[inline(always)]
     pub unsafe fn eliminate_by_masks<S: BlockSize, M: Team>(&self, size: S, team: M, factor: Ptr<T>) {
         let batch = M::batch(S::STRIP * size_of::<T>());
-        let (mut entry, mut link) = (self.lower_width, Link::NONE);
+        // The team has `left` updates to go from `entry`, and `link` starts with this way's next.
+ let (mut entry, mut link, mut left) = (self.lower_width, Link::NONE, 0);
         loop {
             // (entry, gap) and the `U_kj`, or null.
             let mut places = [(0u32, 0u32); MOST_BATCHED];
             let mut rights = [Block::<T>::NULL; MOST_BATCHED];
             for turn in 0..batch {
-                while link.is_spent() && entry > 0 {
+                while left == 0 && entry > 0 {
                     entry -= 1;
                     link = self.link(entry);
+                    left = link.updates();
+                    link = link.skip(if team.way() < left { team.way() } else { 0 });
                 }
-                let own = link.skip(team.way());
-                if !own.is_spent() {
-                    let Update { hit, gap } = own.first_update();
+                if team.way() < left {
+                    let Update { hit, gap } = link.first_update();
                     places[turn] = (entry as u32, gap as u32);
-                    rights[turn] = own.block(size, factor, hit);
+                    rights[turn] = link.block(size, factor, hit);
                 }
-                link = link.skip(team.ways());
+                left = left.saturating_sub(team.ways());
+                if team.way() < left {
+                    link = link.skip(team.ways());
+                }
             }
             self.apply_batch(size, team, batch, &places, &rights);
-            if !team.any(!link.is_spent() || entry > 0) {
+            if !team.any(left > 0 || entry > 0) {
                 return;
             }
         }

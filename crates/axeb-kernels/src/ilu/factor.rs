@@ -47,8 +47,11 @@ pub struct Factor<T> {
     pub layout: Layout,
     /// Its slices. For the GPU only.
     pub queue: Queue,
-    /// From [`super::FindLinks`].
-    pub links: Ptr<Link>,
+    /// On the GPU, the most rows that a warp takes of a slice. Fewer rows leave more lanes for each.
+ /// If any slice spills, it is a whole slice.
+ pub warp_rows: usize,
+ /// From [`super::FindLinks`].
+ pub links: Ptr<Link>,
     /// From [`super::FindLinks`].
     pub must_search: Ptr<u8>,
     /// The matrix: a block for each slot.
@@ -69,16 +72,14 @@ pub struct Factor<T> {
 }
 
 impl<T: Scalar> Factor<T> {
-    /// The scratch values that one row needs.
-    pub const fn scratch_len(block_size: usize) -> usize {
-        scratch_len(block_size)
-    }
+    /// The scratch values that one row needs, at a block size without code of its own.
+    pub const fn scratch_len(block_size: usize) -> usize { scratch_len(block_size, false) }
 
     /// The nearby memory that a slice takes at a fixed block size: scratch, links, then blocks.
     /// With no slots, it is the least that will do.
     #[inline(always)]
     pub const fn nearby_bytes_for(block_size: usize, lower_slots: usize, slots: usize) -> usize {
-        let scratch = slice_rows(block_size) * scratch_len(block_size) * size_of::<T>();
+        let scratch = slice_rows(block_size) * scratch_len(block_size, true) * size_of::<T>();
         let blocks = slots * block_size * block_size * size_of::<T>();
         (scratch.div_ceil(16) + lower_slots + blocks.div_ceil(16)) * 16
     }
@@ -97,8 +98,8 @@ impl<T: Scalar> Factor<T> {
         let must_search = self.must_search.get(position) != 0;
         let row = self.copy_slice(size, team, [lower, diagonal, upper], within, nearby);
         let memory = match S::IS_FIXED {
-            true => nearby.cast::<T>().at(within * scratch_len(b)),
-            false => self.scratch.at(position * scratch_len(b)),
+            true => nearby.cast::<T>().at(within * scratch_len(b, true)),
+            false => self.scratch.at(position * scratch_len(b, false)),
         };
         let scratch = Scratch::new(size, row.diagonal, memory);
         for k in team.diagonal_columns(size) {
@@ -114,11 +115,10 @@ impl<T: Scalar> Factor<T> {
         self.invert_diagonal(size, team, position, &scratch, sums);
 
         // Other rows wait for the upper blocks, so those go first.
-        let store = |part: Part, from| {
-            let to = part.block(size, self.factor, 0, within);
-            store_scaled(size, team, scratch.inverse, (from, to), part.width())
-        };
-        if !(store(upper, row.upper) & store(lower, row.lower)) {
+        let to = |part: Part| part.block(size, self.factor, 0, within);
+        let mut finite = store_scaled(size, team, scratch.inverse, (row.upper, to(upper)), upper.width());
+        finite &= store_scaled(size, team, scratch.inverse, (row.lower, to(lower)), lower.width());
+        if !finite {
             self.record(Fault::Overflow, position, sums);
         }
         let stored = diagonal.block(size, self.factor, 0, within);
@@ -150,17 +150,18 @@ impl<T: Scalar> Factor<T> {
             team.copy::<u64>(links.cast(), near_links.cast(), lower.slots() * size_of::<Link>() / 8);
             links = near_links;
         }
-        let mut copy = |part: Part| {
+        let mut blocks = [Block::NULL; 3];
+        for index in 0..3 {
+            let part = parts[index];
             let (first, len) = (part.first_slot as usize * b * b, part.slots() * b * b);
             let to = if fits { free } else { self.spill.at(first) };
             team.copy(self.matrix.at(first), to, len);
             free = free.at(len);
-            Block { first: to.at(within * b), stride: part.rows as usize * b }
-        };
+            blocks[index] = Block { first: to.at(within * b), stride: part.rows as usize * b };
+        }
+        let [lower_block, diagonal, upper] = blocks;
         let row = WorkingRow {
-            lower: copy(parts[0]),
-            diagonal: copy(parts[1]),
-            upper: copy(parts[2]),
+            lower: lower_block, diagonal, upper,
             links: links.at(within),
             slice_rows: lower.rows as usize,
             lower_width: lower.width(),
@@ -273,18 +274,24 @@ impl<T: Scalar> Kernel for Factor<T> {
     unsafe fn gpu_thread<S: BlockSize>(&self, size: S, _: usize, sums: &mut Sums) {
         let b = size.get();
         let nearby = simt::shared::<u8>().at(simt::warp() * self.nearby_bytes);
-        while let Some(slice) = self.queue.claim(true) {
-            let parts @ [lower, upper] = self.layout.parts(slice);
+        let pieces = quotient(slice_rows(b) + self.warp_rows - 1, self.warp_rows);
+        while let Some(turn) = self.queue.claim(self.queue.len * pieces) {
+            let place = quotient(turn, pieces);
+            let first_row = (turn - place * pieces) * self.warp_rows;
+            let parts @ [lower, upper] = self.layout.parts(self.queue.slice(place));
+            let rows = (lower.rows as usize).saturating_sub(first_row).min(self.warp_rows);
+            if rows == 0 {
+                continue;
+            }
             for part in [self.layout.diagonal_of(lower), lower, upper] {
                 part.prefetch(self.matrix, b * b);
             }
-            let rows = lower.rows as usize;
             let ways = if S::IS_FIXED { quotient(slice_rows(b), rows) } else { 1 };
             let group = quotient(simt::lane(), b);
-            let within = quotient(group, ways);
-            let first_column = if within < rows { simt::lane() - group * b } else { b };
-            let team = Lane { first_column, way: group - within * ways, ways };
-            self.factor_slice(size, team, parts, (within.min(rows - 1), nearby), sums);
+            let row = quotient(group, ways);
+            let first_column = if row < rows { simt::lane() - group * b } else { b };
+            let team = Lane { first_column, way: group - row * ways, ways };
+            self.factor_slice(size, team, parts, (first_row + row.min(rows - 1), nearby), sums);
         }
     }
 

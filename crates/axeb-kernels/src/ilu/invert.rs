@@ -1,41 +1,137 @@
-//! Inversion of a diagonal block, with pivoting and a scale-free test for singularity.
+//! Inversion of a diagonal block `D`, with pivoting and a scale-free test for singularity.
+//!
+//! Row `i` of the inverse solves `D' x = e_i`. At a fixed block size every member factors `D'` for
+//! itself, in registers, which is quicker than sharing the work. At any other size one member
+//! factors it in memory for all.
 
 use super::team::Team;
-use crate::block::{Block, BlockSize, Ready, load_strip, store_strip};
-use crate::scalar::{larger, normalizer};
+use crate::block::{Block, BlockSize, LARGEST_FIXED};
+use crate::scalar::{normalizer, plain_max};
 use crate::{Ptr, Scalar};
 
 /// A block is singular if changing its entries by this many roundings can make it so.
 pub(super) const ROUNDINGS: f64 = 4.0;
 
-/// A diagonal block, and a team's scratch memory: two blocks and a column.
+/// The values of a team's scratch memory: the inverse, a column, and at any size that is not fixed
+/// the tableau. The count is odd, which spreads teams over the memory banks.
+pub(super) const fn scratch_len(block_size: usize, is_fixed: bool) -> usize {
+    let tableau = if is_fixed { 0 } else { block_size * (block_size + EXTRA_COLUMNS) };
+    (block_size * (block_size + 1) + tableau) | 1
+}
+
+/// Beside each row of `D'`, the tableau has the row's original number and its scale.
+const EXTRA_COLUMNS: usize = 2;
+
+/// An LU factorisation in the making. Counted loops over it unroll, so it can live in registers.
+struct Tableau<T, S> {
+    size: S,
+    registers: [[T; LARGEST_FIXED + EXTRA_COLUMNS]; LARGEST_FIXED],
+    memory: Ptr<T>,
+}
+
+impl<T: Scalar, S: BlockSize> Tableau<T, S> {
+    #[inline(always)]
+    unsafe fn at(&mut self, row: usize, column: usize) -> &mut T {
+        match S::IS_FIXED {
+            true => self.registers.get_unchecked_mut(row).get_unchecked_mut(column),
+            false => &mut *self.memory.at(row * (self.size.get() + EXTRA_COLUMNS) + column).0,
+        }
+    }
+
+    /// Takes `D'`, with each row scaled to a largest entry near 1.
+    #[inline(always)]
+    unsafe fn load(&mut self, block: Block<T>) {
+        let b = self.size.get();
+        for row in 0..b {
+            let largest = (0..b).map(|column| block.column(row).get(column).abs()).fold(0.0, plain_max);
+            let scale = T::from_real(normalizer(largest));
+            for column in 0..b {
+                *self.at(row, column) = block.column(row).get(column) * scale;
+            }
+            *self.at(row, b) = T::from_real(row as f64);
+            *self.at(row, b + 1) = scale;
+        }
+    }
+
+    /// LU with partial pivoting, the pivots left inverted. A zero pivot spreads NaN.
+    #[inline(always)]
+    unsafe fn factor(&mut self) {
+        let b = self.size.get();
+        for step in 0..b {
+            for row in step + 1..b {
+                let is_larger = self.at(row, step).abs() > self.at(step, step).abs();
+                for column in 0..if S::IS_FIXED || is_larger { b + EXTRA_COLUMNS } else { 0 } {
+                    let (upper, lower) = (*self.at(step, column), *self.at(row, column));
+                    *self.at(step, column) = if is_larger { lower } else { upper };
+                    *self.at(row, column) = if is_larger { upper } else { lower };
+                }
+            }
+            let reciprocal = self.at(step, step).recip();
+            *self.at(step, step) = reciprocal;
+            for row in step + 1..b {
+                let multiplier = -*self.at(row, step) * reciprocal;
+                *self.at(row, step) = multiplier;
+                for column in step + 1..b {
+                    let above = *self.at(step, column);
+                    *self.at(row, column) = multiplier.mul_add(above, *self.at(row, column));
+                }
+            }
+        }
+    }
+
+    /// Writes row `line` of the inverse.
+    #[inline(always)]
+    unsafe fn solve(&mut self, line: usize, inverse: Block<T>) {
+        let b = self.size.get();
+        let mut registers = [T::ZERO; LARGEST_FIXED];
+        let in_registers = Ptr(registers.as_mut_ptr());
+        let x = |index| if S::IS_FIXED { in_registers.at(index) } else { inverse.column(index).at(line) };
+        for row in 0..b {
+            let is_line = *self.at(row, b) == T::from_real(line as u32 as f64);
+            let scale = *self.at(row, b + 1);
+            let mut sum = if is_line { scale } else { T::ZERO };
+            for column in 0..row {
+                sum = self.at(row, column).mul_add(x(column).get(0), sum);
+            }
+            x(row).set(0, sum);
+        }
+        for row in (0..b).rev() {
+            let mut sum = x(row).get(0);
+            for column in (row + 1..b).rev() {
+                sum = (-*self.at(row, column)).mul_add(x(column).get(0), sum);
+            }
+            x(row).set(0, sum * *self.at(row, row));
+            inverse.column(row).set(line, x(row).get(0));
+        }
+    }
+}
+
+/// A diagonal block, and a team's scratch memory.
 #[derive(Clone, Copy)]
 pub(super) struct Scratch<T> {
     /// The block to invert, which is left as it is.
     pub block: Block<T>,
     pub inverse: Block<T>,
-    work: Block<T>,
- /// Free between inversions.
- pub column: Ptr<T>,
-}
-
-/// The values in a [`Scratch`]. The count is odd, which spreads teams over the memory banks.
-pub(super) const fn scratch_len(block_size: usize) -> usize {
-    (2 * block_size * block_size + block_size) | 1
+    /// Free between inversions.
+    pub column: Ptr<T>,
 }
 
 impl<T: Scalar> Scratch<T> {
     #[inline(always)]
     pub fn new(size: impl BlockSize, block: Block<T>, memory: Ptr<T>) -> Self {
         let inverse = Block { first: memory, stride: size.get() };
-        Self { block, inverse, work: inverse.panel(size, 1), column: inverse.panel(size, 2).first }
+        Self { block, inverse, column: inverse.panel(size, 1).first }
     }
 
-    /// Gauss-Jordan elimination on the row-scaled block. Returns false if it is singular.
+    /// Writes the inverse. Returns false if the block is singular.
+    ///
+    /// The test is on `sum |X_ij D_ji|` for `X = D^-1`: the relative change in `det D` for a
+    /// relative change of 1 in every entry. No scaling of rows or columns alters it.
     #[inline(always)]
     pub unsafe fn invert<S: BlockSize>(&self, size: S, team: impl Team) -> bool {
+        let b = size.get();
         team.sync();
-        if size.get() == 1 {
+        if b == 1 {
             let inverse = self.block.first.get(0).recip();
             for _ in team.diagonal_columns(size) {
                 self.inverse.first.set(0, inverse);
@@ -43,85 +139,22 @@ impl<T: Scalar> Scratch<T> {
             team.sync();
             return inverse.is_finite() && inverse != T::ZERO;
         }
-        self.scale_rows(size, team);
-        for step in 0..size.get() {
+        let registers = [[T::ZERO; LARGEST_FIXED + EXTRA_COLUMNS]; LARGEST_FIXED];
+        let mut tableau = Tableau { size, registers, memory: self.column.at(b) };
+        if S::IS_FIXED || team.diagonal_columns(size).next() == Some(0) {
+            tableau.load(self.block);
+            tableau.factor();
+        }
+        if !S::IS_FIXED {
             team.sync();
-            self.eliminate(size, team, step);
+        }
+        for line in team.diagonal_columns(size) {
+            tableau.solve(line, self.inverse);
+            let term = |k| (self.inverse.column(k).get(line) * self.block.column(line).get(k)).abs();
+            self.column.set(line, T::from_real((0..b).map(term).sum()));
         }
         team.sync();
-        self.determinant_sensitivity(size, team) * (ROUNDINGS * T::EPSILON) < 1.0
-    }
-
-    /// `work = S block` and `inverse = S`, where `S` scales each row to a largest entry near 1.
-    #[inline(always)]
-    unsafe fn scale_rows<S: BlockSize>(&self, size: S, team: impl Team) {
-        for row in team.diagonal_columns(size) {
-            let mut largest = 0.0;
-            for column in 0..size.get() {
-                largest = larger(largest, self.block.column(column).get(row).abs());
-            }
-            self.column.set(row, T::from_real(normalizer(largest)));
-        }
-        team.sync();
-        for column in team.diagonal_columns(size) {
-            for first_row in size.strips() {
-                let scales = load_strip::<T, S, Ready>(self.column.at(first_row));
-                let entries = load_strip::<T, S, Ready>(self.block.column(column).at(first_row));
-                for row in 0..S::STRIP {
-                    let unit = if first_row + row == column { scales[row] } else { T::ZERO };
-                    self.work.column(column).set(first_row + row, entries[row] * scales[row]);
-                    self.inverse.column(column).set(first_row + row, unit);
-                }
-            }
-        }
-    }
-
-    /// Pivots on column `step` of `work`, which is only read. A zero pivot spreads NaN.
-    #[inline(always)]
-    unsafe fn eliminate<S: BlockSize>(&self, size: S, team: impl Team, step: usize) {
-        let multipliers = self.work.column(step);
-        let (mut pivot_row, mut pivot) = (step, multipliers.get(step));
-        for row in step + 1..size.get() {
-            if multipliers.get(row).abs() > pivot.abs() {
-                (pivot_row, pivot) = (row, multipliers.get(row));
-            }
-        }
-        let reciprocal = pivot.recip();
-        // Subtracts multiples of the pivot row from all rows, then swaps it into place.
-        let apply = |column: Ptr<T>| {
-            let solved = column.get(pivot_row) * reciprocal;
-            for first_row in size.strips() {
-                let multipliers = load_strip::<T, S, Ready>(multipliers.at(first_row));
-                let mut strip = load_strip::<T, S, Ready>(column.at(first_row));
-                for row in 0..S::STRIP {
-                    strip[row] = (-solved).mul_add(multipliers[row], strip[row]);
-                }
-                store_strip::<T, S>(column.at(first_row), &strip);
-            }
-            column.set(pivot_row, column.get(step));
-            column.set(step, solved);
-        };
-        for column in team.diagonal_columns(size) {
-            if column > step {
-                apply(self.work.column(column));
-            }
-            apply(self.inverse.column(column));
-        }
-    }
-
-    /// `sum |X_ji D_ij|` for `X = D^-1`: the relative change in `det D` for a relative change of 1
-    /// in every entry. No scaling of rows or columns alters it.
-    #[inline(always)]
-    unsafe fn determinant_sensitivity(&self, size: impl BlockSize, team: impl Team) -> f64 {
-        for column in team.diagonal_columns(size) {
-            let mut sum = 0.0;
-            for row in 0..size.get() {
-                let inverse = self.inverse.column(row).get(column);
-                sum += (inverse * self.block.column(column).get(row)).abs();
-            }
-            self.column.set(column, T::from_real(sum));
-        }
-        team.sync();
-        (0..size.get()).map(|column| self.column.get(column).re()).sum()
+        let sensitivity: f64 = (0..b).map(|line| self.column.get(line).re()).sum();
+        sensitivity * (ROUNDINGS * T::EPSILON) < 1.0
     }
 }

@@ -58,23 +58,21 @@ impl Link {
     }
 
     #[inline(always)]
-    pub(super) fn is_spent(self) -> bool {
-        self.hits == 0
-    }
+    pub(super) fn updates(self) -> usize {
+ self.hits.count_ones() as usize
+ }
 
-    /// The leftmost update. The link must not be spent.
-    #[inline(always)]
+ /// The leftmost update, of which there must be one.
+#[inline(always)]
     pub(super) fn first_update(self) -> Update {
         Update { hit: self.hits.trailing_zeros() as usize, gap: self.targets.trailing_zeros() as usize }
     }
 
-    /// Without its `count` leftmost updates.
+    /// Without its `count` leftmost updates. It must have more.
     #[inline(always)]
     pub(super) fn skip(mut self, count: usize) -> Self {
-        for _ in 0..count {
-            if self.is_spent() {
-                break;
-            }
+        for _ in 0..count as u32 {
+            
             self.hits &= self.hits - 1;
             self.targets &= self.targets - 1;
         }

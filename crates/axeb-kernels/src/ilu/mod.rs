@@ -12,6 +12,7 @@ mod eliminate;
 mod factor;
 mod invert;
 mod links;
+mod patience;
 mod relay;
 mod sources;
 mod sweep;
@@ -57,24 +58,25 @@ impl Queue {
     /// Room for a counter for each warp of a block.
     pub const TICKET_WORDS: usize = WARP * Self::TICKET_STRIDE;
 
-    /// The warp's next slice, from the front if `forward`. Every warp must go on until `None`.
+    /// The warp's next turn out of `0..turns`. Every warp must go on until `None`.
     ///
-    /// One counter could not keep up, so the slices are dealt to as many as a block has warps. Any
-    /// block serves them all, and only running warps hold slices, so none waits for one that has
+    /// One counter could not keep up, so the turns are dealt to as many as a block has warps. Any
+    /// block serves them all, and only running warps hold turns, so none waits for one that has
     /// not started.
     #[inline(always)]
-    unsafe fn claim(&self, forward: bool) -> Option<usize> {
+    unsafe fn claim(&self, turns: usize) -> Option<usize> {
         let (own, counters) = (simt::warp(), simt::warps());
         let mut ticket = 0;
         if simt::lane() == 0 {
-            let share = quotient(self.len + counters - 1 - own, counters);
+            let share = quotient(turns + counters - 1 - own, counters);
             ticket = simt::take_ticket(self.tickets.at(own * Self::TICKET_STRIDE), share + simt::blocks());
         }
         let turn = simt::shuffle_bits(ticket as u32, 0) as usize * counters + own;
-        if turn >= self.len {
-            return None;
-        }
-        let index = if forward { turn } else { self.len - 1 - turn };
-        Some(if self.slices.is_given() { self.slices.index(index) } else { index })
+        (turn < turns).then_some(turn)
+    }
+
+    #[inline(always)]
+    unsafe fn slice(&self, place: usize) -> usize {
+        if self.slices.is_given() { self.slices.index(place) } else { place }
     }
 }

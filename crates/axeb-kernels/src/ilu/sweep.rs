@@ -7,12 +7,13 @@
 
 use core::ops::Range;
 
-use super::Queue;
+use super::patience::Patient;
+use super::{Queue, slice_rows};
 use crate::block::{Awaited, BlockSize, LARGEST_FIXED, Ready, load_strip, product, store_strip};
 use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
 use crate::simt::{self, WARP};
-use crate::sliced::row_sum::RowSum;
+use crate::sliced::row_sum::{RowSum, Share};
 use crate::sliced::{Layout, Part};
 use crate::{Kernel, Ptr, Scalar, Sums};
 
@@ -34,6 +35,8 @@ pub struct Sweep<T, const FORWARD: bool> {
     pub other_output: Ptr<T>,
     /// `w`.
     pub relaxation: T,
+/// TUNE
+pub tune: usize,
 }
 
 /// `t = w (I + D^-1 L)^-1 D^-1 d`.
@@ -111,14 +114,24 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
     /// A warp takes a slice and a lane a scalar row, which polls for the results that it needs.
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, size: S, _: usize, _: &mut Sums) {
-        while let Some(slice) = self.queue.claim(FORWARD) {
-            let part = self.part(slice as u32);
+        let (turns, warps) = (self.queue.len, simt::blocks() * simt::warps());
+        let recent = (warps * slice_rows(size.get()) * self.tune / 100) as u32;
+        while let Some(turn) = self.queue.claim(turns) {
+            let part = self.part(self.queue.slice(if FORWARD { turn } else { turns - 1 - turn }) as u32);
             let (row_sum, lines) = (self.row_sum(part), part.rows as usize * size.get());
             let store = |line: usize, value| self.store((part.first_position as usize * size.get() + line) as u32, value);
-            row_sum.prefetch(size);
+            
+            if self.tune % 2 == 0 || self.tune == 1 { row_sum.prefetch(size); }
             if S::IS_FIXED {
                 let first_term = self.first_term(size, part, simt::lane().min(lines - 1));
-                let sum = row_sum.warp::<S, Awaited, 72>(size, 0);
+                let patient = Patient::<FORWARD> { own_position: part.first_position, recent };
+                let is_short = part.width <= 6 && S::STRIP == 1;
+                let sum = match (self.tune == 1, is_short) {
+                    (true, true) => row_sum.warp::<S, 48>(size, 0, Awaited),
+                    (true, false) => row_sum.warp::<S, 96>(size, 0, Awaited),
+                    (false, true) => row_sum.warp::<S, 48>(size, 0, patient),
+                    (false, false) => row_sum.warp::<S, 96>(size, 0, patient),
+                };
                 if simt::lane() < lines {
                     store(simt::lane(), first_term - sum);
                 }
@@ -126,7 +139,7 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
             }
             for line in strided(simt::lane(), lines, WARP) {
                 let first_term = self.first_term(size, part, line);
-                store(line, first_term - row_sum.lane::<S, Awaited, 32>(size, line as u32, 0, (0, 1)));
+                store(line, first_term - row_sum.lane::<S, 32>(size, Share::whole(line), Awaited));
             }
         }
     }

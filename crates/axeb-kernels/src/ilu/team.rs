@@ -102,7 +102,7 @@ impl Team for Lane {
     type Others = Awaited;
 
     #[inline(always)]
-    fn batch(strip_bytes: usize) -> usize { batch_within(96, strip_bytes) }
+    fn batch(strip_bytes: usize) -> usize { batch_within(96, strip_bytes).min(6) }
 
     #[inline(always)]
     fn way(self) -> usize { self.way }

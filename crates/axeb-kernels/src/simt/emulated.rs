@@ -162,10 +162,6 @@ pub unsafe fn pause() {
     suspend(Wait::Poll);
 }
 
-pub unsafe fn nap() {
- pause();
-}
-
 pub unsafe fn take_ticket(counter: Ptr<u32>, tickets: usize) -> usize {
     let ticket = counter.index(0);
     counter.set(0, ((ticket + 1) % tickets) as u32);

@@ -150,12 +150,6 @@ pub unsafe fn prefetch<T>(address: Ptr<T>) {
 #[inline(always)]
 pub unsafe fn pause() {}
 
-/// [`pause`] where the wait may be long.
-#[inline(always)]
-pub unsafe fn nap() {
- asm!("nanosleep.u32 77;");
-}
-
 /// Counts from 0 to `tickets - 1`, and then starts again at 0.
 #[inline(always)]
 pub unsafe fn take_ticket(counter: Ptr<u32>, tickets: usize) -> usize {

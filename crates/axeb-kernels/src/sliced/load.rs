@@ -1,10 +1,10 @@
 //! Moves the caller's values into the sliced layout.
 
-use super::{Layout, Part};
+use super::Layout;
 use crate::block::{BlockSize, Ready, load_strip};
 use crate::kernel::declare;
 use crate::ptr::quotient;
-use crate::scalar::larger;
+use crate::scalar::plain_max;
 use crate::{Kernel, Ptr, Scalar, Sums, mark};
 
 /// Copies the values of a range of the caller's block rows, and measures each scalar row.
@@ -40,33 +40,31 @@ impl<T: Scalar> Kernel for LoadValues<T> {
             return;
         }
         let (row, line) = (self.layout.row(position), scalar_row - position * b);
+        let first_index = |source_entry: usize| (source_entry * b + line) * b;
         let (mut largest, mut total) = (0.0, 0.0);
-        let mut copy = |source_entry: usize, part: Part, entry: usize| {
-            let first_index = (source_entry * b + line) * b;
+        row.for_each_block(#[inline(always)] |part, entry, source_entry| {
             let block = part.block(size, self.values, entry, row.within);
             for first_column in size.strips() {
-                let strip = load_strip::<T, S, Ready>(self.source.at(first_index + first_column));
+                let strip = load_strip::<T, S, Ready>(self.source.at(first_index(source_entry) + first_column));
+                let (mut strip_largest, mut strip_total) = (0.0, 0.0);
                 for column in 0..S::STRIP {
                     block.column(first_column + column).set(line, strip[column]);
-                    let magnitude = strip[column].abs();
-                    largest = larger(largest, magnitude);
-                    total += magnitude;
-                    if !strip[column].is_finite() {
-                        sums.raise(1, mark(first_index + first_column + column));
-                    }
+                    strip_largest = plain_max(strip_largest, strip[column].abs());
+                    strip_total += strip[column].abs();
+                }
+                largest = plain_max(largest, strip_largest);
+                total += strip_total;
+            }
+        });
+ if !f64::is_finite(total) {
+ let all_entries = row.entries.lower.start..row.entries.upper.end;
+for index in all_entries.flat_map(|entry| first_index(entry)..first_index(entry) + b) {
+                if !self.source.get(index).is_finite() {
+                    sums.raise(1, mark(index));
                 }
             }
-        };
-        for source_entry in row.entries.lower.clone() {
-            copy(source_entry, row.lower, row.entries.lower.end - 1 - source_entry);
         }
-        if let Some(source_entry) = row.entries.diagonal() {
-            copy(source_entry, row.diagonal, 0);
-        }
-        for source_entry in row.entries.upper.clone() {
-            copy(source_entry, row.upper, source_entry - row.entries.upper.start);
-        }
-        let weight = if largest > 0.0 { 1.0 / larger(largest, f64::MIN_POSITIVE) } else { 0.0 };
+        let weight = if largest > 0.0 { 1.0 / plain_max(largest, f64::MIN_POSITIVE) } else { 0.0 };
         self.weights.set(scalar_row, weight);
         sums.raise(0, total);
     }

@@ -183,6 +183,23 @@ pub(crate) struct Row {
     pub entries: Entries,
 }
 
+impl Row {
+    /// Calls `visit(part, entry, index in the caller's arrays)` on each stored block, left to right.
+    #[inline(always)]
+    pub fn for_each_block(&self, mut visit: impl FnMut(Part, usize, usize)) {
+        let Entries { lower, upper } = self.entries.clone();
+        for source in lower.clone() {
+            visit(self.lower, lower.end - 1 - source, source);
+        }
+        if let Some(source) = self.entries.diagonal() {
+            visit(self.diagonal, 0, source);
+        }
+        for source in upper.clone() {
+            visit(self.upper, source - upper.start, source);
+        }
+    }
+}
+
 impl Layout {
     /// The positions in a slice.
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The sparse matrix-vector product.
 
-use super::row_sum::RowSum;
+use super::row_sum::{RowSum, Share};
 use super::{Layout, Part};
 use crate::block::{BlockSize, Ready, product};
 use crate::kernel::declare;
@@ -24,9 +24,7 @@ pub struct Multiply<T> {
     pub w: Ptr<T>,
     /// Optional: receives `w' y` (two slots) and `y' y`.
     pub dots: Ptr<Sums>,
-    /// TUNE
-    pub prefetch: usize,
-}
+    }
 
 impl<T: Scalar> Multiply<T> {
     #[inline(always)]
@@ -45,10 +43,10 @@ impl<T: Scalar> Multiply<T> {
     #[inline(always)]
     unsafe fn part_sum<S: BlockSize>(size: S, part: &RowSum<T>) -> T {
         match S::STRIP * size_of::<T>() {
-            ..=4 => part.warp::<S, Ready, 16>(size, 0),
-            5..=8 => part.warp::<S, Ready, 32>(size, 0),
-            9..=16 => part.warp::<S, Ready, 48>(size, 0),
-            _ => part.warp::<S, Ready, 72>(size, 0),
+            ..=4 => part.warp::<S, 16>(size, 0, Ready),
+            5..=8 => part.warp::<S, 32>(size, 0, Ready),
+            9..=16 => part.warp::<S, 48>(size, 0, Ready),
+            _ => part.warp::<S, 72>(size, 0, Ready),
         }
     }
 
@@ -94,16 +92,12 @@ impl<T: Scalar> Kernel for Multiply<T> {
             let (lower, upper) = (self.row_sum(lower), self.row_sum(upper));
             if !S::IS_FIXED {
                 for line in strided(simt::lane(), lines, WARP) {
-                    let y = lower.lane::<S, Ready, 32>(size, line as u32, 0, (0, 1))
+                    let y = lower.lane::<S, 32>(size, Share::whole(line), Ready)
                         + self.diagonal_term(size, lower.part, line)
-                        + upper.lane::<S, Ready, 32>(size, line as u32, 0, (0, 1));
+                        + upper.lane::<S, 32>(size, Share::whole(line), Ready);
                     self.store(first + line, y, self.w.get(first + line), sums);
                 }
             } else if lines > 0 {
-                if self.prefetch > 0 {
-                    lower.prefetch(size);
-                    upper.prefetch(size);
-                }
                 let line = simt::lane().min(lines - 1);
                 let w = self.w.get(first + line);
                 let middle = self.diagonal_term(size, lower.part, line);

@@ -1,6 +1,6 @@
 //! The true residual, which decides whether a solve succeeded.
 
-use super::{Layout, Part};
+use super::Layout;
 use crate::block::BlockSize;
 use crate::compensated::RowResidual;
 use crate::kernel::declare;
@@ -43,25 +43,15 @@ impl<T: Scalar> Kernel for TrueResidual<T> {
         if self.x.is_given() {
             let position = quotient(scalar_row, size.get());
             let (row, line) = (self.layout.row(position), scalar_row - position * size.get());
-            let mut subtract = |part: Part, entry: usize, column_position: usize| {
+            row.for_each_block(#[inline(always)] |part, entry, source| {
+                let is_diagonal = Some(source) == row.entries.diagonal();
+                let slot = part.panel_slot(entry) + row.within;
+                let neighbor = if is_diagonal { position } else { self.layout.columns.index(slot) };
                 let block = part.block(size, self.values, entry, row.within);
                 for column in 0..size.get() {
-                    let x = self.x.get(column_position * size.get() + column);
-                    r.subtract(block.column(column).get(line), x);
+                    r.subtract(block.column(column).get(line), self.x.get(neighbor * size.get() + column));
                 }
-            };
-            subtract(row.diagonal, 0, position);
-            for (part, entries) in
-                [(row.lower, &row.entries.lower), (row.upper, &row.entries.upper)]
-            {
-                for entry in 0..entries.end - entries.start {
-                    subtract(
-                        part,
-                        entry,
-                        self.layout.columns.index(part.panel_slot(entry) + row.within),
-                    );
-                }
-            }
+            });
             sums.raise(1, self.x.get(scalar_row).abs());
         }
         self.r.set(scalar_row, r.value().scaled(self.scale).cast());

@@ -1,10 +1,58 @@
 //! `sum_k A_ik x_k` over one part of a slice: the inner loop of products and sweeps.
 
 use super::{PADDING, Part};
-use crate::block::{BlockSize, LARGEST_FIXED, Ready, Source, Strip, product, MOST_BATCHED, batch_within, gather_strips};
+use crate::block::{
+    BlockSize, LARGEST_FIXED, MOST_BATCHED, Ready, Source, Strip, batch_within, gather_strips,
+    product,
+};
 use crate::ptr::quotient;
 use crate::simt::{self, WARP};
 use crate::{Ptr, Scalar};
+
+/// How the lanes of a warp fetch the strips of `x` that a batch of entries multiplies.
+pub(crate) trait Gather: Copy {
+    /// `strip_at` gives the address for a position. [`PADDING`] gives zeros.
+    unsafe fn gather<T: Scalar, S: BlockSize>(
+        self,
+        batch: usize,
+        positions: &[u32; MOST_BATCHED],
+        strip_at: impl Fn(u32) -> Ptr<T>,
+    ) -> [Strip<T>; MOST_BATCHED];
+}
+
+/// Each lane for itself.
+impl<F: Source> Gather for F {
+    #[inline(always)]
+    unsafe fn gather<T: Scalar, S: BlockSize>(
+        self,
+        batch: usize,
+        positions: &[u32; MOST_BATCHED],
+        strip_at: impl Fn(u32) -> Ptr<T>,
+    ) -> [Strip<T>; MOST_BATCHED] {
+        let wanted = positions.map(|position| position != PADDING);
+        gather_strips::<T, S, F>(batch, wanted, |turn| strip_at(positions[turn]))
+    }
+}
+
+/// A GPU thread's share of a part.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    /// Its scalar row of the slice.
+    pub line: u32,
+    /// The entry to start from.
+    pub first: u32,
+    /// Of each `ways` batches of entries it takes number `way`, which may be past the last.
+    pub way: u32,
+    pub ways: u32,
+}
+
+impl Share {
+    /// All of a line.
+    #[inline(always)]
+    pub fn whole(line: usize) -> Self {
+        Self { line: line as u32, first: 0, way: 0, ways: 1 }
+    }
+}
 
 /// One part of a slice, and the vector that it multiplies.
 #[derive(Clone, Copy)]
@@ -33,26 +81,20 @@ impl<T: Scalar> RowSum<T> {
         sum
     }
 
-    /// On the GPU: the sum for scalar row `line` of the slice, over the entries from `first` on,
-    /// again the nearest last. It loads as many entries at once as have their values in `BYTES` of
-    /// registers, and of each `ways` such batches it takes number `way`.
+    /// On the GPU: one thread's share of the sum, again the nearest entries last. It loads as many
+    /// entries at once as have their values in `BYTES` of registers.
     #[inline(always)]
-    pub unsafe fn lane<S: BlockSize, F: Source, const BYTES: usize>(
-        &self,
-        size: S,
-        line: u32,
-        first: u32,
-        (way, ways): (u32, u32),
-    ) -> T {
+    pub unsafe fn lane<S: BlockSize, const BYTES: usize>(&self, size: S, share: Share, fetch: impl Gather) -> T {
         let (b, batch) = (size.get(), batch_within(BYTES, S::STRIP * size_of::<T>()));
         let Part { first_slot, rows, width, .. } = self.part;
-        let columns = simt::offset(self.columns, first_slot + quotient(line as usize, b) as u32, 1);
-        let values = simt::offset(self.values, line, 1);
+        let columns = simt::offset(self.columns, first_slot + quotient(share.line as usize, b) as u32, 1);
+        let values = simt::offset(self.values, share.line, 1);
         let mut sum = T::ZERO;
-        let mut batches = width.saturating_sub(first).div_ceil(batch as u32);
-        while batches > way {
+        let mut batches = width.saturating_sub(share.first).div_ceil(batch as u32);
+        while batches > 0 {
             // Entries past the end repeat the last one's values, times zero: that needs no branch.
-            let first_entry = first + (batches - 1 - way) * batch as u32;
+            let has_batch = share.way < batches.min(share.ways);
+            let first_entry = if has_batch { share.first + (batches - 1 - share.way) * batch as u32 } else { width };
             let offset = |turn: usize| (first_entry + turn as u32).min(width - 1) * rows;
             let mut positions = [PADDING; MOST_BATCHED];
             for turn in 0..batch {
@@ -61,7 +103,6 @@ impl<T: Scalar> RowSum<T> {
             }
             for first_column in size.strips() {
                 let mut entries = [[T::ZERO; LARGEST_FIXED]; MOST_BATCHED];
-                
                 for turn in 0..batch {
                     let panel = (first_slot + offset(turn)) as usize * b;
                     let mut next = values.at((panel + first_column * rows as usize) * b);
@@ -70,39 +111,36 @@ impl<T: Scalar> RowSum<T> {
                         next = simt::offset(next, rows, S::STRIP as u32);
                     }
                 }
-                let source = |turn: usize| simt::offset(self.x.at(first_column), positions[turn], b as u32);
-                let x = gather_strips::<T, S, F>(batch, positions.map(|position| position != PADDING), source);
+                let strip_at = |position| simt::offset(self.x.at(first_column), position, b as u32);
+                let x = fetch.gather::<T, S>(batch, &positions, strip_at);
                 for turn in 0..batch {
                     for column in 0..S::STRIP {
                         sum = entries[turn][column].mul_add(x[turn][column], sum);
                     }
                 }
             }
-            batches = batches.saturating_sub(ways);
+            batches = batches.saturating_sub(share.ways);
         }
         sum
     }
 
-    /// [`RowSum::lane`] for a whole warp and a fixed block size: lane `l` gets line `l`.
-    /// Where the slice leaves lanes idle, they take a share of its long rows.
+    /// [`RowSum::lane`] for a whole warp and a fixed block size: lane `l` gets line `l`, over the
+    /// entries from `first` on. Where the slice leaves lanes idle, they share its long rows.
     #[inline(always)]
-    pub unsafe fn warp<S: BlockSize, F: Source, const BYTES: usize>(&self, size: S, first: u32) -> T {
-        let lines = self.part.rows * size.get() as u32;
-        let (mut line, mut way, mut ways) = (simt::lane() as u32, 0, 1);
+    pub unsafe fn warp<S: BlockSize, const BYTES: usize>(&self, size: S, first: u32, fetch: impl Gather) -> T {
+        let (lane, lines) = (simt::lane() as u32, self.part.rows * size.get() as u32);
+        let mut share = Share { line: lane.min(lines - 1), first, way: (lane >= lines).into(), ways: 1 };
         let batch = batch_within(BYTES, S::STRIP * size_of::<T>()) as u32;
- if self.part.width > first + batch && 2 * lines <= WARP as u32 {
+        if self.part.width > first + batch && 2 * lines <= WARP as u32 {
             // The largest power of two whose shares fit in the warp.
-            ways = 1 << ((lines - 1).leading_zeros() - (WARP as u32 - 1).leading_zeros());
-            way = (quotient(line as usize, lines as usize) as u32).min(ways - 1);
-            line -= way * lines;
+            share.ways = 1 << ((lines - 1).leading_zeros() - (WARP as u32 - 1).leading_zeros());
+            share.way = quotient(lane as usize, lines as usize) as u32;
+            share.line = lane - share.way * lines;
         }
-        let mut sum = T::ZERO;
-        if line < lines {
-            sum = self.lane::<S, F, BYTES>(size, line, first, (way, ways));
-        }
-        while ways > 1 {
-            ways /= 2;
-            sum = sum + simt::shuffle(sum, simt::lane() + (ways * lines) as usize);
+        let mut sum = self.lane::<S, BYTES>(size, share, fetch);
+        while share.ways > 1 {
+            share.ways /= 2;
+            sum = sum + simt::shuffle(sum, (lane + share.ways * lines) as usize);
         }
         sum
     }
