@@ -9,14 +9,11 @@ use serde_json::Value;
 use crate::{cargo, output_of, root};
 
 pub fn run(folder: &Path) -> Result<()> {
-    let messages = output_of(cargo().args([
-        "test",
-        "--workspace",
-        "--exclude=xtask",
-        "--release",
-        "--no-run",
-        "--message-format=json-render-diagnostics",
-    ]))?;
+    let messages = output_of(
+        cargo()
+            .args(["build", "--release", "--workspace", "--exclude=xtask", "--bins", "--tests"])
+            .arg("--message-format=json-render-diagnostics"),
+    )?;
     let tests = folder.join("tests");
     if tests.exists() {
         fs::remove_dir_all(&tests)?;

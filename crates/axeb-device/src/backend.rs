@@ -55,8 +55,8 @@ pub struct GpuInfo {
     /// The number of multiprocessors.
     pub multiprocessors: usize,
     /// The most threads on a multiprocessor.
- pub resident_threads: usize,
- /// The most threads in a block.
+    pub resident_threads: usize,
+    /// The most threads in a block.
     pub max_threads: usize,
     /// The most shared memory that a block can have.
     pub max_shared_bytes: usize,

@@ -30,7 +30,9 @@ impl Emulator {
             max_threads: 384,
             max_shared_bytes: 64 << 10,
         };
-        Arc::new(Self { info, seed: AtomicU64::new(seed << 32),
+        Arc::new(Self {
+            info,
+            seed: AtomicU64::new(seed << 32),
             allocations: AtomicUsize::new(0),
             failing_allocation: AtomicUsize::new(usize::MAX),
         })

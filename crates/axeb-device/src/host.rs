@@ -12,13 +12,31 @@ const ALIGNMENT: usize = 16;
 
 pub(crate) struct HostMemory;
 
+/// Sweeps over large arrays run about a tenth faster on huge pages. A refusal costs nothing.
+fn ask_for_huge_pages(_address: *mut u8, _bytes: usize) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = _address.align_offset(HUGE_PAGE);
+        let whole = _bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if whole > 0 {
+            // SAFETY: the range is inside the allocation, and the advice changes no contents.
+            unsafe { libc::madvise(_address.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+        }
+    }
+}
+
 impl Memory for HostMemory {
     fn allocate(&self, bytes: usize) -> Result<*mut u8> {
         let refused = || Error::OutOfMemory { place: "host", bytes };
         let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| refused())?;
         // SAFETY: `bytes` is not 0.
         let address = unsafe { alloc_zeroed(layout) };
-        if address.is_null() { Err(refused()) } else { Ok(address) }
+        if address.is_null() {
+            return Err(refused());
+        }
+        ask_for_huge_pages(address, bytes);
+        Ok(address)
     }
 
     unsafe fn free(&self, address: *mut u8, bytes: usize) {

@@ -68,8 +68,11 @@ impl<K: Declared> Launch<K> {
                 Ok(())
             },
             Backend::Gpu(queue) => {
-                let resident =
-                    if K::IS_LIGHT { queue.gpu.info().resident_threads / THREADS } else { std::env::var("T_RES").map_or(RESIDENT_BLOCKS, |text| text.parse().unwrap()) };
+                let resident = if K::IS_LIGHT {
+                    queue.gpu.info().resident_threads / THREADS
+                } else {
+                    RESIDENT_BLOCKS
+                };
                 let wanted = (self.call.items * self.threads_per_item).div_ceil(THREADS);
                 let blocks = wanted.clamp(1, resident * queue.gpu.info().multiprocessors);
                 unsafe {

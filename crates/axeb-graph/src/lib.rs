@@ -3,6 +3,7 @@
 //! [`Levels`] says which rows are independent. [`Tiling`] deals them out to workers so that most
 //! dependencies stay within one. [`Slices`] packs each tile's levels into warps for a GPU.
 
+mod cutter;
 mod levels;
 mod relay;
 mod slices;
@@ -20,9 +21,4 @@ fn counts_to_starts(counts: &mut [u32]) -> usize {
         total += std::mem::replace(count, total);
     }
     total as usize
-}
-
-/// TUNE
-pub fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
 }

@@ -4,7 +4,7 @@ use axeb_core::{Pattern, Result};
 use rayon::prelude::*;
 
 use crate::levels::{LEVEL, RUN};
-use crate::{Levels, Tiling, tune};
+use crate::{Levels, Tiling};
 
 // Times in nanoseconds, measured on an H100. Only their ratios matter.
 /// From one step of a tile to the next, at the least.
@@ -26,6 +26,8 @@ pub struct GpuShape {
     pub slice_rows: usize,
     /// The most warps in the block that runs a tile, or 0 if there can be no tiles.
     pub tile_warps: usize,
+    /// The most entries of a row that a lane loads at once in a sweep without tiles.
+    pub polled_entries: usize,
     /// The most tiles that run at once.
     pub workers: usize,
 }
@@ -40,7 +42,7 @@ pub(crate) struct Relay<'a> {
 impl<'a> Relay<'a> {
     /// The fastest of a few candidates, unless plain level order promises more.
     pub fn choose(levels: &'a Levels, gpu: GpuShape) -> Result<Option<Self>> {
-        if gpu.tile_warps == 0 || levels.count == 0 || tune("T_MODE", 0) == 1 {
+        if gpu.tile_warps == 0 || levels.count == 0 {
             return Ok(None);
         }
         let (widths, runs) = rayon::join(|| levels.histogram(LEVEL), || levels.histogram(RUN));
@@ -62,19 +64,17 @@ impl<'a> Relay<'a> {
         }
         shapes.sort_unstable();
         shapes.dedup();
-        if tune("T_BANDS", 0) > 0 { shapes = vec![(tune("T_BANDS", 0), tune("T_STRANDS", 1))]; }
 
         let candidates = shapes.into_par_iter().map(|(bands, strands)| {
             let crossings = (bands + strands - 2).min(levels.count);
-            let relay = Self::with_best_steps(Tiling::in_strands(levels, bands, strands, &runs)?, crossings, gpu);
-            if tune("T_VERBOSE", 0) == 2 { eprintln!("  {bands}x{strands} step {} time {}", relay.step_slices, relay.time); }
-            Ok((relay, bands, strands))
+            let tiling = Tiling::in_strands(levels, bands, strands, &runs)?;
+            Ok(Self::with_best_steps(tiling, crossings, gpu))
         });
-        let best = candidates.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|relay| relay.0.time);
+        let best =
+            candidates.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|relay| relay.time);
         let rounds = levels.rows() / (gpu.slice_rows * gpu.tile_warps * gpu.workers);
         let polled = levels.count * POLLED_LEVEL + rounds * TURN;
-        if let Some((r, b, s)) = &best && tune("T_VERBOSE", 0) >= 1 { eprintln!("{b}x{s} step {} time {} vs {polled}", r.step_slices, r.time); }
-        Ok(best.map(|b| b.0).filter(|relay| relay.time < polled || tune("T_MODE", 0) == 2))
+        Ok(best.filter(|relay| relay.time < polled))
     }
 
     /// Narrow steps follow each other sooner, as more groups of warps take turns.
@@ -82,14 +82,15 @@ impl<'a> Relay<'a> {
         let fullest = tiling.fullest_groups();
         let time_with = |step_slices: usize| {
             let step_rows = step_slices * gpu.slice_rows;
-            let steps: usize = fullest.iter().map(|&rows| (rows as usize).div_ceil(step_rows)).sum();
+            let steps: usize =
+                fullest.iter().map(|&rows| (rows as usize).div_ceil(step_rows)).sum();
             let step_time = HANDOVER.max(TURN / (gpu.tile_warps / step_slices));
             (steps * step_time + crossings * CROSSING, step_slices)
         };
         let narrowest = gpu.tile_warps.div_ceil(MOST_GROUPS);
         let choices = narrowest..=narrowest.max(gpu.tile_warps / 3);
         let (time, step_slices) = choices.map(time_with).min().expect("the range is not empty");
-        Self { tiling, step_slices: tune("T_STEP", step_slices), time }
+        Self { tiling, step_slices, time }
     }
 }
 

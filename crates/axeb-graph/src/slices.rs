@@ -1,16 +1,12 @@
 //! Packs ordered rows into slices, and lays out their slots.
 
-use std::cmp::Reverse;
-
 use axeb_core::{Result, memory, require};
-use rayon::prelude::*;
 
+use crate::cutter::{Cutter, Shape};
 use crate::relay::Relay;
-use crate::{GpuShape, Group, Levels, Tiling};
+use crate::{GpuShape, Levels, Tiling};
 
-/// Rows up to this long share a slice whatever their lengths.
-const SHORT_ROW: u32 = 4;
-/// Rows longer than this get narrower slices, so that spare lanes can share their work.
+/// In a tile, a lane takes up to this many entries of a row before spare lanes are made for it.
 const LONG_ROW: u32 = 64;
 
 /// A row order, cut into slices. Each table ends with the end of its last item.
@@ -25,7 +21,7 @@ pub struct Slices {
     /// The first slot of each slice's upper part. These follow all lower parts.
     pub upper_slots: Vec<u32>,
     /// For a GPU that sweeps in tiles: the slices that have rows, by level. Otherwise empty, as
- /// all do, and are in that order.
+    /// all do, and are in that order.
     pub by_level: Vec<u32>,
     /// For a GPU: the most slices in any level.
     pub widest_level: usize,
@@ -33,13 +29,6 @@ pub struct Slices {
     pub tiles: Vec<u32>,
     /// The slices in each step of a tile. Empty slices fill up the last step of a level.
     pub step_slices: usize,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Shape { tile: u32, level: u32,
-    rows: u32,
-    lower: u32,
-    upper: u32,
 }
 
 impl Slices {
@@ -61,17 +50,23 @@ impl Slices {
         };
         let groups = tiling.groups()?;
         let mut order = tiling.order()?;
-        let shapes = shape_groups(levels, &groups, &mut order, gpu.slice_rows, step_slices.unwrap_or(1), crate::tune("T_LONG", LONG_ROW as usize) as u32)?;
+        let cutter = Cutter {
+            slice_rows: gpu.slice_rows as u32,
+            long_row: if step_slices.is_some() { LONG_ROW } else { gpu.polled_entries as u32 },
+            step_slices: step_slices.unwrap_or(1),
+        };
+        let shapes = cutter.shape_groups(levels, &groups, &mut order)?;
         let mut slices = Self { order, ..Self::from_shapes(shapes.iter().copied())? };
         slices.sort_by_level(&shapes, levels.count())?;
         if let Some(step_slices) = step_slices {
-            let starts_tile = |&slice: &usize| slice == 0 || shapes[slice].tile != shapes[slice - 1].tile;
+            let starts_tile =
+                |&slice: &usize| slice == 0 || shapes[slice].tile != shapes[slice - 1].tile;
             let starts = (0..shapes.len()).filter(starts_tile).chain([shapes.len()]);
             slices.tiles = starts.map(|slice| slice as u32).collect();
             slices.step_slices = step_slices;
- } else {
- slices.by_level.clear();
- }
+        } else {
+            slices.by_level.clear();
+        }
         Ok(slices)
     }
 
@@ -106,49 +101,4 @@ impl Slices {
         upper_slots.iter_mut().for_each(|slot| *slot += lower as u32);
         Ok(Self { positions, lower_slots, upper_slots, ..Self::default() })
     }
-}
-
-/// Sorts each group's rows by length, and cuts them into whole steps of slices.
-fn shape_groups(
-    levels: &Levels,
-    groups: &[Group],
-    mut order: &mut [u32],
-    slice_rows: usize,
-    step_slices: usize, long_row: u32) -> Result<Vec<Shape>> {
-    let groups = memory::collect(groups.iter().map(|group| {
-        (group, order.split_off_mut(..group.positions.len()).expect("the groups cover the order"))
-    }))?;
-    let pieces = groups.into_par_iter().fold(Vec::new, |mut shapes, (group, rows)| {
-        let lengths = |row: &u32| levels.lengths(*row as usize);
-        // Short rows keep their order, which keeps their neighbours close.
-        let long_lengths = |row: &u32| Some(lengths(row)).filter(|&(lower, upper)| lower.max(upper) > SHORT_ROW);
-        if rows.iter().any(|row| long_lengths(row).is_some()) {
-            rows.sort_by_cached_key(|row| Reverse(long_lengths(row)));
-        }
-        let empty = Shape { tile: group.tile, level: group.level, ..Shape::default() };
-        cut(empty, rows.iter().map(lengths), slice_rows as u32, long_row, &mut shapes);
-        shapes.resize(shapes.len().next_multiple_of(step_slices), empty);
-        shapes
-    });
-    Ok(pieces.collect::<Vec<_>>().concat())
-}
-
-/// Appends slices for rows of these lengths. A row starts a new slice rather than have any row
-/// padded to more than double its length.
-fn cut(empty: Shape, lengths: impl Iterator<Item = (u32, u32)>, slice_rows: u32, long_row: u32, shapes: &mut Vec<Shape>) {
-    let (mut open, mut shortest) = (empty, u32::MAX);
-    for (lower, upper) in lengths {
-        let joined = Shape { rows: open.rows + 1, lower: open.lower.max(lower), upper: open.upper.max(upper), ..empty };
-        let ways = joined.lower.max(joined.upper).div_ceil(long_row).next_power_of_two();
-        let has_room = joined.rows <= slice_rows / ways;
-        shortest = shortest.min(lower + upper);
-        let is_even = (joined.lower + joined.upper).div_ceil(2) <= shortest.max(SHORT_ROW);
-        if open.rows == 0 || (has_room && is_even) {
-            open = joined;
-        } else {
-            shapes.push(open);
-            (open, shortest) = (Shape { rows: 1, lower, upper, ..empty }, lower + upper);
-        }
-    }
-    shapes.push(open);
 }

@@ -40,7 +40,12 @@ impl<'a> Tiling<'a> {
     }
 
     /// Up to `bands * strands` tiles, given the histogram of the second depth.
-    pub(crate) fn in_strands(levels: &'a Levels, bands: usize, strands: usize, runs: &[u32]) -> Result<Self> {
+    pub(crate) fn in_strands(
+        levels: &'a Levels,
+        bands: usize,
+        strands: usize,
+        runs: &[u32],
+    ) -> Result<Self> {
         Self::new(levels, bands, strands, equal_shares(runs.to_vec(), levels.rows(), strands))
     }
 
@@ -97,7 +102,7 @@ impl<'a> Tiling<'a> {
             order.par_chunks_mut(self.band_rows).zip(cursors.par_chunks_mut(self.band_groups()));
         bands.enumerate().for_each(|(band, (order, cursors))| {
             crate::counts_to_starts(cursors);
-for row in (band * self.band_rows..).take(order.len()) {
+            for row in (band * self.band_rows..).take(order.len()) {
                 let cursor = &mut cursors[self.group_in_band(&self.levels.depths[row])];
                 order[*cursor as usize] = row as u32;
                 *cursor += 1;

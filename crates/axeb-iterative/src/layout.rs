@@ -1,10 +1,10 @@
 //! The sliced layout of a pattern on a device: the result of the analysis.
 
 use axeb_core::{Result, Scalar};
-use axeb_device::{Buffer, Device, GpuInfo, Grid, Launch, Halt};
-use axeb_graph::{GpuShape, Levels, Slices, Tiling, tune};
+use axeb_device::{Buffer, Device, GpuInfo, Grid, Halt, Launch};
+use axeb_graph::{GpuShape, Levels, Slices, Tiling};
 use axeb_kernels::entry::Declared;
-use axeb_kernels::ilu::{Factor, Queue, Tiles, slice_rows};
+use axeb_kernels::ilu::{Factor, Queue, Tiles, polled_entries, slice_rows};
 use axeb_kernels::simt::WARP;
 use axeb_kernels::sliced::{self, IndexColumns, IndexSlices, Part};
 
@@ -13,10 +13,15 @@ use crate::pipeline::Pipeline;
 /// What a GPU's sweeps can hold of a matrix of this kind.
 fn gpu_shape<T: Scalar>(gpu: &GpuInfo, block_size: usize) -> GpuShape {
     // As many warps as have registers for the blocks that they hold.
-    let by_registers = tune("T_WARPS", if block_size * size_of::<T>() <= 24 { 20 } else { 16 });
+    let by_registers = if block_size * size_of::<T>() <= 24 { 20 } else { 16 };
     GpuShape {
         slice_rows: slice_rows(block_size),
-        tile_warps: if is_fixed::<T>(block_size) { by_registers.min(gpu.max_threads / WARP) } else { 0 },
+        tile_warps: if is_fixed::<T>(block_size) {
+            by_registers.min(gpu.max_threads / WARP)
+        } else {
+            0
+        },
+        polled_entries: polled_entries::<T>(block_size),
         workers: gpu.multiprocessors,
     }
 }
@@ -42,8 +47,8 @@ pub(crate) struct Layout {
     pub block_size: usize,
     pub block_rows: usize,
     pub slices: usize,
- /// The block rows in an average level.
- pub mean_width: usize,
+    /// The block rows in an average level.
+    pub mean_width: usize,
     /// The first upper slot.
     pub upper_slot: usize,
     /// The first diagonal slot.
@@ -61,10 +66,10 @@ pub(crate) struct Layout {
     row_columns: Buffer<u32>,
     lower_counts: Buffer<u32>,
     by_level: Buffer<u32>,
- widest_level: usize,
- tile_slices: Buffer<u32>,
- step_slices: usize,
- tile_warps: usize,
+    widest_level: usize,
+    tile_slices: Buffer<u32>,
+    step_slices: usize,
+    tile_warps: usize,
     tickets: Buffer<u32>,
     pipeline: Pipeline,
 }
@@ -72,15 +77,21 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn new<T: Scalar>(device: &Device, levels: &Levels, block_size: usize) -> Result<Self> {
         let pattern = levels.pattern();
-        let started = std::time::Instant::now();
+
         let shape = device.gpu_info().map(|gpu| gpu_shape::<T>(gpu, block_size));
         let upload = |indices| device.upload(indices);
         let (plan, uploads) = rayon::join(
             || plan(levels, block_size, shape),
-            || Ok([upload(pattern.row_starts())?, upload(pattern.columns())?, upload(levels.lower_counts())?]),
+            || {
+                Ok([
+                    upload(pattern.row_starts())?,
+                    upload(pattern.columns())?,
+                    upload(levels.lower_counts())?,
+                ])
+            },
         );
         let ((slices, pipeline), [row_starts, row_columns, lower_counts]) = (plan?, uploads?);
-        let sliced_at = started.elapsed();
+
         let (block_rows, slice_count) = (pattern.rows(), slices.positions.len() - 1);
         let diagonal_slot = slices.upper_slots[slice_count] as usize;
         let part_count = if device.gpu_info().is_some() { slice_count } else { 0 };
@@ -88,7 +99,8 @@ impl Layout {
             device: device.clone(),
             block_size,
             block_rows,
-            slices: slice_count, mean_width: levels.mean_width(),
+            slices: slice_count,
+            mean_width: levels.mean_width(),
             upper_slot: slices.upper_slots[0] as usize,
             diagonal_slot,
             slice_positions: device.upload(&slices.positions)?,
@@ -100,8 +112,10 @@ impl Layout {
             slice_of: device.zeros(block_rows)?,
             row_at: device.upload(&slices.order)?,
             position_of: device.zeros(block_rows)?,
-            row_starts, row_columns, lower_counts,
-by_level: device.upload(&slices.by_level)?,
+            row_starts,
+            row_columns,
+            lower_counts,
+            by_level: device.upload(&slices.by_level)?,
             widest_level: slices.widest_level,
             tile_slices: device.upload(&slices.tiles)?,
             step_slices: slices.step_slices,
@@ -109,15 +123,6 @@ by_level: device.upload(&slices.by_level)?,
             tickets: device.zeros(Queue::TICKET_WORDS)?,
             pipeline,
         };
-        if tune("T_VERBOSE", 0) == 1 {
-            eprintln!(
-                "tiles {} slices {slice_count} slots {} of {}; sliced {sliced_at:?} uploaded {:?}",
-                slices.tiles.len(),
-                diagonal_slot + block_rows,
-                pattern.columns().len(),
-                started.elapsed()
-            );
-        }
         // SAFETY: the arrays above describe `pattern`, and these two kernels fill in the rest.
         unsafe {
             Launch::new(IndexSlices(layout.arrays()), slice_count).run(device)?;
@@ -171,18 +176,24 @@ by_level: device.upload(&slices.by_level)?,
     }
 
     fn queue_len(&self) -> usize {
- if self.by_level.is_empty() { self.slices } else { self.by_level.len() }
-}
+        if self.by_level.is_empty() { self.slices } else { self.by_level.len() }
+    }
 
-pub fn queue(&self) -> Queue {
+    pub fn queue(&self) -> Queue {
         Queue { slices: self.by_level.ptr(), len: self.queue_len(), tickets: self.tickets.ptr() }
     }
 
     /// A grid of blocks like `block` to empty the queue. Warps that run more than a few levels
     /// ahead would only slow the others with their polling.
-    pub fn queue_grid(&self, gpu: &GpuInfo, block: Grid, levels_ahead: usize, warps_per_slice: usize) -> Grid {
+    pub fn queue_grid(
+        &self,
+        gpu: &GpuInfo,
+        block: Grid,
+        levels_ahead: usize,
+        warps_per_slice: usize,
+    ) -> Grid {
         let wanted = (levels_ahead * self.widest_level).min(self.queue_len());
- let wanted = (wanted * warps_per_slice).div_ceil(block.threads / WARP);
+        let wanted = (wanted * warps_per_slice).div_ceil(block.threads / WARP);
         Grid { blocks: wanted.clamp(1, block.resident * gpu.multiprocessors), ..block }
     }
 
@@ -193,14 +204,15 @@ pub fn queue(&self) -> Queue {
 
     /// Runs a kernel on every position, each after those that it depends on in this direction.
     ///
-/// # Safety
+    /// # Safety
     ///
     /// As for [`Launch::run_ordered`].
     pub unsafe fn sweep<K: Declared>(
         &self,
         kernel: K,
         forward: bool,
-        halt: Halt, grid: impl FnOnce(&GpuInfo) -> Grid
+        halt: Halt,
+        grid: impl FnOnce(&GpuInfo) -> Grid,
     ) -> Result<()> {
         if self.block_rows == 0 {
             return Ok(());

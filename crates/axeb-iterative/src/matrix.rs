@@ -137,14 +137,7 @@ impl<T: Scalar> Matrix<T> {
         halt: Halt,
     ) -> Result<()> {
         let Self { layout, values, .. } = self;
-        let kernel = Multiply {
-            layout: layout.arrays(),
-            values: values.ptr(),
-            x,
-            y,
-            w,
-            dots,
-        };
+        let kernel = Multiply { layout: layout.arrays(), values: values.ptr(), x, y, w, dots };
         let launch = Launch::new(kernel, layout.slices).block_size(layout.block_size);
         // SAFETY: the caller's contract.
         unsafe { launch.threads_per_item(WARP).unless(halt).run(&layout.device) }
@@ -171,14 +164,24 @@ impl<T: Scalar> Matrix<T> {
         from.expect(name, device, self.layout.rows())?;
         to.expect(name, device, self.layout.rows())?;
         let kernel = Permute { sources, input: from.ptr(), output: to.ptr() };
-// SAFETY: both vectors were checked just now.
+        // SAFETY: both vectors were checked just now.
         unsafe { self.layout.over_rows(kernel).run(device) }
     }
 
     /// [`Matrix::import`] for a vector that must be finite. Waits, and measures it.
-    pub fn import_finite(&self, name: &'static str, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<Extent> {
+    pub fn import_finite(
+        &self,
+        name: &'static str,
+        from: &Buffer<T>,
+        to: &mut Buffer<T>,
+    ) -> Result<Extent> {
         self.import(name, from, to)?;
-        let kernel = Measure { sources: self.layout.arrays().row_at, vector: to.ptr(), weights: self.weights.ptr(), result: self.extent.ptr() };
+        let kernel = Measure {
+            sources: self.layout.arrays().row_at,
+            vector: to.ptr(),
+            weights: self.weights.ptr(),
+            result: self.extent.ptr(),
+        };
         // SAFETY: `import` has checked the vector.
         unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
         let Sums([largest, largest_weighted, not_finite, _]) = self.extent.first()?;

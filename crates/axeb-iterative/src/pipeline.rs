@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use axeb_graph::{Group, Levels, tune};
+use axeb_graph::{Group, Levels};
 use axeb_kernels::{Kernel, Sums};
 
 /// The number of tiles follows from the matrix alone, so results do not depend on the threads.
@@ -38,17 +38,16 @@ impl Pipeline {
     pub fn tiles_for(levels: &Levels, block_size: usize) -> usize {
         let by_size = levels.rows() * block_size / MIN_TILE_ROWS;
         let by_width = levels.mean_width() * block_size / MIN_TILE_WIDTH;
-        tune("T_CPU_TILES", by_size.min(by_width).min(levels.mean_width()).clamp(1, MAX_TILES))
+        by_size.min(by_width).min(levels.mean_width()).clamp(1, MAX_TILES)
     }
 
     pub fn new(groups: &[Group], block_size: usize) -> Self {
-        let segment_rows = tune("T_SEGMENT", SEGMENT_ROWS);
         let segments_of = |groups: &[Group]| {
             let mut segments: Vec<Segment> = Vec::new();
             for Group { level, positions, .. } in groups {
                 let positions = positions.start as usize..positions.end as usize;
                 match segments.last_mut() {
-                    Some(open) if open.positions.len() * block_size < segment_rows => {
+                    Some(open) if open.positions.len() * block_size < SEGMENT_ROWS => {
                         (open.positions.end, open.levels[1]) = (positions.end, *level);
                     }
                     _ => segments.push(Segment { positions, levels: [*level; 2] }),

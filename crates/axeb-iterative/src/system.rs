@@ -142,14 +142,8 @@ impl<T: Scalar> System<T> {
     ) -> Result<()> {
         self.check_ready()?;
         self.device().clone().install(self.rows(), || {
-            let permutes = axeb_graph::tune("T_PERMUTE", 1) == 1;
-            if permutes {
-                self.matrix.import("the input", input, &mut self.spare[0])?;
-            }
+            self.matrix.import("the input", input, &mut self.spare[0])?;
             operation(self, self.spare[0].ptr(), self.spare[1].ptr())?;
-            if !permutes {
-                return Ok(());
-            }
             self.matrix.export("the output", &self.spare[1], output)
         })
     }

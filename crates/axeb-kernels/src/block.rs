@@ -101,12 +101,37 @@ impl<T: Scalar> Block<T> {
     }
 }
 
+/// On the CPU, starts to fetch the block that a pass over consecutive blocks will reach soon.
+/// The hardware's own prefetch does not run far enough ahead of several streams.
+#[inline(always)]
+pub(crate) fn stream_past<T: Scalar, S: BlockSize>(block: Block<T>, ascending: bool) {
+    const AHEAD_BYTES: usize = 1536;
+    const LINE_BYTES: usize = 64;
+    let block_bytes = S::STRIP * S::STRIP * size_of::<T>();
+    let first = block.first.cast::<u8>();
+    let later = if ascending { first.at(AHEAD_BYTES) } else { first.back(AHEAD_BYTES) };
+    // Smaller blocks would ask for each line several times.
+    if 2 * block_bytes >= LINE_BYTES {
+        strided(0, block_bytes, LINE_BYTES).for_each(|offset| prefetch_once(later.at(offset)));
+    }
+}
+
+/// Fetches a cache line that is read once, where the processor has an instruction for it.
+#[inline(always)]
+fn prefetch_once(_line: Ptr<u8>) {
+    // SAFETY: a prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_NTA, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_NTA>(_line.0.cast());
+    }
+}
+
 /// How a kernel reads a strip of values that another thread may have computed.
 pub(crate) trait Source: Copy {
     /// Whether the values may still be pending.
     const POLLS: bool;
-
-    }
+}
 
 /// Values that are known to be there.
 #[derive(Clone, Copy)]
@@ -139,17 +164,24 @@ pub(crate) const fn batch_within(register_bytes: usize, strip_bytes: usize) -> u
 /// The strips at `source(0..batch)`, all in flight together. Those not `wanted` are zeros.
 #[inline(always)]
 pub(crate) unsafe fn gather_strips<T: Scalar, S: BlockSize, F: Source>(
-    batch: usize, wanted: [bool; MOST_BATCHED], source: impl Fn(usize) -> Ptr<T>
+    batch: usize,
+    wanted: [bool; MOST_BATCHED],
+    source: impl Fn(usize) -> Ptr<T>,
 ) -> [Strip<T>; MOST_BATCHED] {
     let mut strips = [[T::ZERO; LARGEST_FIXED]; MOST_BATCHED];
     for turn in 0..batch {
         if wanted[turn] {
             for row in 0..S::STRIP {
-                strips[turn][row] = if F::POLLS { simt::load_relaxed(source(turn).at(row)) } else { source(turn).get(row) };
+                strips[turn][row] = if F::POLLS {
+                    simt::load_relaxed(source(turn).at(row))
+                } else {
+                    source(turn).get(row)
+                };
             }
         }
     }
-    let is_missing = |strip: &Strip<T>| (0..S::STRIP).fold(false, |any, row| any | simt::is_pending(strip[row]));
+    let is_missing =
+        |strip: &Strip<T>| (0..S::STRIP).fold(false, |any, row| any | simt::is_pending(strip[row]));
     while F::POLLS && (0..batch).fold(false, |any, turn| any | is_missing(&strips[turn])) {
         simt::pause();
         // Polling whole strips would crowd out the loads of the warps that can work.
@@ -194,7 +226,11 @@ pub(crate) unsafe fn store_strip<T: Scalar, S: BlockSize>(to: Ptr<T>, strip: &St
 
 /// `sum += tile x`, for the tile whose top left entry is that of `block`.
 #[inline(always)]
-unsafe fn add_tile_product<T: Scalar, S: BlockSize>(sum: &mut Strip<T>, block: Block<T>, x: &Strip<T>) {
+unsafe fn add_tile_product<T: Scalar, S: BlockSize>(
+    sum: &mut Strip<T>,
+    block: Block<T>,
+    x: &Strip<T>,
+) {
     for column in 0..S::STRIP {
         for row in 0..S::STRIP {
             sum[row] = block.column(column).get(row).mul_add(x[column], sum[row]);
@@ -242,7 +278,11 @@ pub(crate) unsafe fn subtract_product<T: Scalar, S: BlockSize, F: Source>(
 
 /// The same at a fixed block size, with `x` already in registers.
 #[inline(always)]
-pub(crate) unsafe fn subtract_strip_product<T: Scalar, S: BlockSize>(y: Ptr<T>, block: Block<T>, x: &Strip<T>) {
+pub(crate) unsafe fn subtract_strip_product<T: Scalar, S: BlockSize>(
+    y: Ptr<T>,
+    block: Block<T>,
+    x: &Strip<T>,
+) {
     let mut product = [T::ZERO; LARGEST_FIXED];
     add_tile_product::<T, S>(&mut product, block, x);
     subtract_strip::<T, S>(y, &product);

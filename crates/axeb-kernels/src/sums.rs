@@ -80,7 +80,10 @@ pub(crate) unsafe fn reduce_grid<K: Kernel>(call: &Call<K>, own: Sums) {
     if simt::thread() == 0 {
         call.partials.set(simt::block(), block_total);
         simt::fence();
-        is_last.set(0, u32::from(simt::take_ticket(call.arrivals, simt::blocks()) == simt::blocks() - 1));
+        is_last.set(
+            0,
+            u32::from(simt::take_ticket(call.arrivals, simt::blocks()) == simt::blocks() - 1),
+        );
         simt::fence();
     }
     simt::sync_block();

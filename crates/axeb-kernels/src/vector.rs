@@ -16,7 +16,7 @@ pub struct Permute<T> {
     pub input: Ptr<T>,
     /// Another vector, to write.
     pub output: Ptr<T>,
-    }
+}
 
 impl<T: Scalar> Kernel for Permute<T> {
     const IS_LIGHT: bool = true;

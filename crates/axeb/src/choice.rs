@@ -26,15 +26,13 @@ pub(crate) fn analyze<T: Scalar, R>(
     let began = Instant::now();
     let levels = Levels::of(a)?;
     let levels_time = began.elapsed();
- if axeb_graph::tune("T_VERBOSE", 0) == 1 { eprintln!("levels {levels_time:?}"); }
     let attempt = |open: &dyn Fn() -> Result<Device, Cause>, why: &str| {
         let began = Instant::now();
         let device = open()?;
         let start = Milliseconds::since(began);
         let began = Instant::now() - levels_time;
         let system = System::analyze(&device, &levels, a.block_size(), options.preconditioner().1)?;
-        if axeb_graph::tune("T_VERBOSE", 0) == 1 { eprintln!("system {:?}", began.elapsed()); }
-let completed = complete(system)?;
+        let completed = complete(system)?;
         device.synchronize()?;
         let ms =
             Milliseconds { start, analyze: Milliseconds::since(began), ..Milliseconds::default() };

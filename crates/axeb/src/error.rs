@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use crate::{Cause, Report, Residual, Scalar, Tolerance};
+use crate::{Cause, Report, Residual, Scalar, Stop, Tolerance};
 
 /// A result whose error is [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -62,6 +62,9 @@ impl fmt::Display for Unsolved {
         }
         if let Some(scaled) = self.row_scaled_residual {
             write!(formatter, ", but {scaled:.2e} with each row scaled to a largest entry of 1")?;
+        }
+        if matches!(stop, Some(Stop::Breakdown | Stop::Divergence)) {
+            write!(formatter, ". The matrix may be singular, or need a stronger preconditioner")?;
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ impl Kernels {
     pub fn get(&self, entry: &'static Entry, grid: Grid, gpu: &GpuInfo) -> Result<Function> {
         let mut kernels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (entry.symbol, grid.threads, grid.resident);
-if let Some(&function) = kernels.get(&key) {
+        if let Some(&function) = kernels.get(&key) {
             return Ok(function);
         }
         let function = load(entry, grid, gpu)?;
@@ -46,7 +46,10 @@ fn load(entry: &Entry, grid: Grid, gpu: &GpuInfo) -> Result<Function> {
     unsafe {
         check(sys::cuModuleLoadData(&raw mut module, text.as_ptr().cast()), &operation)?;
         check(sys::cuModuleGetFunction(&raw mut function, module, symbol.as_ptr()), &operation)?;
-        check(sys::cuFuncSetAttribute(function, MAX_SHARED, gpu.max_shared_bytes as i32), &operation)?;
+        check(
+            sys::cuFuncSetAttribute(function, MAX_SHARED, gpu.max_shared_bytes as i32),
+            &operation,
+        )?;
     }
     Ok(Handle(function))
 }
@@ -71,18 +74,18 @@ fn module_text(entry: &Entry, Grid { threads, resident, .. }: Grid) -> String {
 mod tests {
     use axeb_kernels::Call;
     use axeb_kernels::entry::Declared;
-    use axeb_kernels::ilu::ForwardSweep;
+    use axeb_kernels::ilu::Sweep;
 
     use super::*;
 
     #[test]
     fn a_module_holds_one_bounded_entry_with_the_hosts_argument_size() {
         let text = module_text(
-            ForwardSweep::<f64>::entry(3),
+            Sweep::<f64, true>::entry(3),
             Grid { blocks: 1, threads: 512, shared_bytes: 0, resident: 1 },
         );
         assert_eq!(text.matches(".entry").count(), 1);
-        let bytes = size_of::<Call<ForwardSweep<f64>>>();
+        let bytes = size_of::<Call<Sweep<f64, true>>>();
         assert!(text.contains(&format!("ilu_forward__f64_3_param_0[{bytes}]\n)\n.maxntid 512")));
     }
 }

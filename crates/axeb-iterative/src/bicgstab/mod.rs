@@ -62,7 +62,7 @@ impl<T: Scalar> Bicgstab<T> {
             if from_x {
                 work.system.matrix.import_finite("x0", x, &mut work.x)?;
             }
-            
+
             let outcome = Solve::begin(work, b, self.stopping, observe)?.finish(from_x)?;
             work.system.matrix.export("x", &work.x, x)?;
             Ok(outcome)
@@ -96,7 +96,9 @@ struct Solve<'a, T> {
 impl<'a, T: Scalar> Solve<'a, T> {
     /// Takes the right-hand side, and measures it.
     fn begin(
-        work: &'a mut Workspace<T>, b: &Buffer<T>, stopping: Stopping,
+        work: &'a mut Workspace<T>,
+        b: &Buffer<T>,
+        stopping: Stopping,
         observe: &'a mut (dyn FnMut(Progress) + Send),
     ) -> Result<Self> {
         let extent = work.system.matrix.import_finite("b", b, &mut work.b)?;

@@ -2,7 +2,7 @@
 
 use axeb_core::{Error, Result, Scalar};
 use axeb_device::{Buffer, GpuInfo, Grid, Launch};
-use axeb_graph::tune;
+
 use axeb_kernels::ilu::{CPU_NEARBY_BYTES, Factor, Fault, FindLinks, Link, slice_rows};
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
 use axeb_kernels::{Ptr, Sums};
@@ -45,7 +45,8 @@ impl<T: Scalar> Factorization<T> {
         if is_fixed::<T>(size) {
             let Sums([slots, lower_slots, ..]) = result.first()?;
             let wanted = Factor::<T>::nearby_bytes_for(size, lower_slots as usize, slots as usize);
-            let most_on = |gpu: &GpuInfo| gpu.max_shared_bytes / (FEWEST_RESIDENT * WARPS) / 16 * 16;
+            let most_on =
+                |gpu: &GpuInfo| gpu.max_shared_bytes / (FEWEST_RESIDENT * WARPS) / 16 * 16;
             nearby_bytes = wanted.min(device.gpu_info().map_or(CPU_NEARBY_BYTES, most_on));
             (spills, scratch_rows) = (wanted > nearby_bytes, 0);
         }
@@ -62,7 +63,7 @@ impl<T: Scalar> Factorization<T> {
     fn block(&self, layout: &Layout, gpu: &GpuInfo) -> Grid {
         let shared_bytes = (WARPS * self.nearby_bytes).max(1);
         // Inverting a block takes more registers than three resident blocks would leave.
-        let by_registers = tune("T_FRES", if layout.block_size == 1 { 3 } else { 2 });
+        let by_registers = if layout.block_size == 1 { 3 } else { 2 };
         let resident = by_registers.min(gpu.max_shared_bytes / shared_bytes);
         Grid { blocks: 0, threads: WARPS * WARP, shared_bytes, resident }
     }
@@ -70,7 +71,8 @@ impl<T: Scalar> Factorization<T> {
     /// Where levels are so narrow that warps would idle, each takes only a few rows of a slice.
     fn warp_rows(&self, layout: &Layout, gpu: &GpuInfo) -> usize {
         let warps = self.block(layout, gpu).resident * WARPS * gpu.multiprocessors;
-        let (few, all) = ((SPLIT_LEVELS * layout.mean_width / warps).max(1), slice_rows(layout.block_size));
+        let (few, all) =
+            ((SPLIT_LEVELS * layout.mean_width / warps).max(1), slice_rows(layout.block_size));
         if self.spill.is_empty() && 3 * few <= all { few } else { all }
     }
 
@@ -86,7 +88,8 @@ impl<T: Scalar> Factorization<T> {
             factor.fill_bytes(upper, PENDING_BYTE)?;
         }
         let warp_rows = layout.device.gpu_info().map_or(1, |gpu| self.warp_rows(layout, gpu));
- let kernel = Factor { warp_rows,
+        let kernel = Factor {
+            warp_rows,
             layout: layout.arrays(),
             queue: layout.queue(),
             links: self.links.ptr(),
@@ -100,7 +103,8 @@ impl<T: Scalar> Factorization<T> {
             result: self.result.ptr(),
         };
         let pieces = slice_rows(layout.block_size).div_ceil(warp_rows);
-        let grid = |gpu: &GpuInfo| layout.queue_grid(gpu, self.block(layout, gpu), LEVELS_AHEAD, pieces);
+        let grid =
+            |gpu: &GpuInfo| layout.queue_grid(gpu, self.block(layout, gpu), LEVELS_AHEAD, pieces);
         // SAFETY: the caller's contract.
         unsafe { layout.sweep(kernel, true, Ptr::NULL, grid)? };
         let result = self.result.first()?;

@@ -37,7 +37,13 @@ impl<T: Scalar> Preconditioner<T> for Ilu0<T> {
         unsafe { self.factorization.run(matrix, &mut self.factor).map(Some) }
     }
 
-    unsafe fn apply(&self, matrix: &Matrix<T>, input: Ptr<T>, output: Ptr<T>, halt: Halt) -> Result<()> {
+    unsafe fn apply(
+        &self,
+        matrix: &Matrix<T>,
+        input: Ptr<T>,
+        output: Ptr<T>,
+        halt: Halt,
+    ) -> Result<()> {
         // SAFETY: the caller's contract, and as above.
         unsafe { self.sweeps.run(&matrix.layout, self.factor.ptr(), [input, output], halt) }
     }

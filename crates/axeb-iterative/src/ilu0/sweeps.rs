@@ -2,7 +2,7 @@
 
 use axeb_core::{Result, Scalar};
 use axeb_device::{Buffer, GpuInfo, Grid, Halt, Launch};
-use axeb_graph::tune;
+
 use axeb_kernels::Ptr;
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::{FindSources, RelaySweep, SLACK_SLOTS, Sources, Sweep};
@@ -10,8 +10,8 @@ use axeb_kernels::simt::PENDING_BYTE;
 
 use crate::layout::Layout;
 
-/// Blocks of a sweep without tiles, which leave each thread 64 registers.
-const POLLING_BLOCK: Grid = Grid { blocks: 0, threads: 256, shared_bytes: 0, resident: 3 };
+/// Blocks of a sweep without tiles, which leave each thread 128 registers.
+const POLLING_BLOCK: Grid = Grid { blocks: 0, threads: 256, shared_bytes: 0, resident: 2 };
 const LEVELS_AHEAD: usize = 8;
 
 pub(super) struct Sweeps<T> {
@@ -37,7 +37,9 @@ impl<T: Scalar> Sweeps<T> {
                 backward: backward.ptr(),
             };
             // SAFETY: the tables were sized above.
-            unsafe { Launch::new(kernel, layout.block_rows).block_size(layout.block_size).run(device)? };
+            unsafe {
+                Launch::new(kernel, layout.block_rows).block_size(layout.block_size).run(device)?
+            };
         }
         let mut halfway = device.zeros(device.gpu_info().map_or(0, |_| layout.rows()))?;
         halfway.fill_bytes(0..halfway.len(), PENDING_BYTE)?;
@@ -48,7 +50,13 @@ impl<T: Scalar> Sweeps<T> {
     ///
     /// `layout` is the one that was analysed, `factor` is as [`Sweep::factor`] says, and the
     /// others are two different vectors.
-    pub unsafe fn run(&self, layout: &Layout, factor: Ptr<T>, [input, output]: [Ptr<T>; 2], halt: Halt) -> Result<()> {
+    pub unsafe fn run(
+        &self,
+        layout: &Layout,
+        factor: Ptr<T>,
+        [input, output]: [Ptr<T>; 2],
+        halt: Halt,
+    ) -> Result<()> {
         let halfway = if self.halfway.is_empty() { output } else { self.halfway.ptr() };
         // SAFETY: the caller's contract. On a GPU each sweep leaves the other's output pending.
         unsafe {
@@ -75,10 +83,10 @@ impl<T: Scalar> Sweeps<T> {
             input,
             output,
             other_output,
-            relaxation: self.relaxation, tune: tune("T_RECENT", 100),
+            relaxation: self.relaxation,
         };
         let Some((tiles, blocks)) = layout.tiles() else {
-            let grid = |gpu: &GpuInfo| layout.queue_grid(gpu, Grid { resident: tune("T_SRES", 2), ..POLLING_BLOCK }, tune("T_SAHEAD", LEVELS_AHEAD), 1);
+            let grid = |gpu: &GpuInfo| layout.queue_grid(gpu, POLLING_BLOCK, LEVELS_AHEAD, 1);
             // SAFETY: the caller's contract.
             return unsafe { layout.sweep(sweep, FORWARD, halt, grid) };
         };
@@ -86,6 +94,13 @@ impl<T: Scalar> Sweeps<T> {
         let threads = layout.tile_threads();
         let shared_bytes = RelaySweep::<T, FORWARD>::shared_bytes(layout.block_size, threads);
         // SAFETY: the caller's contract, and only a GPU has tiles.
-        unsafe { layout.sweep(relay, FORWARD, halt, |_| Grid { blocks, threads, shared_bytes, resident: 1 }) }
+        unsafe {
+            layout.sweep(relay, FORWARD, halt, |_| Grid {
+                blocks,
+                threads,
+                shared_bytes,
+                resident: 1,
+            })
+        }
     }
 }

@@ -2,7 +2,9 @@
 
 use super::links::{Link, Update, search_updates};
 use super::team::Team;
-use crate::block::{Block, BlockSize, MOST_BATCHED, gather_strips, subtract_product, subtract_strip_product};
+use crate::block::{
+    Block, BlockSize, MOST_BATCHED, gather_strips, subtract_product, subtract_strip_product,
+};
 use crate::sliced::Layout;
 use crate::{Ptr, Scalar};
 
@@ -41,10 +43,15 @@ impl<T: Scalar> WorkingRow<T> {
     /// Follows the links' masks, at a fixed block size. The blocks of other rows come from far
     /// away, so a member asks for its columns of several at once.
     #[inline(always)]
-    pub unsafe fn eliminate_by_masks<S: BlockSize, M: Team>(&self, size: S, team: M, factor: Ptr<T>) {
+    pub unsafe fn eliminate_by_masks<S: BlockSize, M: Team>(
+        &self,
+        size: S,
+        team: M,
+        factor: Ptr<T>,
+    ) {
         let batch = M::batch(S::STRIP * size_of::<T>());
         // The team has `left` updates to go from `entry`, and `link` starts with this way's next.
- let (mut entry, mut link, mut left) = (self.lower_width, Link::NONE, 0);
+        let (mut entry, mut link, mut left) = (self.lower_width, Link::NONE, 0);
         loop {
             // (entry, gap) and the `U_kj`, or null.
             let mut places = [(0u32, 0u32); MOST_BATCHED];
@@ -85,12 +92,17 @@ impl<T: Scalar> WorkingRow<T> {
         // A lane has one column and takes part in every sync, even if that column is past the last.
         for column in team.synchronized_columns(size) {
             let wanted = rights.map(|right| right.first.is_given() && column < size.get());
-            let strips = gather_strips::<T, S, M::Others>(batch, wanted, |turn| rights[turn].column(column));
+            let strips =
+                gather_strips::<T, S, M::Others>(batch, wanted, |turn| rights[turn].column(column));
             for turn in 0..batch {
                 if wanted[turn] {
                     let (entry, gap) = (places[turn].0 as usize, places[turn].1 as usize);
                     let target = self.target(size, entry, gap).column(column);
-                    subtract_strip_product::<T, S>(target, self.lower.panel(size, entry), &strips[turn]);
+                    subtract_strip_product::<T, S>(
+                        target,
+                        self.lower.panel(size, entry),
+                        &strips[turn],
+                    );
                 }
                 team.sync();
             }
@@ -117,7 +129,8 @@ impl<T: Scalar> WorkingRow<T> {
                     entry,
                     #[inline(always)]
                     |Update { hit, gap }| {
-                        let (target, right) = (self.target(size, entry, gap), link.block(size, factor, hit));
+                        let (target, right) =
+                            (self.target(size, entry, gap), link.block(size, factor, hit));
                         for column in team.columns(size) {
                             let (y, x) = (target.column(column), right.column(column));
                             subtract_product::<T, S, M::Others>(size, y, left, x);

@@ -48,10 +48,10 @@ pub struct Factor<T> {
     /// Its slices. For the GPU only.
     pub queue: Queue,
     /// On the GPU, the most rows that a warp takes of a slice. Fewer rows leave more lanes for each.
- /// If any slice spills, it is a whole slice.
- pub warp_rows: usize,
- /// From [`super::FindLinks`].
- pub links: Ptr<Link>,
+    /// If any slice spills, it is a whole slice.
+    pub warp_rows: usize,
+    /// From [`super::FindLinks`].
+    pub links: Ptr<Link>,
     /// From [`super::FindLinks`].
     pub must_search: Ptr<u8>,
     /// The matrix: a block for each slot.
@@ -73,7 +73,9 @@ pub struct Factor<T> {
 
 impl<T: Scalar> Factor<T> {
     /// The scratch values that one row needs, at a block size without code of its own.
-    pub const fn scratch_len(block_size: usize) -> usize { scratch_len(block_size, false) }
+    pub const fn scratch_len(block_size: usize) -> usize {
+        scratch_len(block_size, false)
+    }
 
     /// The nearby memory that a slice takes at a fixed block size: scratch, links, then blocks.
     /// With no slots, it is the least that will do.
@@ -116,7 +118,8 @@ impl<T: Scalar> Factor<T> {
 
         // Other rows wait for the upper blocks, so those go first.
         let to = |part: Part| part.block(size, self.factor, 0, within);
-        let mut finite = store_scaled(size, team, scratch.inverse, (row.upper, to(upper)), upper.width());
+        let mut finite =
+            store_scaled(size, team, scratch.inverse, (row.upper, to(upper)), upper.width());
         finite &= store_scaled(size, team, scratch.inverse, (row.lower, to(lower)), lower.width());
         if !finite {
             self.record(Fault::Overflow, position, sums);
@@ -142,12 +145,17 @@ impl<T: Scalar> Factor<T> {
     ) -> WorkingRow<T> {
         let (b, lower) = (size.get(), parts[0]);
         let slots = parts[0].slots() + parts[1].slots() + parts[2].slots();
-        let fits = S::IS_FIXED && Self::nearby_bytes_for(b, lower.slots(), slots) <= self.nearby_bytes;
+        let fits =
+            S::IS_FIXED && Self::nearby_bytes_for(b, lower.slots(), slots) <= self.nearby_bytes;
         let mut links = self.links.at(lower.first_slot as usize);
         let mut free = nearby.at(Self::nearby_bytes_for(b, lower.slots(), 0)).cast::<T>();
         if fits {
             let near_links = nearby.at(Self::nearby_bytes_for(b, 0, 0)).cast::<Link>();
-            team.copy::<u64>(links.cast(), near_links.cast(), lower.slots() * size_of::<Link>() / 8);
+            team.copy::<u64>(
+                links.cast(),
+                near_links.cast(),
+                lower.slots() * size_of::<Link>() / 8,
+            );
             links = near_links;
         }
         let mut blocks = [Block::NULL; 3];
@@ -161,7 +169,9 @@ impl<T: Scalar> Factor<T> {
         }
         let [lower_block, diagonal, upper] = blocks;
         let row = WorkingRow {
-            lower: lower_block, diagonal, upper,
+            lower: lower_block,
+            diagonal,
+            upper,
             links: links.at(within),
             slice_rows: lower.rows as usize,
             lower_width: lower.width(),
@@ -242,7 +252,8 @@ unsafe fn store_scaled<T: Scalar, S: BlockSize>(
             for first_column in size.strips() {
                 let mut scaled = [T::ZERO; LARGEST_FIXED];
                 for column in 0..S::STRIP {
-                    scaled[column] = inverse.row_times(size, line, from.column(first_column + column));
+                    scaled[column] =
+                        inverse.row_times(size, line, from.column(first_column + column));
                 }
                 for column in 0..S::STRIP {
                     finite &= scaled[column].is_finite();
@@ -263,7 +274,13 @@ impl<T: Scalar> Kernel for Factor<T> {
         let mut stack = MaybeUninit::<[Link; CPU_NEARBY_BYTES / size_of::<Link>()]>::uninit();
         let (nearby, mut sums) = (Ptr(stack.as_mut_ptr().cast()), Sums::ZERO);
         for position in positions {
-            self.factor_slice(size, Solo, self.layout.single_parts(position), (0, nearby), &mut sums);
+            self.factor_slice(
+                size,
+                Solo,
+                self.layout.single_parts(position),
+                (0, nearby),
+                &mut sums,
+            );
         }
         sums
     }

@@ -43,7 +43,8 @@ impl<T: Scalar, S: BlockSize> Tableau<T, S> {
     unsafe fn load(&mut self, block: Block<T>) {
         let b = self.size.get();
         for row in 0..b {
-            let largest = (0..b).map(|column| block.column(row).get(column).abs()).fold(0.0, plain_max);
+            let largest =
+                (0..b).map(|column| block.column(row).get(column).abs()).fold(0.0, plain_max);
             let scale = T::from_real(normalizer(largest));
             for column in 0..b {
                 *self.at(row, column) = block.column(row).get(column) * scale;
@@ -85,7 +86,9 @@ impl<T: Scalar, S: BlockSize> Tableau<T, S> {
         let b = self.size.get();
         let mut registers = [T::ZERO; LARGEST_FIXED];
         let in_registers = Ptr(registers.as_mut_ptr());
-        let x = |index| if S::IS_FIXED { in_registers.at(index) } else { inverse.column(index).at(line) };
+        let x = |index| {
+            if S::IS_FIXED { in_registers.at(index) } else { inverse.column(index).at(line) }
+        };
         for row in 0..b {
             let is_line = *self.at(row, b) == T::from_real(line as u32 as f64);
             let scale = *self.at(row, b + 1);
@@ -150,7 +153,8 @@ impl<T: Scalar> Scratch<T> {
         }
         for line in team.diagonal_columns(size) {
             tableau.solve(line, self.inverse);
-            let term = |k| (self.inverse.column(k).get(line) * self.block.column(line).get(k)).abs();
+            let term =
+                |k| (self.inverse.column(k).get(line) * self.block.column(line).get(k)).abs();
             self.column.set(line, T::from_real((0..b).map(term).sum()));
         }
         team.sync();

@@ -50,7 +50,12 @@ impl Link {
 
     /// An upper entry of row `k`.
     #[inline(always)]
-    pub(super) fn block<T: Scalar>(self, size: impl BlockSize, values: Ptr<T>, entry: usize) -> Block<T> {
+    pub(super) fn block<T: Scalar>(
+        self,
+        size: impl BlockSize,
+        values: Ptr<T>,
+        entry: usize,
+    ) -> Block<T> {
         let place = (self.targets >> TARGET_BITS) as u32;
         let (rows, within) = ((place >> PLACE_BITS) + 1, place % (1 << PLACE_BITS));
         let part = Part { first_slot: self.first_slot, rows, first_position: 0, width: 0 };
@@ -59,20 +64,22 @@ impl Link {
 
     #[inline(always)]
     pub(super) fn updates(self) -> usize {
- self.hits.count_ones() as usize
- }
+        self.hits.count_ones() as usize
+    }
 
- /// The leftmost update, of which there must be one.
-#[inline(always)]
+    /// The leftmost update, of which there must be one.
+    #[inline(always)]
     pub(super) fn first_update(self) -> Update {
-        Update { hit: self.hits.trailing_zeros() as usize, gap: self.targets.trailing_zeros() as usize }
+        Update {
+            hit: self.hits.trailing_zeros() as usize,
+            gap: self.targets.trailing_zeros() as usize,
+        }
     }
 
     /// Without its `count` leftmost updates. It must have more.
     #[inline(always)]
     pub(super) fn skip(mut self, count: usize) -> Self {
         for _ in 0..count as u32 {
-            
             self.hits &= self.hits - 1;
             self.targets &= self.targets - 1;
         }
@@ -103,8 +110,11 @@ pub(super) unsafe fn search_updates(
         }
     }
     let walks_theirs = theirs.end - theirs.start <= right.end - right.start;
-    let (walked, mut searched) =
-        if walks_theirs { (theirs.clone(), right.clone()) } else { (right.clone(), theirs.clone()) };
+    let (walked, mut searched) = if walks_theirs {
+        (theirs.clone(), right.clone())
+    } else {
+        (right.clone(), theirs.clone())
+    };
     for offset in team.share(walked.end - walked.start) {
         let index = walked.start + offset;
         if let Some(found) = seek(columns, &mut searched, columns.get(index)) {

@@ -22,7 +22,7 @@ pub use factor::{CPU_NEARBY_BYTES, Factor, Fault};
 pub use links::{FindLinks, Link};
 pub use relay::{RelaySweep, Tiles};
 pub use sources::{FindSources, Sources};
-pub use sweep::Sweep;
+pub use sweep::{Sweep, polled_entries};
 
 use crate::Ptr;
 use crate::ptr::quotient;
@@ -45,7 +45,7 @@ pub const fn slice_rows(block_size: usize) -> usize {
 #[derive(Clone, Copy)]
 pub struct Queue {
     /// Optional: their numbers, where those are not `0..len`.
- pub slices: Ptr<u32>,
+    pub slices: Ptr<u32>,
     /// How many there are.
     pub len: usize,
     /// [`Queue::TICKET_WORDS`] counters that are 0 between calls.
@@ -69,7 +69,10 @@ impl Queue {
         let mut ticket = 0;
         if simt::lane() == 0 {
             let share = quotient(turns + counters - 1 - own, counters);
-            ticket = simt::take_ticket(self.tickets.at(own * Self::TICKET_STRIDE), share + simt::blocks());
+            ticket = simt::take_ticket(
+                self.tickets.at(own * Self::TICKET_STRIDE),
+                share + simt::blocks(),
+            );
         }
         let turn = simt::shuffle_bits(ticket as u32, 0) as usize * counters + own;
         (turn < turns).then_some(turn)

@@ -51,7 +51,8 @@ impl<const FORWARD: bool> Gather for Patient<FORWARD> {
             let late = gather_strips::<T, S, Awaited>(batch, recent, source);
             for turn in 0..batch {
                 for row in 0..S::STRIP {
-                    strips[turn][row] = if recent[turn] { late[turn][row] } else { strips[turn][row] };
+                    strips[turn][row] =
+                        if recent[turn] { late[turn][row] } else { strips[turn][row] };
                 }
             }
         }

@@ -12,14 +12,14 @@
 
 use core::ops::Range;
 
-use super::sources::{IN_RING, MOST_HELD, Ring, Sources};
 use super::Sweep;
-use crate::kernel::declare;
-use crate::{Kernel, Ptr, Scalar, Sums};
+use super::sources::{IN_RING, MOST_HELD, Ring, Sources};
 use crate::block::{Awaited, BlockSize, LARGEST_FIXED, Strip};
+use crate::kernel::declare;
 use crate::ptr::quotient;
 use crate::simt::{self, WARP};
 use crate::sliced::Part;
+use crate::{Kernel, Ptr, Scalar, Sums};
 
 /// The entries of a seven-point stencil's triangle. Slices no wider take the shortest path.
 const FEW_HELD: usize = 3;
@@ -44,7 +44,7 @@ pub struct RelaySweep<T, const FORWARD: bool> {
     pub tiles: Tiles,
     /// This direction's [`Sources`].
     pub sources: Ptr<Sources>,
-    }
+}
 
 impl<T, const FORWARD: bool> RelaySweep<T, FORWARD> {
     /// A block's shared memory: the ring, then each warp's places for the results that it polls.
@@ -59,7 +59,8 @@ impl<T: Scalar, const FORWARD: bool> Kernel for RelaySweep<T, FORWARD> {
     unsafe fn gpu_thread<S: BlockSize>(&self, size: S, _: usize, _: &mut Sums) {
         if S::IS_FIXED {
             let rank = simt::block_rank(self.sweep.queue.tickets);
-            let tile = self.tiles.first_slices.at(if FORWARD { rank } else { simt::blocks() - 1 - rank });
+            let tile =
+                self.tiles.first_slices.at(if FORWARD { rank } else { simt::blocks() - 1 - rank });
             Runner::new(self, size).run(tile.get(0)..tile.get(1));
         }
     }
@@ -98,7 +99,10 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
         let (lane, group) = (simt::lane() as u32, quotient(simt::warp(), step_slices));
         let is_last_group = (group + 1) * step_slices == simt::warps();
         let places = Self::RING.len() + simt::warp() * MOST_HELD * WARP;
-        Self { relay, sweep: &relay.sweep, size,
+        Self {
+            relay,
+            sweep: &relay.sweep,
+            size,
             row: simt::pin(lane / Self::B),
             component: simt::pin(lane % Self::B),
             ring: simt::pin(simt::shared_address::<T>(0)),
@@ -240,8 +244,8 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
         // A narrow slice polls while its loads are still in flight.
         let (known, addresses);
         if WIDE {
-            known =
-                first_term() - self.sweep.row_sum(part).warp::<S, 32>(self.size, held as u32, Awaited);
+            known = first_term()
+                - self.sweep.row_sum(part).warp::<S, 32>(self.size, held as u32, Awaited);
             addresses = self.await_results(held, row, sources);
         } else {
             addresses = self.await_results(held, row, sources);

@@ -67,10 +67,10 @@ pub struct FindSources {
     /// The layout.
     pub layout: Layout,
     /// Its tiles.
- pub tiles: Tiles,
- /// The number of tiles.
- pub tile_count: usize,
-/// The size of a scalar.
+    pub tiles: Tiles,
+    /// The number of tiles.
+    pub tile_count: usize,
+    /// The size of a scalar.
     pub scalar_bytes: usize,
     /// For the forward sweep: one for each position, and then [`super::SLACK_SLOTS`].
     pub forward: Ptr<Sources>,
@@ -85,9 +85,14 @@ impl FindSources {
         let (mut tile, mut end) = (0, self.tile_count);
         while tile + 1 < end {
             let middle = (tile + end) / 2;
-            if self.tiles.first_slices.index(middle) <= slice { tile = middle } else { end = middle }
+            if self.tiles.first_slices.index(middle) <= slice {
+                tile = middle
+            } else {
+                end = middle
+            }
         }
-        let first_position = |tile| self.layout.slice_positions.get(self.tiles.first_slices.index(tile));
+        let first_position =
+            |tile| self.layout.slice_positions.get(self.tiles.first_slices.index(tile));
         first_position(tile)..first_position(tile + 1)
     }
 }

@@ -9,13 +9,26 @@ use core::ops::Range;
 
 use super::patience::Patient;
 use super::{Queue, slice_rows};
-use crate::block::{Awaited, BlockSize, LARGEST_FIXED, Ready, load_strip, product, store_strip};
+use crate::block::{
+    Awaited, BlockSize, LARGEST_FIXED, Ready, batch_within, load_strip, product, store_strip,
+    stream_past,
+};
 use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
 use crate::simt::{self, WARP};
 use crate::sliced::row_sum::{RowSum, Share};
 use crate::sliced::{Layout, Part};
 use crate::{Kernel, Ptr, Scalar, Sums};
+
+/// The registers that a lane has for the values of a row.
+const POLLED_BYTES: usize = 96;
+
+/// The most entries of a row that a lane loads at once. A longer row takes several rounds of
+/// polling, and holds up its whole level.
+#[inline(always)]
+pub const fn polled_entries<T>(block_size: usize) -> usize {
+    batch_within(POLLED_BYTES, block_size * size_of::<T>())
+}
 
 /// One sweep. An item is a position, and runs after those that it depends on.
 #[repr(C)]
@@ -24,8 +37,8 @@ pub struct Sweep<T, const FORWARD: bool> {
     /// The layout.
     pub layout: Layout,
     /// Its slices. For the GPU only.
- pub queue: Queue,
-/// The factor: a block for each slot, and then [`super::SLACK_SLOTS`]. All of it is finite.
+    pub queue: Queue,
+    /// The factor: a block for each slot, and then [`super::SLACK_SLOTS`]. All of it is finite.
     pub factor: Ptr<T>,
     /// `d` or `t`.
     pub input: Ptr<T>,
@@ -35,8 +48,6 @@ pub struct Sweep<T, const FORWARD: bool> {
     pub other_output: Ptr<T>,
     /// `w`.
     pub relaxation: T,
-/// TUNE
-pub tune: usize,
 }
 
 /// `t = w (I + D^-1 L)^-1 D^-1 d`.
@@ -71,7 +82,8 @@ impl<T: Scalar, const FORWARD: bool> Sweep<T, FORWARD> {
             return self.input.get(first * b + line);
         }
         let inverses = self.layout.diagonal_of(part).block(size, self.factor, 0, 0);
-        inverses.row_times(size, line, self.input.at((first + quotient(line, b)) * b)) * self.relaxation
+        inverses.row_times(size, line, self.input.at((first + quotient(line, b)) * b))
+            * self.relaxation
     }
 }
 
@@ -82,10 +94,11 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
         let part = Part::of_slice(slots, position, position, 1);
         let input = self.input.at(position * size.get());
         for first_row in size.strips() {
-            let sum = self.row_sum(part).strip(size, first_row);
+            let sum = self.row_sum(part).strip(size, first_row, FORWARD);
             let mut result = [T::ZERO; LARGEST_FIXED];
             if FORWARD {
                 let inverse = self.layout.diagonal_of(part).block(size, self.factor, 0, 0);
+                stream_past::<T, S>(inverse, true);
                 let scaled = product::<T, S, Ready>(size, inverse, first_row, input);
                 for row in 0..S::STRIP {
                     result[row] = scaled[row].mul_add(self.relaxation, -sum[row]);
@@ -115,22 +128,23 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, size: S, _: usize, _: &mut Sums) {
         let (turns, warps) = (self.queue.len, simt::blocks() * simt::warps());
-        let recent = (warps * slice_rows(size.get()) * self.tune / 100) as u32;
+        let recent = (warps * slice_rows(size.get())) as u32;
         while let Some(turn) = self.queue.claim(turns) {
-            let part = self.part(self.queue.slice(if FORWARD { turn } else { turns - 1 - turn }) as u32);
+            let part =
+                self.part(self.queue.slice(if FORWARD { turn } else { turns - 1 - turn }) as u32);
             let (row_sum, lines) = (self.row_sum(part), part.rows as usize * size.get());
-            let store = |line: usize, value| self.store((part.first_position as usize * size.get() + line) as u32, value);
-            
-            if self.tune % 2 == 0 || self.tune == 1 { row_sum.prefetch(size); }
+            let store = |line: usize, value| {
+                self.store((part.first_position as usize * size.get() + line) as u32, value)
+            };
+
+            row_sum.prefetch(size);
             if S::IS_FIXED {
                 let first_term = self.first_term(size, part, simt::lane().min(lines - 1));
                 let patient = Patient::<FORWARD> { own_position: part.first_position, recent };
-                let is_short = part.width <= 6 && S::STRIP == 1;
-                let sum = match (self.tune == 1, is_short) {
-                    (true, true) => row_sum.warp::<S, 48>(size, 0, Awaited),
-                    (true, false) => row_sum.warp::<S, 96>(size, 0, Awaited),
-                    (false, true) => row_sum.warp::<S, 48>(size, 0, patient),
-                    (false, false) => row_sum.warp::<S, 96>(size, 0, patient),
+                let sum = if 2 * part.width() <= polled_entries::<T>(S::STRIP) {
+                    row_sum.warp::<S, { POLLED_BYTES / 2 }>(size, 0, patient)
+                } else {
+                    row_sum.warp::<S, POLLED_BYTES>(size, 0, patient)
                 };
                 if simt::lane() < lines {
                     store(simt::lane(), first_term - sum);

@@ -30,9 +30,9 @@ pub(super) trait Team: Copy {
     fn diagonal_columns(self, size: impl BlockSize) -> Strided;
     /// This member's share of `0..count`.
     #[inline(always)]
- fn share(self, count: usize) -> Strided {
- strided(self.way(), count, self.ways())
- }
+    fn share(self, count: usize) -> Strided {
+        strided(self.way(), count, self.ways())
+    }
     /// Makes the members' writes visible to each other.
     unsafe fn sync(self);
     /// Whether `vote` holds for any team that syncs with this one.
@@ -49,20 +49,29 @@ impl Team for Solo {
     type Others = Ready;
 
     #[inline(always)]
-    fn batch(_: usize) -> usize { 1 }
+    fn batch(_: usize) -> usize {
+        1
+    }
 
     #[inline(always)]
-    fn way(self) -> usize { 0 }
+    fn way(self) -> usize {
+        0
+    }
 
     #[inline(always)]
-    fn ways(self) -> usize { 1 }
+    fn ways(self) -> usize {
+        1
+    }
 
     #[inline(always)]
-    fn synchronized_columns(self, size: impl BlockSize) -> Strided { self.columns(size) }
+    fn synchronized_columns(self, size: impl BlockSize) -> Strided {
+        self.columns(size)
+    }
 
     #[inline(always)]
-    unsafe fn copy<E: Copy + Zeroable>(self, from: Ptr<E>, to: Ptr<E>, len: usize) { core::ptr::copy_nonoverlapping(from.0, to.0, len); }
-
+    unsafe fn copy<E: Copy + Zeroable>(self, from: Ptr<E>, to: Ptr<E>, len: usize) {
+        core::ptr::copy_nonoverlapping(from.0, to.0, len);
+    }
 
     #[inline(always)]
     fn columns(self, size: impl BlockSize) -> Strided {
@@ -73,8 +82,6 @@ impl Team for Solo {
     fn diagonal_columns(self, size: impl BlockSize) -> Strided {
         self.columns(size)
     }
-
-    
 
     #[inline(always)]
     unsafe fn sync(self) {}
@@ -102,22 +109,32 @@ impl Team for Lane {
     type Others = Awaited;
 
     #[inline(always)]
-    fn batch(strip_bytes: usize) -> usize { batch_within(96, strip_bytes).min(6) }
+    fn batch(strip_bytes: usize) -> usize {
+        batch_within(96, strip_bytes).min(6)
+    }
 
     #[inline(always)]
-    fn way(self) -> usize { self.way }
+    fn way(self) -> usize {
+        self.way
+    }
 
     #[inline(always)]
-    fn ways(self) -> usize { self.ways }
+    fn ways(self) -> usize {
+        self.ways
+    }
 
     #[inline(always)]
-    fn synchronized_columns(self, _: impl BlockSize) -> Strided { strided(self.first_column, self.first_column + 1, 1) }
+    fn synchronized_columns(self, _: impl BlockSize) -> Strided {
+        strided(self.first_column, self.first_column + 1, 1)
+    }
 
     #[inline(always)]
-    unsafe fn copy<E: Copy + Zeroable>(self, from: Ptr<E>, to: Ptr<E>, len: usize) { const IN_FLIGHT: usize = 10;
+    unsafe fn copy<E: Copy + Zeroable>(self, from: Ptr<E>, to: Ptr<E>, len: usize) {
+        const IN_FLIGHT: usize = 10;
         let in_flight = if size_of::<E>() > 8 { IN_FLIGHT / 2 } else { IN_FLIGHT };
         for first in strided(simt::lane(), len, in_flight * WARP) {
-            let (from, to, left) = (from.at(first), to.at(first), (len - first).min(IN_FLIGHT * WARP) as u32);
+            let (from, to, left) =
+                (from.at(first), to.at(first), (len - first).min(IN_FLIGHT * WARP) as u32);
             let mut held = [E::zeroed(); IN_FLIGHT];
             for turn in 0..in_flight {
                 if ((turn * WARP) as u32) < left {
@@ -129,8 +146,8 @@ impl Team for Lane {
                     to.set(turn * WARP, held[turn]);
                 }
             }
-        } }
-
+        }
+    }
 
     #[inline(always)]
     fn columns(self, size: impl BlockSize) -> Strided {
@@ -141,8 +158,6 @@ impl Team for Lane {
     fn diagonal_columns(self, size: impl BlockSize) -> Strided {
         strided(if self.way == 0 { self.first_column } else { size.get() }, size.get(), WARP)
     }
-
-    
 
     #[inline(always)]
     unsafe fn sync(self) {

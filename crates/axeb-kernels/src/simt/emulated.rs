@@ -154,8 +154,6 @@ pub unsafe fn pin(value: u32) -> u32 {
     value
 }
 
-
-
 pub unsafe fn prefetch<T>(_address: Ptr<T>) {}
 
 pub unsafe fn pause() {

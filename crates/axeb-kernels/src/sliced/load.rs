@@ -42,23 +42,28 @@ impl<T: Scalar> Kernel for LoadValues<T> {
         let (row, line) = (self.layout.row(position), scalar_row - position * b);
         let first_index = |source_entry: usize| (source_entry * b + line) * b;
         let (mut largest, mut total) = (0.0, 0.0);
-        row.for_each_block(#[inline(always)] |part, entry, source_entry| {
-            let block = part.block(size, self.values, entry, row.within);
-            for first_column in size.strips() {
-                let strip = load_strip::<T, S, Ready>(self.source.at(first_index(source_entry) + first_column));
-                let (mut strip_largest, mut strip_total) = (0.0, 0.0);
-                for column in 0..S::STRIP {
-                    block.column(first_column + column).set(line, strip[column]);
-                    strip_largest = plain_max(strip_largest, strip[column].abs());
-                    strip_total += strip[column].abs();
+        row.for_each_block(
+            #[inline(always)]
+            |part, entry, source_entry| {
+                let block = part.block(size, self.values, entry, row.within);
+                for first_column in size.strips() {
+                    let strip = load_strip::<T, S, Ready>(
+                        self.source.at(first_index(source_entry) + first_column),
+                    );
+                    let (mut strip_largest, mut strip_total) = (0.0, 0.0);
+                    for column in 0..S::STRIP {
+                        block.column(first_column + column).set(line, strip[column]);
+                        strip_largest = plain_max(strip_largest, strip[column].abs());
+                        strip_total += strip[column].abs();
+                    }
+                    largest = plain_max(largest, strip_largest);
+                    total += strip_total;
                 }
-                largest = plain_max(largest, strip_largest);
-                total += strip_total;
-            }
-        });
- if !f64::is_finite(total) {
- let all_entries = row.entries.lower.start..row.entries.upper.end;
-for index in all_entries.flat_map(|entry| first_index(entry)..first_index(entry) + b) {
+            },
+        );
+        if !f64::is_finite(total) {
+            let all_entries = row.entries.lower.start..row.entries.upper.end;
+            for index in all_entries.flat_map(|entry| first_index(entry)..first_index(entry) + b) {
                 if !self.source.get(index).is_finite() {
                     sums.raise(1, mark(index));
                 }

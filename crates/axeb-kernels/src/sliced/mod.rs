@@ -125,7 +125,7 @@ impl Part {
     #[inline(always)]
     pub(crate) unsafe fn prefetch<E: Copy>(self, array: Ptr<E>, per_slot: usize) {
         const STRIDE_BYTES: usize = 64;
- const MOST_BYTES: usize = 8192;
+        const MOST_BYTES: usize = 8192;
         let first = array.at(self.first_slot as usize * per_slot).cast::<u8>();
         let bytes = (self.slots() * per_slot * size_of::<E>()).min(MOST_BYTES) as u32;
         let mut offset = (simt::lane() * STRIDE_BYTES) as u32;
@@ -172,7 +172,6 @@ impl Entries {
 
 /// All there is to know about one block row.
 pub(crate) struct Row {
-    
     /// Its number in the caller's matrix.
     pub original: usize,
     /// Its place within its slice.

@@ -2,7 +2,7 @@
 
 use super::row_sum::{RowSum, Share};
 use super::{Layout, Part};
-use crate::block::{BlockSize, Ready, product};
+use crate::block::{BlockSize, Ready, product, stream_past};
 use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
 use crate::simt::{self, WARP};
@@ -24,7 +24,7 @@ pub struct Multiply<T> {
     pub w: Ptr<T>,
     /// Optional: receives `w' y` (two slots) and `y' y`.
     pub dots: Ptr<Sums>,
-    }
+}
 
 impl<T: Scalar> Multiply<T> {
     #[inline(always)]
@@ -67,11 +67,12 @@ impl<T: Scalar> Kernel for Multiply<T> {
         let [lower, upper] = self.layout.single_parts(position);
         let diagonal = self.layout.diagonal_of(lower).block(size, self.values, 0, 0);
         let (lower, upper) = (self.row_sum(lower), self.row_sum(upper));
+        stream_past::<T, S>(diagonal, true);
         let mut own = Sums::ZERO;
         for first_row in size.strips() {
-            let left = lower.strip(size, first_row);
+            let left = lower.strip(size, first_row, true);
             let middle = product::<T, S, Ready>(size, diagonal, first_row, self.x.at(first));
-            let right = upper.strip(size, first_row);
+            let right = upper.strip(size, first_row, true);
             for row in 0..S::STRIP {
                 let scalar_row = first + first_row + row;
                 let y = left[row] + middle[row] + right[row];

@@ -43,15 +43,22 @@ impl<T: Scalar> Kernel for TrueResidual<T> {
         if self.x.is_given() {
             let position = quotient(scalar_row, size.get());
             let (row, line) = (self.layout.row(position), scalar_row - position * size.get());
-            row.for_each_block(#[inline(always)] |part, entry, source| {
-                let is_diagonal = Some(source) == row.entries.diagonal();
-                let slot = part.panel_slot(entry) + row.within;
-                let neighbor = if is_diagonal { position } else { self.layout.columns.index(slot) };
-                let block = part.block(size, self.values, entry, row.within);
-                for column in 0..size.get() {
-                    r.subtract(block.column(column).get(line), self.x.get(neighbor * size.get() + column));
-                }
-            });
+            row.for_each_block(
+                #[inline(always)]
+                |part, entry, source| {
+                    let is_diagonal = Some(source) == row.entries.diagonal();
+                    let slot = part.panel_slot(entry) + row.within;
+                    let neighbor =
+                        if is_diagonal { position } else { self.layout.columns.index(slot) };
+                    let block = part.block(size, self.values, entry, row.within);
+                    for column in 0..size.get() {
+                        r.subtract(
+                            block.column(column).get(line),
+                            self.x.get(neighbor * size.get() + column),
+                        );
+                    }
+                },
+            );
             sums.raise(1, self.x.get(scalar_row).abs());
         }
         self.r.set(scalar_row, r.value().scaled(self.scale).cast());

@@ -3,7 +3,7 @@
 use super::{PADDING, Part};
 use crate::block::{
     BlockSize, LARGEST_FIXED, MOST_BATCHED, Ready, Source, Strip, batch_within, gather_strips,
-    product,
+    product, stream_past,
 };
 use crate::ptr::quotient;
 use crate::simt::{self, WARP};
@@ -68,11 +68,17 @@ impl<T: Scalar> RowSum<T> {
     ///
     /// The entry nearest the diagonal comes last, as its `x` is the newest in a sweep.
     #[inline(always)]
-    pub unsafe fn strip<S: BlockSize>(&self, size: S, first_row: usize) -> Strip<T> {
+    pub unsafe fn strip<S: BlockSize>(
+        &self,
+        size: S,
+        first_row: usize,
+        ascending: bool,
+    ) -> Strip<T> {
         let mut sum = [T::ZERO; LARGEST_FIXED];
         for entry in (0..self.part.width()).rev() {
             let x = self.x.at(self.columns.index(self.part.panel_slot(entry)) * size.get());
             let block = self.part.block(size, self.values, entry, 0);
+            stream_past::<T, S>(block, ascending);
             let term = product::<T, S, Ready>(size, block, first_row, x);
             for row in 0..S::STRIP {
                 sum[row] = sum[row] + term[row];
@@ -84,22 +90,33 @@ impl<T: Scalar> RowSum<T> {
     /// On the GPU: one thread's share of the sum, again the nearest entries last. It loads as many
     /// entries at once as have their values in `BYTES` of registers.
     #[inline(always)]
-    pub unsafe fn lane<S: BlockSize, const BYTES: usize>(&self, size: S, share: Share, fetch: impl Gather) -> T {
+    pub unsafe fn lane<S: BlockSize, const BYTES: usize>(
+        &self,
+        size: S,
+        share: Share,
+        fetch: impl Gather,
+    ) -> T {
         let (b, batch) = (size.get(), batch_within(BYTES, S::STRIP * size_of::<T>()));
         let Part { first_slot, rows, width, .. } = self.part;
-        let columns = simt::offset(self.columns, first_slot + quotient(share.line as usize, b) as u32, 1);
+        let columns =
+            simt::offset(self.columns, first_slot + quotient(share.line as usize, b) as u32, 1);
         let values = simt::offset(self.values, share.line, 1);
         let mut sum = T::ZERO;
         let mut batches = width.saturating_sub(share.first).div_ceil(batch as u32);
         while batches > 0 {
             // Entries past the end repeat the last one's values, times zero: that needs no branch.
             let has_batch = share.way < batches.min(share.ways);
-            let first_entry = if has_batch { share.first + (batches - 1 - share.way) * batch as u32 } else { width };
+            let first_entry = if has_batch {
+                share.first + (batches - 1 - share.way) * batch as u32
+            } else {
+                width
+            };
             let offset = |turn: usize| (first_entry + turn as u32).min(width - 1) * rows;
             let mut positions = [PADDING; MOST_BATCHED];
             for turn in 0..batch {
                 let column = simt::offset(columns, offset(turn), 1).get(0);
-                positions[turn] = if first_entry + (turn as u32) < width { column } else { PADDING };
+                positions[turn] =
+                    if first_entry + (turn as u32) < width { column } else { PADDING };
             }
             for first_column in size.strips() {
                 let mut entries = [[T::ZERO; LARGEST_FIXED]; MOST_BATCHED];
@@ -127,9 +144,15 @@ impl<T: Scalar> RowSum<T> {
     /// [`RowSum::lane`] for a whole warp and a fixed block size: lane `l` gets line `l`, over the
     /// entries from `first` on. Where the slice leaves lanes idle, they share its long rows.
     #[inline(always)]
-    pub unsafe fn warp<S: BlockSize, const BYTES: usize>(&self, size: S, first: u32, fetch: impl Gather) -> T {
+    pub unsafe fn warp<S: BlockSize, const BYTES: usize>(
+        &self,
+        size: S,
+        first: u32,
+        fetch: impl Gather,
+    ) -> T {
         let (lane, lines) = (simt::lane() as u32, self.part.rows * size.get() as u32);
-        let mut share = Share { line: lane.min(lines - 1), first, way: (lane >= lines).into(), ways: 1 };
+        let mut share =
+            Share { line: lane.min(lines - 1), first, way: (lane >= lines).into(), ways: 1 };
         let batch = batch_within(BYTES, S::STRIP * size_of::<T>()) as u32;
         if self.part.width > first + batch && 2 * lines <= WARP as u32 {
             // The largest power of two whose shares fit in the warp.
