@@ -2,6 +2,7 @@
 
 use axeb_kernels::compensated::RowResidual;
 use axeb_kernels::scalar::{larger, normalizer};
+use rayon::prelude::*;
 
 use crate::{Result, Scalar, SparseMatrix, memory, require};
 
@@ -29,31 +30,40 @@ impl Residual {
             a.rows(),
             a.columns()
         );
-        let rows = || 0..a.rows();
-        let magnitudes = |row| a.row(row).map(|(_, value)| value.abs());
-        let r = memory::collect(rows().map(|i| {
-            let mut residual = RowResidual::new(b[i]);
-            a.row(i).for_each(|(column, value)| residual.subtract(value, x[column]));
-            residual.magnitude::<T>()
-        }))?;
-        let largest = memory::collect(rows().map(|i| magnitudes(i).fold(0.0, larger)))?;
-        let row_scaled = |i: usize, size| if largest[i] > 0.0 { size / largest[i] } else { 0.0 };
-
-        let a_norm = rows().map(|i| magnitudes(i).sum()).fold(0.0, larger);
+        // For each row: the residual, the largest entry and the sum of the entries.
+        let mut measures: Vec<[f64; 3]> = memory::zeros(a.rows())?;
+        measures.par_iter_mut().enumerate().with_min_len(4096).for_each(|(i, measure)| {
+            let (mut residual, mut largest, mut total) = (RowResidual::new(b[i]), 0.0, 0.0);
+            a.row(i).for_each(|(column, value)| {
+                residual.subtract(value, x[column]);
+                (largest, total) = (larger(largest, value.abs()), total + value.abs());
+            });
+            *measure = [residual.magnitude::<T>(), largest, total];
+        });
+        let column = |which: usize| measures.iter().map(move |measure| measure[which]);
+        let row_scaled =
+            |(size, largest): (f64, f64)| if largest > 0.0 { size / largest } else { 0.0 };
+        let (r_norm, r_max) = (norm_of(column(0)), column(0).fold(0.0, larger));
+        let a_norm = column(2).fold(0.0, larger);
         Ok(Self {
-            norm: norm(&r),
-            relative: Self::ratio(norm(&r), norm(b)),
+            norm: r_norm,
+            relative: Self::ratio(r_norm, norm(b)),
             row_scaled: Self::ratio(
-                norm_of(rows().map(|i| row_scaled(i, r[i]))),
-                norm_of(rows().map(|i| row_scaled(i, b[i].abs()))),
+                norm_of(column(0).zip(column(1)).map(row_scaled)),
+                norm_of(b.iter().map(|b| b.abs()).zip(column(1)).map(row_scaled)),
             ),
-            backward_error: Self::ratio(max_norm(&r), a_norm * max_norm(x) + max_norm(b)),
+            backward_error: Self::ratio(r_max, a_norm * max_norm(x) + max_norm(b)),
         })
     }
 
-    /// `error / size`, where no error at all is 0 even if the size is 0.
+    /// `error / size`. No error at all is 0 whatever the size; any other is NaN against a size that
+    /// has overflowed.
     pub fn ratio(error: f64, size: f64) -> f64 {
-        if error == 0.0 { 0.0 } else { error / size }
+        match (error == 0.0, size.is_finite()) {
+            (true, _) => 0.0,
+            (false, true) => error / size,
+            (false, false) => f64::NAN,
+        }
     }
 }
 
@@ -91,7 +101,7 @@ impl Tolerance {
         for (name, value) in [("rtol", tolerance.rtol), ("atol", atol)] {
             require!(
                 value.is_finite() && value >= 0.0,
-                "{name} must be a finite number that is not negative, not {value}"
+                "{name} must be a finite number that is not negative, not {value:?}"
             );
         }
         Ok(tolerance)

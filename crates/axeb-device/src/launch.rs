@@ -10,10 +10,10 @@ use axeb_kernels::{Call, Ptr, REDUCTION_SHARED_BYTES, Sums};
 use crate::backend::{GpuInfo, Grid, Recording};
 use crate::device::{Backend, Device, GpuQueue, MAX_REDUCING_BLOCKS};
 
-/// Kernels of independent items loop over them with one wave of blocks of this shape, which every
-/// supported GPU holds, and which leaves each thread 64 registers.
+/// Kernels of independent items loop over them with one wave of blocks of this size.
 const THREADS: usize = 256;
-const RESIDENT_BLOCKS: usize = 4;
+/// What every supported GPU holds on a multiprocessor. It leaves each thread 64 registers.
+const RESIDENT_THREADS: usize = 1024;
 
 /// A word on the device that turns launches into nothing unless it is 0, or [`Ptr::NULL`].
 pub type Halt = Ptr<u32>;
@@ -24,6 +24,7 @@ pub type Halt = Ptr<u32>;
 pub struct Launch<K> {
     call: Call<K>,
     threads_per_item: usize,
+    resident_threads: usize,
 }
 
 impl<K: Declared> Launch<K> {
@@ -31,7 +32,7 @@ impl<K: Declared> Launch<K> {
     pub fn new(kernel: K, items: usize) -> Self {
         let (halt, partials, arrivals) = (Ptr::NULL, Ptr::NULL, Ptr::NULL);
         let call = Call { kernel, items, block_size: 1, halt, partials, arrivals };
-        Self { call, threads_per_item: 1 }
+        Self { call, threads_per_item: 1, resident_threads: RESIDENT_THREADS }
     }
 
     /// For a matrix with blocks of this size.
@@ -52,6 +53,13 @@ impl<K: Declared> Launch<K> {
         self
     }
 
+    /// With this many threads on each multiprocessor, if the GPU holds them: more for a kernel that
+    /// needs few registers, fewer for one that needs the L1 cache.
+    pub fn resident_threads(mut self, threads: usize) -> Self {
+        self.resident_threads = threads;
+        self
+    }
+
     /// Runs a kernel whose items are independent.
     ///
     /// # Safety
@@ -68,11 +76,8 @@ impl<K: Declared> Launch<K> {
                 Ok(())
             },
             Backend::Gpu(queue) => {
-                let resident = if K::IS_LIGHT {
-                    queue.gpu.info().resident_threads / THREADS
-                } else {
-                    RESIDENT_BLOCKS
-                };
+                let resident =
+                    self.resident_threads.min(queue.gpu.info().resident_threads).div_ceil(THREADS);
                 let wanted = (self.call.items * self.threads_per_item).div_ceil(THREADS);
                 let blocks = wanted.clamp(1, resident * queue.gpu.info().multiprocessors);
                 unsafe {

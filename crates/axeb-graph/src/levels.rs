@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory, require};
+use rayon::prelude::*;
 
-/// Levels of the symmetrised pattern: a row is one deeper than its deepest earlier neighbour.
+/// Levels of the symmetrised pattern: a row is deeper than all its earlier neighbours.
 ///
 /// Rows of one level are independent. Ascending levels serve a forward sweep, and descending
 /// levels a backward one.
@@ -21,8 +22,19 @@ pub(crate) const LEVEL: usize = 0;
 /// fastest coordinate. It never falls along an edge, so cutting by it makes no cycle.
 pub(crate) const RUN: usize = 1;
 
+const CHUNK_ROWS: usize = 1 << 14;
+
+/// The depths of a row, given that it comes `gap` rows after a neighbour.
+fn deepen(depth: [u32; 2], earlier: [u32; 2], gap: usize) -> [u32; 2] {
+    [depth[LEVEL].max(earlier[LEVEL] + 1), depth[RUN].max(earlier[RUN] + u32::from(gap == 1))]
+}
+
+fn later(columns: &[u32], row: usize) -> impl Iterator<Item = usize> {
+    columns.iter().map(|&column| column as usize).filter(move |&column| column > row)
+}
+
 impl Levels {
-    /// One pass over the pattern of a matrix, which must be square.
+    /// The levels of a matrix, which must be square.
     pub fn of<T: Scalar>(a: &SparseMatrix<T>) -> Result<Self> {
         require!(
             a.rows() == a.columns(),
@@ -31,30 +43,52 @@ impl Levels {
             a.columns()
         );
         let pattern: &Pattern = a.pattern();
-        let mut depths: Vec<[u32; 2]> = memory::zeros(pattern.rows())?;
-        let mut lower_counts: Vec<u32> = memory::zeros(pattern.rows())?;
-        let deepen = |depth: [u32; 2], earlier: [u32; 2], gap: usize| {
-            [
-                depth[LEVEL].max(earlier[LEVEL] + 1),
-                depth[RUN].max(earlier[RUN] + u32::from(gap == 1)),
-            ]
-        };
-        let mut count = 0;
-        for row in 0..pattern.rows() {
+        let (mut depths, mut lower_counts) =
+            (memory::zeros(pattern.rows())?, memory::zeros(pattern.rows())?);
+        // All cores take the page faults, which would otherwise be half of the serial pass.
+        let rows =
+            depths.par_iter_mut().zip(&mut lower_counts).enumerate().with_min_len(CHUNK_ROWS);
+        rows.for_each(|(row, (depth, lower_count))| {
+            *depth = [0; 2];
+            *lower_count =
+                pattern.row(row).partition_point(|&column| (column as usize) < row) as u32;
+        });
+        let mut levels = Self { pattern: Arc::clone(a.pattern()), depths, lower_counts, count: 0 };
+        // The lower triangle alone nearly always decides, and checking that is parallel.
+        levels.descend::<false>();
+        if !levels.respect_upper_triangle() {
+            levels.descend::<true>();
+        }
+        Ok(levels)
+    }
+
+    /// The serial pass. With `BOTH`, each row also deepens the later rows that it refers to.
+    fn descend<const BOTH: bool>(&mut self) {
+        let (pattern, depths) = (&*self.pattern, &mut self.depths[..]);
+        let mut deepest = None;
+        for (row, &lower_count) in self.lower_counts.iter().enumerate() {
+            let (lower, rest) = pattern.row(row).split_at(lower_count as usize);
             let mut depth = depths[row];
-            let mut lower_count = 0;
-            for column in pattern.row(row).iter().map(|&column| column as usize) {
-                if column < row {
-                    depth = deepen(depth, depths[column], row - column);
-                    lower_count += 1;
-                } else if column > row {
+            for column in lower.iter().map(|&column| column as usize) {
+                depth = deepen(depth, depths[column], row - column);
+            }
+            depths[row] = depth;
+            deepest = deepest.max(Some(depth[LEVEL]));
+            if BOTH {
+                for column in later(rest, row) {
                     depths[column] = deepen(depths[column], depth, column - row);
                 }
             }
-            (depths[row], lower_counts[row]) = (depth, lower_count);
-            count = count.max(depth[LEVEL] as usize + 1);
         }
-        Ok(Self { pattern: Arc::clone(a.pattern()), depths, lower_counts, count })
+        self.count = deepest.map_or(0, |level| level as usize + 1);
+    }
+
+    fn respect_upper_triangle(&self) -> bool {
+        self.depths.par_iter().enumerate().with_min_len(CHUNK_ROWS).all(|(row, depth)| {
+            later(&self.pattern.row(row)[self.lower_counts[row] as usize..], row).all(|column| {
+                self.depths[column][LEVEL] > depth[LEVEL] && self.depths[column][RUN] >= depth[RUN]
+            })
+        })
     }
 
     /// The pattern that these are the levels of.

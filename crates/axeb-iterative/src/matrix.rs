@@ -111,8 +111,13 @@ impl<T: Scalar> Matrix<T> {
             weights: self.weights.ptr(),
             result: self.measures.ptr(),
         };
+        let mut launch = self.layout.over_rows(kernel);
+        // Threads share the cache lines of large blocks, which must last in L1 until all are done.
+        if self.layout.block_size * size_of::<T>() > 32 {
+            launch = launch.resident_threads(512);
+        }
         // SAFETY: the caller vouches for `source`, and the rest is ours.
-        unsafe { self.layout.over_rows(kernel).run(&self.layout.device) }
+        unsafe { launch.run(&self.layout.device) }
     }
 
     fn finish_load(&mut self) -> Result<()> {
@@ -165,7 +170,7 @@ impl<T: Scalar> Matrix<T> {
         to.expect(name, device, self.layout.rows())?;
         let kernel = Permute { sources, input: from.ptr(), output: to.ptr() };
         // SAFETY: both vectors were checked just now.
-        unsafe { self.layout.over_rows(kernel).run(device) }
+        unsafe { self.layout.over_rows(kernel).resident_threads(usize::MAX).run(device) }
     }
 
     /// [`Matrix::import`] for a vector that must be finite. Waits, and measures it.

@@ -26,7 +26,7 @@ pub struct System<T> {
     pub(crate) preconditioner: Box<dyn Preconditioner<T>>,
     /// Two vectors in the layout's order, free between calls.
     pub(crate) spare: [Buffer<T>; 2],
-    /// Whether the last update went through.
+    /// Whether the last update went through, and no launch has failed since.
     is_ready: bool,
     replaced_pivots: Option<usize>,
 }
@@ -111,10 +111,7 @@ impl<T: Scalar> System<T> {
     }
 
     pub(crate) fn check_ready(&self) -> Result<()> {
-        require!(
-            self.is_ready,
-            "the last update failed, so there is no matrix: update again first"
-        );
+        require!(self.is_ready, "the last update failed, or the device did: update again first");
         Ok(())
     }
 
@@ -143,7 +140,9 @@ impl<T: Scalar> System<T> {
         self.check_ready()?;
         self.device().clone().install(self.rows(), || {
             self.matrix.import("the input", input, &mut self.spare[0])?;
-            operation(self, self.spare[0].ptr(), self.spare[1].ptr())?;
+            // An application that stops halfway leaves the sweeps out of step until the next update.
+            operation(self, self.spare[0].ptr(), self.spare[1].ptr())
+                .inspect_err(|_| self.is_ready = false)?;
             self.matrix.export("the output", &self.spare[1], output)
         })
     }

@@ -38,7 +38,7 @@ pub mod halt {
 pub struct Targets {
     /// The bound on `|r|`.
     pub norm: f64,
-    /// The bound on `|weight_scale W r|`, which must hold as well.
+    /// The bound on `|weight_scale W x_scale r|`, which must hold as well.
     pub weighted_norm: f64,
     /// A bound on `|r|` that suffices by itself.
     pub sufficient_norm: f64,
@@ -62,7 +62,7 @@ pub struct State {
     pub targets: Targets,
     /// `|r|`.
     pub norm: f64,
-    /// `|weight_scale W r|`, or 0 without weights.
+    /// `|weight_scale W x_scale r|`, or 0 without weights.
     pub weighted_norm: f64,
     /// What the last product left: `w' y` and `y' y`.
     pub dots: Sums,
@@ -228,6 +228,7 @@ pub struct HalfStep<T> {
     length: C64,
     x_step: T,
     r_step: T,
+    x_scale: f64,
     weight_scale: f64,
     is_second: bool,
 }
@@ -236,7 +237,15 @@ impl<T: Scalar> HalfStep<T> {
     /// The first or the second half of an iteration on these vectors.
     pub fn new(vectors: Vectors<T>, is_second: bool) -> Self {
         let (x_step, r_step) = (T::ZERO, T::ZERO);
-        Self { vectors, length: C64::ZERO, x_step, r_step, weight_scale: 0.0, is_second }
+        Self {
+            vectors,
+            length: C64::ZERO,
+            x_step,
+            r_step,
+            x_scale: 0.0,
+            weight_scale: 0.0,
+            is_second,
+        }
     }
 }
 
@@ -250,7 +259,7 @@ impl<T: Scalar> Kernel for HalfStep<T> {
         self.length = length.unwrap_or(C64::ZERO);
         self.x_step = self.length.scaled(state.targets.x_scale).cast();
         self.r_step = (-self.length).cast();
-        self.weight_scale = state.targets.weight_scale;
+        (self.x_scale, self.weight_scale) = (state.targets.x_scale, state.targets.weight_scale);
     }
 
     #[inline(always)]
@@ -268,7 +277,9 @@ impl<T: Scalar> Kernel for HalfStep<T> {
         r.set(index, new_r);
         sums.add_dot(0, shadow, new_r);
         sums.0[2] += new_r.abs_squared();
-        sums.0[3] += new_r.cast::<T::Wide>().scaled(weight * self.weight_scale).abs_squared();
+        // One factor at a time, as their product may overflow.
+        let unscaled = new_r.cast::<T::Wide>().scaled(self.x_scale);
+        sums.0[3] += unscaled.scaled(weight).scaled(self.weight_scale).abs_squared();
     }
 
     #[inline(always)]

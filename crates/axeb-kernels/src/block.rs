@@ -128,16 +128,14 @@ fn prefetch_once(_line: Ptr<u8>) {
 }
 
 /// How a kernel reads a strip of values that another thread may have computed.
-pub(crate) trait Source: Copy {
+pub(crate) trait Source {
     /// Whether the values may still be pending.
     const POLLS: bool;
 }
 
 /// Values that are known to be there.
-#[derive(Clone, Copy)]
 pub(crate) struct Ready;
 /// Values that another GPU thread publishes.
-#[derive(Clone, Copy)]
 pub(crate) struct Awaited;
 
 impl Source for Ready {

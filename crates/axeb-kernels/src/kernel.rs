@@ -14,8 +14,6 @@ pub trait Kernel: Copy + Send + Sync {
     const SUMS: usize = 0;
     /// How many of those, from the first, are maxima; the rest are added up.
     const MAXIMA: usize = 0;
-    /// Whether a GPU thread needs so few registers that a multiprocessor can be filled.
-    const IS_LIGHT: bool = false;
 
     /// Reads scalars that earlier kernels left on the device.
     #[inline(always)]

@@ -19,8 +19,6 @@ pub struct Permute<T> {
 }
 
 impl<T: Scalar> Kernel for Permute<T> {
-    const IS_LIGHT: bool = true;
-
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, size: S, index: usize, _: &mut Sums) {
         self.output.set(index, self.input.get(source_of(size, self.sources, index)));

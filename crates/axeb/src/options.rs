@@ -56,7 +56,7 @@ impl Options {
         let Self { relaxation, threads, .. } = *self;
         require!(
             relaxation > 0.0 && (relaxation as f32).is_normal(),
-            "relaxation must be a positive number from 1e-37 to 1e38, not {relaxation}"
+            "relaxation must be a positive number from 1e-37 to 1e38, not {relaxation:?}"
         );
         if let Some(threads) = threads {
             require!(

@@ -12,7 +12,7 @@ use axeb_kernels::bicgstab::{State, Targets, halt};
 use axeb_kernels::scalar::{larger, normalizer};
 
 use crate::{Outcome, Progress, Stop, Stopping, System, Values};
-use workspace::{Scales, Workspace};
+use workspace::{Iterate, Scales, Workspace};
 
 /// Runs in a row that may fail to improve on the best residual.
 const FRUITLESS_RUNS: u32 = 4;
@@ -20,6 +20,8 @@ const FRUITLESS_RUNS: u32 = 4;
 const IMPROVEMENT: f64 = 0.9;
 /// A run that ends this many times worse than the best `x` is taken back.
 const SETBACK: f64 = 1e3;
+/// In units of epsilon: below this relative residual, any failure is put down to rounding.
+const ROUNDING_LEVEL: f64 = 1e3;
 /// The most iterations that a GPU runs before the host looks.
 const MAX_BATCH: u32 = 16;
 
@@ -89,8 +91,10 @@ struct Solve<'a, T> {
     /// [`Workspace::true_residual`] of `x = 0`.
     b_norms: Sums,
     half_steps: u32,
-    /// The excess of `best_x`, by the true residual or else by the recurrence.
+    /// The excess of `best_x`.
     best_excess: f64,
+    /// The recurrence's estimate for `promising_x`, if that is to be checked.
+    promising_excess: Option<f64>,
 }
 
 impl<'a, T: Scalar> Solve<'a, T> {
@@ -103,8 +107,8 @@ impl<'a, T: Scalar> Solve<'a, T> {
     ) -> Result<Self> {
         let extent = work.system.matrix.import_finite("b", b, &mut work.b)?;
         let plain = normalizer(extent.largest);
-        let scales = Scales { plain, weighted: normalizer(extent.largest_weighted * plain) };
-        let b_norms = work.true_residual(scales, false)?;
+        let scales = Scales { plain, weighted: normalizer(extent.largest_weighted) };
+        let b_norms = work.true_residual(scales, Iterate::Zero)?;
         Ok(Self {
             work,
             observe,
@@ -113,31 +117,22 @@ impl<'a, T: Scalar> Solve<'a, T> {
             b_norms,
             half_steps: 0,
             best_excess: f64::INFINITY,
+            promising_excess: None,
         })
     }
 
     fn finish(mut self, from_x: bool) -> Result<Outcome> {
-        let mut current = if from_x && self.b_norms.0[0] > 0.0 {
-            self.check()?
-        } else {
-            self.work.x.clear()?;
-            self.judge(self.b_norms)
-        };
-        self.keep_as_best(current.excess)?;
-        let (mut runs, mut fruitless, mut record) = (0u32, 0, current.excess);
+        let mut current = self.first_iterate(from_x)?;
+        self.keep_if_best(&current)?;
+        let (mut runs, mut fruitless) = (0u32, 0);
         let mut stop = Stop::IterationLimit;
         while !self.accepts(&current) && fruitless < FRUITLESS_RUNS && self.half_steps_left() > 0 {
+            let record = self.best_excess;
             // Where the residual has failed as a shadow, a random one is tried.
             stop = self.run(&current, if fruitless > 0 { runs.into() } else { 0 })?;
             runs += 1;
-            current = self.check()?;
-            if current.excess < self.best_excess {
-                self.keep_as_best(current.excess)?;
-            } else if !self.accepts(&current) && current.excess > SETBACK * self.best_excess {
-                current = self.return_to_best()?;
-            }
-            fruitless = if current.excess < IMPROVEMENT * record { 0 } else { fruitless + 1 };
-            record = record.min(current.excess);
+            current = self.review_run()?;
+            fruitless = if self.best_excess < IMPROVEMENT * record { 0 } else { fruitless + 1 };
         }
         if !self.accepts(&current) && current.excess > self.best_excess {
             current = self.return_to_best()?;
@@ -146,9 +141,47 @@ impl<'a, T: Scalar> Solve<'a, T> {
             stop = Stop::Converged;
         } else if fruitless < FRUITLESS_RUNS {
             stop = Stop::IterationLimit;
+        } else if current.residual.relative <= ROUNDING_LEVEL * T::EPSILON {
+            stop = Stop::Stagnation;
         }
         let (iterations, restarts) = (self.iterations(), runs.saturating_sub(1));
         Ok(Outcome { stop, iterations, restarts, residual: current.residual })
+    }
+
+    /// The caller's `x`, unless `b` is 0 or the residual overflows; else 0.
+    fn first_iterate(&mut self, from_x: bool) -> Result<Checked> {
+        if !from_x {
+            self.work.x.clear()?;
+            return Ok(self.judge(self.b_norms));
+        }
+        let given = self.check(Iterate::Current)?;
+        if self.b_norms.0[0] > 0.0 && given.excess.is_finite() {
+            return Ok(given);
+        }
+        self.work.x.clear()?;
+        self.check(Iterate::Current)
+    }
+
+    /// Checks what a run has left, and returns the iterate to go on from.
+    fn review_run(&mut self) -> Result<Checked> {
+        let mut current = self.check(Iterate::Current)?;
+        if self.accepts(&current) {
+            return Ok(current);
+        }
+        self.keep_if_best(&current)?;
+        if self.promising_excess.take().is_some_and(|estimate| estimate < self.best_excess) {
+            let promising = self.check(Iterate::Promising)?;
+            if promising.excess < self.best_excess {
+                self.best_excess = promising.excess;
+                self.work.best_x.copy_from(&self.work.promising_x)?;
+            }
+            current = self.check(Iterate::Current)?;
+        }
+        if current.excess > SETBACK * self.best_excess {
+            self.return_to_best()
+        } else {
+            Ok(current)
+        }
     }
 
     /// Runs the recurrence from the true residual until it halts. Returns what to say if the solve
@@ -188,8 +221,9 @@ impl<'a, T: Scalar> Solve<'a, T> {
     fn note_progress(&mut self, state: &State) -> Result<()> {
         let estimate =
             self.judge(Sums([0.0, 0.0, state.norm.powi(2), state.weighted_norm.powi(2)]));
-        if estimate.excess < 0.5 * self.best_excess {
-            self.keep_as_best(estimate.excess)?;
+        if estimate.excess < 0.5 * self.promising_excess.unwrap_or(self.best_excess) {
+            self.promising_excess = Some(estimate.excess);
+            self.work.promising_x.copy_from(&self.work.x)?;
         }
         let iterations = self.iterations();
         (self.observe)(Progress {
@@ -200,8 +234,9 @@ impl<'a, T: Scalar> Solve<'a, T> {
         Ok(())
     }
 
-    fn check(&mut self) -> Result<Checked> {
-        let norms = self.work.true_residual(self.scales, true)?;
+    /// Also leaves the true residual in `r`, where the next run starts from it.
+    fn check(&mut self, iterate: Iterate) -> Result<Checked> {
+        let norms = self.work.true_residual(self.scales, iterate)?;
         Ok(self.judge(norms))
     }
 
@@ -209,7 +244,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
         let Sums([b_max, _, b_squared, weighted_b_squared]) = self.b_norms;
         // The sum of squares of a tiny residual underflows, and its largest entry does not.
         let norm = larger(r_squared.sqrt(), r_max);
-        let a_x = self.work.system.matrix.norm * self.scales.plain * x_max;
+        let a_x = self.work.system.matrix.norm * (x_max * self.scales.plain);
         let mut residual = Residual {
             norm: norm / self.scales.plain,
             relative: Residual::ratio(norm, b_squared.sqrt()),
@@ -227,16 +262,17 @@ impl<'a, T: Scalar> Solve<'a, T> {
         self.stopping.tolerance.accepts(&checked.residual)
     }
 
-    fn keep_as_best(&mut self, excess: f64) -> Result<()> {
-        self.best_excess = excess;
-        self.work.best_x.copy_from(&self.work.x)
+    fn keep_if_best(&mut self, current: &Checked) -> Result<()> {
+        if current.excess <= self.best_excess {
+            self.best_excess = current.excess;
+            self.work.best_x.copy_from(&self.work.x)?;
+        }
+        Ok(())
     }
 
     fn return_to_best(&mut self) -> Result<Checked> {
         self.work.x.copy_from(&self.work.best_x)?;
-        let checked = self.check()?;
-        self.best_excess = checked.excess;
-        Ok(checked)
+        self.check(Iterate::Current)
     }
 
     fn half_steps_left(&self) -> u32 {

@@ -15,8 +15,16 @@ use crate::System;
 pub(super) struct Scales {
     /// For `b`.
     pub plain: f64,
-    /// For `W b`, on top of `plain`.
+    /// For `W b`.
     pub weighted: f64,
+}
+
+/// Which `x`.
+#[derive(Clone, Copy)]
+pub(super) enum Iterate {
+    Zero,
+    Current,
+    Promising,
 }
 
 /// A system and the vectors to solve it with, all in the layout's order.
@@ -24,7 +32,10 @@ pub(super) struct Workspace<T> {
     pub system: System<T>,
     pub b: Buffer<T>,
     pub x: Buffer<T>,
+    /// The best `x` by its true residual.
     pub best_x: Buffer<T>,
+    /// The best `x` of the current run by the recurrence, which may be mistaken.
+    pub promising_x: Buffer<T>,
     r: Buffer<T>,
     shadow: Buffer<T>,
     p: Buffer<T>,
@@ -44,6 +55,7 @@ impl<T: Scalar> Workspace<T> {
             b: vector()?,
             x: vector()?,
             best_x: vector()?,
+            promising_x: vector()?,
             r: vector()?,
             shadow: vector()?,
             p: vector()?,
@@ -70,15 +82,19 @@ impl<T: Scalar> Workspace<T> {
         }
     }
 
-    /// Sets `r` to the scaled true residual of `x`, or of 0, and returns [`TrueResidual::result`].
-    pub fn true_residual(&mut self, scales: Scales, of_x: bool) -> Result<Sums> {
+    /// Sets `r` to the scaled true residual of an iterate, and returns [`TrueResidual::result`].
+    pub fn true_residual(&mut self, scales: Scales, of: Iterate) -> Result<Sums> {
         let matrix = &self.system.matrix;
         let kernel = TrueResidual {
             layout: matrix.layout.arrays(),
             values: matrix.values.ptr(),
             weights: matrix.weights.ptr(),
             b: self.b.ptr(),
-            x: if of_x { self.x.ptr() } else { Ptr::NULL },
+            x: match of {
+                Iterate::Zero => Ptr::NULL,
+                Iterate::Current => self.x.ptr(),
+                Iterate::Promising => self.promising_x.ptr(),
+            },
             r: self.r.ptr(),
             scale: scales.plain,
             weight_scale: scales.weighted,

@@ -73,7 +73,8 @@ impl<T: Scalar> Factorization<T> {
         let warps = self.block(layout, gpu).resident * WARPS * gpu.multiprocessors;
         let (few, all) =
             ((SPLIT_LEVELS * layout.mean_width / warps).max(1), slice_rows(layout.block_size));
-        if self.spill.is_empty() && 3 * few <= all { few } else { all }
+        let turns_fit_tickets = layout.slices * all <= i32::MAX as usize;
+        if self.spill.is_empty() && 3 * few <= all && turns_fit_tickets { few } else { all }
     }
 
     /// Returns how many diagonal entries were replaced.

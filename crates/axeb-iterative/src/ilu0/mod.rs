@@ -33,6 +33,7 @@ impl<T: Scalar> Ilu0<T> {
 
 impl<T: Scalar> Preconditioner<T> for Ilu0<T> {
     fn update(&mut self, matrix: &Matrix<T>) -> Result<Option<usize>> {
+        self.sweeps.reset()?;
         // SAFETY: all was sized for this matrix in `analyze`.
         unsafe { self.factorization.run(matrix, &mut self.factor).map(Some) }
     }

@@ -41,9 +41,14 @@ impl<T: Scalar> Sweeps<T> {
                 Launch::new(kernel, layout.block_rows).block_size(layout.block_size).run(device)?
             };
         }
-        let mut halfway = device.zeros(device.gpu_info().map_or(0, |_| layout.rows()))?;
-        halfway.fill_bytes(0..halfway.len(), PENDING_BYTE)?;
+        let halfway = device.zeros(device.gpu_info().map_or(0, |_| layout.rows()))?;
+
         Ok(Self { relaxation: T::from_real(relaxation), sources: [forward, backward], halfway })
+    }
+
+    /// Must come before the first run, and after one that failed.
+    pub fn reset(&mut self) -> Result<()> {
+        self.halfway.fill_bytes(0..self.halfway.len(), PENDING_BYTE)
     }
 
     /// # Safety

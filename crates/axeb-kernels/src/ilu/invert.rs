@@ -19,8 +19,9 @@ pub(super) const fn scratch_len(block_size: usize, is_fixed: bool) -> usize {
     (block_size * (block_size + 1) + tableau) | 1
 }
 
-/// Beside each row of `D'`, the tableau has the row's original number and its scale.
-const EXTRA_COLUMNS: usize = 2;
+/// Beside each row of `D'`, the tableau has the row's original number and its scale, which move
+/// with it, and then the scale of the column of that number.
+const EXTRA_COLUMNS: usize = 3;
 
 /// An LU factorisation in the making. Counted loops over it unroll, so it can live in registers.
 struct Tableau<T, S> {
@@ -38,16 +39,23 @@ impl<T: Scalar, S: BlockSize> Tableau<T, S> {
         }
     }
 
-    /// Takes `D'`, with each row scaled to a largest entry near 1.
+    /// Takes `D'`, with its columns and then its rows scaled to a largest entry near 1.
     #[inline(always)]
     unsafe fn load(&mut self, block: Block<T>) {
         let b = self.size.get();
-        for row in 0..b {
-            let largest =
-                (0..b).map(|column| block.column(row).get(column).abs()).fold(0.0, plain_max);
-            let scale = T::from_real(normalizer(largest));
-            for column in 0..b {
+        for column in 0..b {
+            let magnitudes = (0..b).map(|row| block.column(row).get(column).abs());
+            let scale = T::from_real(normalizer(magnitudes.fold(0.0, plain_max)));
+            for row in 0..b {
                 *self.at(row, column) = block.column(row).get(column) * scale;
+            }
+            *self.at(column, b + 2) = scale;
+        }
+        for row in 0..b {
+            let magnitudes = (0..b).map(|column| self.at(row, column).abs());
+            let scale = T::from_real(normalizer(magnitudes.fold(0.0, plain_max)));
+            for column in 0..b {
+                *self.at(row, column) = *self.at(row, column) * scale;
             }
             *self.at(row, b) = T::from_real(row as f64);
             *self.at(row, b + 1) = scale;
@@ -61,7 +69,7 @@ impl<T: Scalar, S: BlockSize> Tableau<T, S> {
         for step in 0..b {
             for row in step + 1..b {
                 let is_larger = self.at(row, step).abs() > self.at(step, step).abs();
-                for column in 0..if S::IS_FIXED || is_larger { b + EXTRA_COLUMNS } else { 0 } {
+                for column in 0..if S::IS_FIXED || is_larger { b + 2 } else { 0 } {
                     let (upper, lower) = (*self.at(step, column), *self.at(row, column));
                     *self.at(step, column) = if is_larger { lower } else { upper };
                     *self.at(row, column) = if is_larger { upper } else { lower };
@@ -104,7 +112,9 @@ impl<T: Scalar, S: BlockSize> Tableau<T, S> {
                 sum = (-*self.at(row, column)).mul_add(x(column).get(0), sum);
             }
             x(row).set(0, sum * *self.at(row, row));
-            inverse.column(row).set(line, x(row).get(0));
+        }
+        for row in 0..b {
+            inverse.column(row).set(line, x(row).get(0) * *self.at(row, b + 2));
         }
     }
 }

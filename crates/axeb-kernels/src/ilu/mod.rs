@@ -12,7 +12,7 @@ mod eliminate;
 mod factor;
 mod invert;
 mod links;
-mod patience;
+
 mod relay;
 mod sources;
 mod sweep;

@@ -245,7 +245,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
         let (known, addresses);
         if WIDE {
             known = first_term()
-                - self.sweep.row_sum(part).warp::<S, 32>(self.size, held as u32, Awaited);
+                - self.sweep.row_sum(part).warp::<S, Awaited, 32>(self.size, held as u32);
             addresses = self.await_results(held, row, sources);
         } else {
             addresses = self.await_results(held, row, sources);

@@ -7,8 +7,7 @@
 
 use core::ops::Range;
 
-use super::patience::Patient;
-use super::{Queue, slice_rows};
+use super::Queue;
 use crate::block::{
     Awaited, BlockSize, LARGEST_FIXED, Ready, batch_within, load_strip, product, store_strip,
     stream_past,
@@ -127,8 +126,7 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
     /// A warp takes a slice and a lane a scalar row, which polls for the results that it needs.
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, size: S, _: usize, _: &mut Sums) {
-        let (turns, warps) = (self.queue.len, simt::blocks() * simt::warps());
-        let recent = (warps * slice_rows(size.get())) as u32;
+        let turns = self.queue.len;
         while let Some(turn) = self.queue.claim(turns) {
             let part =
                 self.part(self.queue.slice(if FORWARD { turn } else { turns - 1 - turn }) as u32);
@@ -137,14 +135,12 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
                 self.store((part.first_position as usize * size.get() + line) as u32, value)
             };
 
-            row_sum.prefetch(size);
             if S::IS_FIXED {
                 let first_term = self.first_term(size, part, simt::lane().min(lines - 1));
-                let patient = Patient::<FORWARD> { own_position: part.first_position, recent };
                 let sum = if 2 * part.width() <= polled_entries::<T>(S::STRIP) {
-                    row_sum.warp::<S, { POLLED_BYTES / 2 }>(size, 0, patient)
+                    row_sum.warp::<S, Awaited, { POLLED_BYTES / 2 }>(size, 0)
                 } else {
-                    row_sum.warp::<S, POLLED_BYTES>(size, 0, patient)
+                    row_sum.warp::<S, Awaited, POLLED_BYTES>(size, 0)
                 };
                 if simt::lane() < lines {
                     store(simt::lane(), first_term - sum);
@@ -153,7 +149,7 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
             }
             for line in strided(simt::lane(), lines, WARP) {
                 let first_term = self.first_term(size, part, line);
-                store(line, first_term - row_sum.lane::<S, 32>(size, Share::whole(line), Awaited));
+                store(line, first_term - row_sum.lane::<S, Awaited, 32>(size, Share::whole(line)));
             }
         }
     }

@@ -43,10 +43,10 @@ impl<T: Scalar> Multiply<T> {
     #[inline(always)]
     unsafe fn part_sum<S: BlockSize>(size: S, part: &RowSum<T>) -> T {
         match S::STRIP * size_of::<T>() {
-            ..=4 => part.warp::<S, 16>(size, 0, Ready),
-            5..=8 => part.warp::<S, 32>(size, 0, Ready),
-            9..=16 => part.warp::<S, 48>(size, 0, Ready),
-            _ => part.warp::<S, 72>(size, 0, Ready),
+            ..=4 => part.warp::<S, Ready, 16>(size, 0),
+            5..=8 => part.warp::<S, Ready, 32>(size, 0),
+            9..=16 => part.warp::<S, Ready, 48>(size, 0),
+            _ => part.warp::<S, Ready, 72>(size, 0),
         }
     }
 
@@ -93,9 +93,9 @@ impl<T: Scalar> Kernel for Multiply<T> {
             let (lower, upper) = (self.row_sum(lower), self.row_sum(upper));
             if !S::IS_FIXED {
                 for line in strided(simt::lane(), lines, WARP) {
-                    let y = lower.lane::<S, 32>(size, Share::whole(line), Ready)
+                    let y = lower.lane::<S, Ready, 32>(size, Share::whole(line))
                         + self.diagonal_term(size, lower.part, line)
-                        + upper.lane::<S, 32>(size, Share::whole(line), Ready);
+                        + upper.lane::<S, Ready, 32>(size, Share::whole(line));
                     self.store(first + line, y, self.w.get(first + line), sums);
                 }
             } else if lines > 0 {

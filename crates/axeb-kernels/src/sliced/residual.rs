@@ -27,9 +27,9 @@ pub struct TrueResidual<T> {
     pub r: Ptr<T>,
     /// Brings `b` near 1.
     pub scale: f64,
-    /// Brings `W scale b` near 1.
+    /// Brings `W b` near 1.
     pub weight_scale: f64,
-    /// Receives `|r|inf`, `|x|inf`, `|r|^2` and `|weight_scale W r|^2`.
+    /// Receives `|r|inf`, `|x|inf`, `|r|^2` and `|weight_scale W (b - A x)|^2`.
     pub result: Ptr<Sums>,
 }
 
@@ -63,7 +63,7 @@ impl<T: Scalar> Kernel for TrueResidual<T> {
         }
         self.r.set(scalar_row, r.value().scaled(self.scale).cast());
         let magnitude = r.magnitude::<T>() * self.scale;
-        let weighted = magnitude * (self.weights.get(scalar_row) * self.weight_scale);
+        let weighted = r.magnitude::<T>() * self.weights.get(scalar_row) * self.weight_scale;
         sums.raise(0, magnitude);
         sums.0[2] += magnitude * magnitude;
         sums.0[3] += weighted * weighted;

@@ -9,31 +9,6 @@ use crate::ptr::quotient;
 use crate::simt::{self, WARP};
 use crate::{Ptr, Scalar};
 
-/// How the lanes of a warp fetch the strips of `x` that a batch of entries multiplies.
-pub(crate) trait Gather: Copy {
-    /// `strip_at` gives the address for a position. [`PADDING`] gives zeros.
-    unsafe fn gather<T: Scalar, S: BlockSize>(
-        self,
-        batch: usize,
-        positions: &[u32; MOST_BATCHED],
-        strip_at: impl Fn(u32) -> Ptr<T>,
-    ) -> [Strip<T>; MOST_BATCHED];
-}
-
-/// Each lane for itself.
-impl<F: Source> Gather for F {
-    #[inline(always)]
-    unsafe fn gather<T: Scalar, S: BlockSize>(
-        self,
-        batch: usize,
-        positions: &[u32; MOST_BATCHED],
-        strip_at: impl Fn(u32) -> Ptr<T>,
-    ) -> [Strip<T>; MOST_BATCHED] {
-        let wanted = positions.map(|position| position != PADDING);
-        gather_strips::<T, S, F>(batch, wanted, |turn| strip_at(positions[turn]))
-    }
-}
-
 /// A GPU thread's share of a part.
 #[derive(Clone, Copy)]
 pub(crate) struct Share {
@@ -90,11 +65,10 @@ impl<T: Scalar> RowSum<T> {
     /// On the GPU: one thread's share of the sum, again the nearest entries last. It loads as many
     /// entries at once as have their values in `BYTES` of registers.
     #[inline(always)]
-    pub unsafe fn lane<S: BlockSize, const BYTES: usize>(
+    pub unsafe fn lane<S: BlockSize, F: Source, const BYTES: usize>(
         &self,
         size: S,
         share: Share,
-        fetch: impl Gather,
     ) -> T {
         let (b, batch) = (size.get(), batch_within(BYTES, S::STRIP * size_of::<T>()));
         let Part { first_slot, rows, width, .. } = self.part;
@@ -128,8 +102,13 @@ impl<T: Scalar> RowSum<T> {
                         next = simt::offset(next, rows, S::STRIP as u32);
                     }
                 }
-                let strip_at = |position| simt::offset(self.x.at(first_column), position, b as u32);
-                let x = fetch.gather::<T, S>(batch, &positions, strip_at);
+                let source =
+                    |turn: usize| simt::offset(self.x.at(first_column), positions[turn], b as u32);
+                let x = gather_strips::<T, S, F>(
+                    batch,
+                    positions.map(|position| position != PADDING),
+                    source,
+                );
                 for turn in 0..batch {
                     for column in 0..S::STRIP {
                         sum = entries[turn][column].mul_add(x[turn][column], sum);
@@ -144,11 +123,10 @@ impl<T: Scalar> RowSum<T> {
     /// [`RowSum::lane`] for a whole warp and a fixed block size: lane `l` gets line `l`, over the
     /// entries from `first` on. Where the slice leaves lanes idle, they share its long rows.
     #[inline(always)]
-    pub unsafe fn warp<S: BlockSize, const BYTES: usize>(
+    pub unsafe fn warp<S: BlockSize, F: Source, const BYTES: usize>(
         &self,
         size: S,
         first: u32,
-        fetch: impl Gather,
     ) -> T {
         let (lane, lines) = (simt::lane() as u32, self.part.rows * size.get() as u32);
         let mut share =
@@ -160,18 +138,11 @@ impl<T: Scalar> RowSum<T> {
             share.way = quotient(lane as usize, lines as usize) as u32;
             share.line = lane - share.way * lines;
         }
-        let mut sum = self.lane::<S, BYTES>(size, share, fetch);
+        let mut sum = self.lane::<S, F, BYTES>(size, share);
         while share.ways > 1 {
             share.ways /= 2;
             sum = sum + simt::shuffle(sum, (lane + share.ways * lines) as usize);
         }
         sum
-    }
-
-    /// Starts to fetch the part's values and columns.
-    #[inline(always)]
-    pub unsafe fn prefetch(&self, size: impl BlockSize) {
-        self.part.prefetch(self.values, size.get().pow(2));
-        self.part.prefetch(self.columns, 1);
     }
 }

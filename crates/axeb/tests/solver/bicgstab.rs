@@ -18,6 +18,7 @@ tests! {
         extreme_scales_give_the_same_x,
         a_breakdown_is_overcome_by_a_restart,
         singular_systems_are_errors,
+        a_solution_past_the_largest_number_is_an_error,
         the_iteration_limit_leaves_the_best_x,
         the_absolute_tolerance_suffices,
         values_that_are_not_finite_are_named,
@@ -90,8 +91,10 @@ fn an_exact_start_or_a_zero_rhs_takes_no_iterations(target: Target) {
         assert_eq!(solver.solve_from(b, x0).unwrap(), *expected);
         assert_eq!(solver.report().iterations, Some(0.0));
     }
-    let wrong = vec![1e3; a.rows()];
-    assert!(relative_residual(&a, &solver.solve_from(&b, &wrong).unwrap(), &b) <= 1e-8);
+    for wrong in [1e3, 1e300] {
+        let x = solver.solve_from(&b, &vec![wrong; a.rows()]).unwrap();
+        assert!(relative_residual(&a, &x, &b) <= 1e-8);
+    }
 }
 
 fn extreme_scales_give_the_same_x(target: Target) {
@@ -128,6 +131,14 @@ fn singular_systems_are_errors(target: Target) {
     }
     let unsolved = unsolved(solver(target, &from_rows(1, [[0.0]]), Precond::None).solve(&[1.0]));
     assert_eq!(unsolved.report.stop, Some(Stop::Breakdown));
+}
+
+fn a_solution_past_the_largest_number_is_an_error(target: Target) {
+    let a = from_rows(1, [[1e240, 0.0], [0.0, 1e-300]]);
+    for precond in BOTH {
+        let unsolved = unsolved(solver(target, &a, precond).solve(&[1e279, 1e50]));
+        assert_ne!(unsolved.report.stop, Some(Stop::Converged));
+    }
 }
 
 fn the_iteration_limit_leaves_the_best_x(target: Target) {
@@ -226,7 +237,7 @@ fn penalty_rows_hide_no_error(target: Target) {
 }
 
 fn a_pure_neumann_problem_needs_a_consistent_rhs(target: Target) {
-    for graph in [Graph::band(200, 1), Graph::grid([20, 20, 1])] {
+    for graph in [Graph::band(200, 1), Graph::grid([10, 10, 1]), Graph::grid([20, 20, 1])] {
         let pattern = graph.matrix::<f64>(1, &mut Random::new(0));
         let degree = |row| pattern.pattern().row(row).len() as f64 - 1.0;
         let a = changed(&pattern, |row, column, _| if row == column { degree(row) } else { -1.0 });
@@ -234,7 +245,13 @@ fn a_pure_neumann_problem_needs_a_consistent_rhs(target: Target) {
         let mut solver = Solver::new(&a, &Options { max_iter: 2000, ..target.options() }).unwrap();
         assert!(relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-8);
         b[3] += 1.0;
-        assert_ne!(unsolved(solver.solve(&b)).report.stop, Some(Stop::Converged));
+        for b in [b.clone(), (0..b.len()).map(|row| f64::from(row == 0)).collect()] {
+            let unsolved = unsolved(solver.solve(&b));
+            assert!(
+                relative_residual(&a, unsolved.best_x().unwrap(), &b) <= 1.0,
+                "worse than x = 0"
+            );
+        }
     }
 }
 

@@ -143,9 +143,12 @@ fn diagonal_blocks_are_pivoted(target: Target) {
 
 fn no_scaling_of_a_block_makes_it_singular(target: Target) {
     let plain = from_rows(3, [[1.0, 1.0, 1.0], [1.0, 2.0, 3.0], [0.0, 1.0, 1.0]]);
-    let (row_scales, column_scales) = ([1e-90, 1.0, 1e70], [1e20, 1.0, 1e-40]);
-    let a = changed(&plain, |row, column, value| row_scales[row] * value * column_scales[column]);
-    assert_inverts(target, &a, &column_scales.map(|scale| 1.0 / scale), 1e-13);
+    let (wide, narrow) = ([1e-170, 1.0, 1e170], [1e20, 1.0, 1e-40]);
+    for (row_scales, column_scales) in [(wide, narrow), (narrow, wide.map(f64::sqrt))] {
+        let a =
+            changed(&plain, |row, column, value| row_scales[row] * value * column_scales[column]);
+        assert_inverts(target, &a, &column_scales.map(|scale| 1.0 / scale), 1e-13);
+    }
 }
 
 fn failure<T: Scalar>(target: Target, a: &SparseMatrix<T>) -> Cause {
