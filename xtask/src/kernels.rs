@@ -58,9 +58,7 @@ fn compile() -> Result<String> {
             .arg("--")
             .arg(format!("--emit=asm={}", ptx.display())),
     )
-    .context(
-        "compiling kernels needs the standard library's source: rustup component add rust-src",
-    )?;
+    .context("the kernels did not compile (they need `rustup component add rust-src`)")?;
     Ok(fs::read_to_string(ptx)?)
 }
 

@@ -12,7 +12,6 @@ mod eliminate;
 mod factor;
 mod invert;
 mod links;
-
 mod relay;
 mod sources;
 mod sweep;
