@@ -150,13 +150,14 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
             (part, sources, taken) = (next, next_sources, taken + 1);
             turn += warps;
         }
-        // Somebody has to answer the last step's arrival.
+        // Somebody has to meet the last step at its barrier.
         if turn < turns + self.relay.tiles.step_slices as u32 {
             self.wait_for_previous();
         }
     }
 
-    /// A barrier joins two groups: one arrives, and the other waits.
+    /// A barrier joins two groups, and both wait at it. The earlier one could just arrive, but
+    /// `compute-sanitizer` does not follow that, and could then not check the ring for races.
     #[inline(always)]
     unsafe fn wait_for_previous(&self) {
         simt::barrier_wait(self.own_barrier, 2 * self.relay.tiles.step_slices * WARP);
@@ -164,7 +165,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
 
     #[inline(always)]
     unsafe fn release_next(&self) {
-        simt::barrier_arrive(self.next_barrier, 2 * self.relay.tiles.step_slices * WARP);
+        simt::barrier_wait(self.next_barrier, 2 * self.relay.tiles.step_slices * WARP);
     }
 
     #[inline(always)]
@@ -266,11 +267,11 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
         }
         let result = chains[0] + chains[1];
         simt::store_shared_if(is_own, own_address, result);
-        self.release_next();
-
+        // Published first, as the next group may be polling for it on its way to the barrier.
         if is_own {
             self.sweep.store(position * Self::B + self.component, result);
         }
+        self.release_next();
     }
 
     /// Polls for the results that the ring will not have, one component a lane, and puts them in

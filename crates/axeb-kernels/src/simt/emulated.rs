@@ -62,18 +62,12 @@ fn suspend(wait: Wait) {
     CURRENT.set(own);
 }
 
-/// Returns whether this arrival completed the barrier.
-fn arrive(barrier: &Barrier, threads: usize) -> bool {
-    let completes = barrier.arrived.get() + 1 == threads;
-    barrier.arrived.set(if completes { 0 } else { barrier.arrived.get() + 1 });
-    barrier.completions.set(barrier.completions.get() + u64::from(completes));
-    completes
-}
-
 fn wait_at(barrier: &Barrier, threads: usize) {
-    if !arrive(barrier, threads) {
-        suspend(Wait::Barrier(barrier, barrier.completions.get()));
+    if barrier.arrived.replace(barrier.arrived.get() + 1) + 1 < threads {
+        return suspend(Wait::Barrier(barrier, barrier.completions.get()));
     }
+    barrier.arrived.set(0);
+    barrier.completions.set(barrier.completions.get() + 1);
 }
 
 /// What every lane of the warp passed.
@@ -178,12 +172,6 @@ pub unsafe fn sync_block() {
 
 pub unsafe fn barrier_wait(id: usize, threads: usize) {
     wait_at(&current().block.barriers[id], threads);
-}
-
-pub unsafe fn barrier_arrive(id: usize, threads: usize) {
-    // The hardware counts whole warps.
-    sync_warp();
-    arrive(&current().block.barriers[id], threads);
 }
 
 pub unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {

@@ -182,12 +182,6 @@ pub unsafe fn barrier_wait(id: usize, threads: usize) {
     asm!("barrier.sync {}, {};", in(reg32) id as u32, in(reg32) threads as u32);
 }
 
-/// Counts as reaching barrier `id`, and goes on.
-#[inline(always)]
-pub unsafe fn barrier_arrive(id: usize, threads: usize) {
-    asm!("barrier.arrive {}, {};", in(reg32) id as u32, in(reg32) threads as u32);
-}
-
 #[inline(always)]
 pub unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
     let received;
