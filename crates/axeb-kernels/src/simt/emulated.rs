@@ -3,14 +3,16 @@
 
 #![cfg_attr(not(feature = "emulator"), allow(dead_code))]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
+use super::races::Races;
 use super::{WARP, lane, warp};
 use crate::{Ptr, Scalar};
 
 #[derive(Default)]
 pub(super) struct Barrier {
-    arrived: Cell<usize>,
+    /// The warp of each thread that has arrived.
+    arrived: RefCell<Vec<usize>>,
     pub completions: Cell<u64>,
 }
 
@@ -27,6 +29,7 @@ pub(super) struct Block {
     pub barriers: [Barrier; 16],
     pub warps: Vec<Warp>,
     pub shared: Vec<Cell<u128>>,
+    pub races: RefCell<Races>,
     /// Set by a store that another thread may be polling.
     pub published: Cell<bool>,
 }
@@ -63,10 +66,14 @@ fn suspend(wait: Wait) {
 }
 
 fn wait_at(barrier: &Barrier, threads: usize) {
-    if barrier.arrived.replace(barrier.arrived.get() + 1) + 1 < threads {
+    barrier.arrived.borrow_mut().push(warp());
+    if barrier.arrived.borrow().len() < threads {
         return suspend(Wait::Barrier(barrier, barrier.completions.get()));
     }
-    barrier.arrived.set(0);
+    let mut warps = barrier.arrived.take();
+    warps.sort_unstable();
+    warps.dedup();
+    current().block.races.borrow_mut().meet(&warps);
     barrier.completions.set(barrier.completions.get() + 1);
 }
 
@@ -116,18 +123,20 @@ pub unsafe fn shared_address<T>(index: usize) -> u32 {
     (index * size_of::<T>()) as u32
 }
 
-unsafe fn shared_element<T: Scalar>(address: u32) -> Ptr<T> {
+unsafe fn shared_element<T: Scalar>(address: u32, writes: bool) -> Ptr<T> {
+    let is_ordered = current().block.races.borrow_mut().access(address, (warp(), lane()), writes);
+    assert!(is_ordered, "a race at byte {address} of shared memory");
     let bytes = size_of_val(current().block.shared.as_slice());
     assert!(address as usize + size_of::<T>() <= bytes, "access past the end of shared memory");
     shared::<T>().at(address as usize / size_of::<T>())
 }
 
 pub unsafe fn load_shared<T: Scalar>(address: u32) -> T {
-    shared_element::<T>(address).get(0)
+    shared_element::<T>(address, false).get(0)
 }
 
 pub unsafe fn store_shared<T: Scalar>(address: u32, value: T) {
-    shared_element(address).set(0, value);
+    shared_element(address, true).set(0, value);
 }
 
 pub unsafe fn store_shared_if<T: Scalar>(condition: bool, address: u32, value: T) {

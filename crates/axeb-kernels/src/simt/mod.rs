@@ -7,6 +7,9 @@
 mod emulated;
 #[cfg(target_arch = "nvptx64")]
 mod ptx;
+#[cfg(not(target_arch = "nvptx64"))]
+#[cfg_attr(not(feature = "emulator"), allow(dead_code))]
+mod races;
 #[cfg(feature = "emulator")]
 pub mod scheduler;
 

@@ -11,6 +11,7 @@ use corosensei::{Coroutine, CoroutineResult};
 
 use super::WARP;
 use super::emulated::{Block, CURRENT, Thread, Wait};
+use super::races::Races;
 use crate::scalar::split_mix;
 
 const STACK_BYTES: usize = 256 << 10;
@@ -101,6 +102,7 @@ fn new_block(grid: &Grid, index: usize) -> Block {
         warps: (0..grid.threads / WARP).map(|_| Default::default()).collect(),
         // NaNs, so that reading before writing shows.
         shared: vec![Cell::new(u128::MAX); grid.shared_bytes.div_ceil(16)],
+        races: RefCell::new(Races::new(grid.threads / WARP)),
         published: Cell::new(false),
     }
 }
