@@ -2,7 +2,6 @@
 
 use axeb_core::{Error, Result, Scalar};
 use axeb_device::{Buffer, GpuInfo, Grid, Launch};
-
 use axeb_kernels::ilu::{CPU_NEARBY_BYTES, Factor, Fault, FindLinks, Link, slice_rows};
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
 use axeb_kernels::{Ptr, Sums};

@@ -2,7 +2,6 @@
 
 use axeb_core::{Result, Scalar};
 use axeb_device::{Buffer, GpuInfo, Grid, Halt, Launch};
-
 use axeb_kernels::Ptr;
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::{FindSources, RelaySweep, SLACK_SLOTS, Sources, Sweep};
@@ -42,7 +41,6 @@ impl<T: Scalar> Sweeps<T> {
             };
         }
         let halfway = device.zeros(device.gpu_info().map_or(0, |_| layout.rows()))?;
-
         Ok(Self { relaxation: T::from_real(relaxation), sources: [forward, backward], halfway })
     }
 

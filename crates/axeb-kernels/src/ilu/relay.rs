@@ -157,7 +157,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
     }
 
     /// A barrier joins two groups, and both wait at it. The earlier one could just arrive, but
-    /// `compute-sanitizer` does not follow that, and could then not check the ring for races.
+    /// `racecheck` then reports nearly every handover as a race.
     #[inline(always)]
     unsafe fn wait_for_previous(&self) {
         simt::barrier_wait(self.own_barrier, 2 * self.relay.tiles.step_slices * WARP);

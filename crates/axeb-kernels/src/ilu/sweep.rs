@@ -37,7 +37,7 @@ pub struct Sweep<T, const FORWARD: bool> {
     pub layout: Layout,
     /// Its slices. For the GPU only.
     pub queue: Queue,
-    /// The factor: a block for each slot, and then [`super::SLACK_SLOTS`]. All of it is finite.
+    /// The factor: a finite block for each slot, and with tiles [`super::SLACK_SLOTS`] more.
     pub factor: Ptr<T>,
     /// `d` or `t`.
     pub input: Ptr<T>,
