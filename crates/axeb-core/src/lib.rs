@@ -12,7 +12,7 @@ mod triplets;
 pub use axeb_kernels::{C32, C64, Scalar};
 pub use dense::DenseMatrix;
 pub use error::{Error, Result};
-pub use pattern::{MAX_BLOCKS, MAX_ROWS, Pattern};
+pub use pattern::{MAX_BLOCKS, MAX_ROWS, Pattern, check_shape};
 pub use residual::{Residual, Tolerance, norm};
 pub use sparse::SparseMatrix;
 pub use triplets::Triplet;

@@ -101,13 +101,19 @@ pub(crate) fn check_block_count(blocks: usize) -> Result<()> {
     Ok(())
 }
 
-/// The numbers of block rows and block columns in a matrix of this shape.
-pub(crate) fn block_shape(shape: (usize, usize), block_size: usize) -> Result<(usize, usize)> {
-    let (rows, columns) = shape;
+/// Refuses a shape whose indices do not fit.
+pub fn check_shape((rows, columns): (usize, usize)) -> Result<()> {
     require!(
         rows.max(columns) <= MAX_ROWS,
         "a {rows} x {columns} matrix is past the limit of {MAX_ROWS} rows and columns"
     );
+    Ok(())
+}
+
+/// The numbers of block rows and block columns in a matrix of this shape.
+pub(crate) fn block_shape(shape: (usize, usize), block_size: usize) -> Result<(usize, usize)> {
+    check_shape(shape)?;
+    let (rows, columns) = shape;
     require!(
         (1..=MAX_ROWS).contains(&block_size),
         "the block size must be from 1 to {MAX_ROWS}, not {block_size}"

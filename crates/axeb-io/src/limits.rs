@@ -1,6 +1,6 @@
 //! How much a header may ask for.
 
-use axeb_core::{MAX_ROWS, Result, require};
+use axeb_core::{Result, check_shape, require};
 
 /// Rows, or stored values, that any file may declare: a right-hand side can be a single entry.
 const GRANTED: usize = 1 << 25;
@@ -12,16 +12,7 @@ pub fn borne_out_by(entries: usize) -> usize {
     entries.saturating_mul(PER_ENTRY).max(GRANTED)
 }
 
-/// Refuses a shape whose indices do not fit.
-pub fn check_shape((rows, columns): (usize, usize)) -> Result<()> {
-    require!(
-        rows.max(columns) <= MAX_ROWS,
-        "a {rows} x {columns} matrix is past the limit of {MAX_ROWS} rows and columns"
-    );
-    Ok(())
-}
-
-/// Also refuses a shape whose empty rows would cost far more memory than its entries.
+/// [`check_shape`], and no shape whose empty rows would cost far more memory than its entries.
 pub fn check_declared_shape((rows, columns): (usize, usize), entries: usize) -> Result<()> {
     check_shape((rows, columns))?;
     require!(

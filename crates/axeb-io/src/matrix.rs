@@ -1,8 +1,8 @@
 //! A matrix whose storage, or scalar type, is known only once it is read.
 
-use axeb_core::{C64, DenseMatrix, MAX_BLOCKS, Result, Scalar, SparseMatrix, memory, require};
-
-use crate::limits::check_shape;
+use axeb_core::{
+    C64, DenseMatrix, MAX_BLOCKS, Result, Scalar, SparseMatrix, check_shape, memory, require,
+};
 
 /// A sparse or a dense matrix.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,11 +1,11 @@
 //! The banner, the comments and the size line.
 
-use axeb_core::{MAX_BLOCKS, Scalar, require};
+use axeb_core::{MAX_BLOCKS, Scalar, check_shape, require};
 
 use super::fields::{Fields, quoted};
 use super::lines::Lines;
 use crate::error::{Fault, Result};
-use crate::limits::{check_declared_shape, check_shape};
+use crate::limits::check_declared_shape;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Object {
