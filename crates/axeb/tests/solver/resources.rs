@@ -1,6 +1,6 @@
 //! Results repeat, and memory is taken once and given back.
 
-use axeb::{Cause, DeviceChoice, Error, Options, Solver};
+use axeb::{Buffer, Cause, DeviceChoice, Error, Options, Solver};
 use axeb_device::Emulator;
 
 use crate::oracle::relative_residual;
@@ -8,7 +8,7 @@ use crate::problems::{from_gallery, solution_and_rhs};
 use crate::{ALL, REAL, Target, tests};
 
 tests! {
-    ALL => [two_runs_give_the_same_bits],
+    ALL => [two_runs_give_the_same_bits, a_solve_starts_from_borrowed_memory],
     REAL => [solvers_run_side_by_side, a_benchmark_times_every_phase],
     &[Target::Cpu] => [the_thread_count_changes_no_bit, the_report_says_why_the_cpu_was_chosen],
     &[Target::Emulator] => [updates_and_solves_allocate_nothing, every_failed_allocation_is_a_clean_error],
@@ -29,6 +29,26 @@ fn two_runs_give_the_same_bits(target: Target) {
     {
         let run = || solve(problem, &Options { rtol: Some(1e-4), ..target.options() });
         assert_eq!(run(), run());
+    }
+}
+
+#[allow(unsafe_code)]
+fn a_solve_starts_from_borrowed_memory(target: Target) {
+    let a = from_gallery::<f64>("poisson2d:5");
+    let (exact, b) = solution_and_rhs(&a);
+    let mut solver = Solver::new(&a, &target.options()).unwrap();
+    let device = solver.device().clone();
+    let on_device = device.upload(&b).unwrap();
+    for (start, iterates) in [(exact, false), (vec![1.0; a.rows()], true)] {
+        let owner = device.upload(&start).unwrap();
+        let bytes = device.bytes_in_use();
+        // SAFETY: `owner` outlives the borrow, and is not used meanwhile.
+        let mut x = unsafe { Buffer::borrow(&device, owner.ptr().0, owner.len()) };
+        solver.solve_on_device_from(&on_device, &mut x).unwrap();
+        drop(x);
+        assert_eq!(device.bytes_in_use(), bytes);
+        assert_eq!(solver.report().iterations > Some(0.0), iterates);
+        assert!(relative_residual(&a, &owner.to_vec().unwrap(), &b) <= 1e-8);
     }
 }
 
