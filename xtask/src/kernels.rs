@@ -16,7 +16,7 @@ const TARGET: &str = "nvptx64-nvidia-cuda";
 const ENTRY: &str = ".visible .entry ";
 /// A loop over a register array that is left rolled would put the array in local memory.
 const RUSTFLAGS: &str =
-    "-C target-cpu=sm_75 -C target-feature=+ptx70 -C llvm-args=-unroll-threshold=3000";
+    "-C target-cpu=sm_75 -C target-feature=+ptx71 -C llvm-args=-unroll-threshold=3000";
 
 pub fn run(check: bool) -> Result<()> {
     let families = split_into_families(&compile()?)?;
@@ -78,8 +78,10 @@ fn split_into_families(ptx: &str) -> Result<BTreeMap<String, String>> {
     let mut families = BTreeMap::new();
     for entry in entries {
         let (family, _) = entry.split_once("__").context("an entry point without a family")?;
-        let module =
-            families.entry(format!("{family}.ptx.gz")).or_insert_with(|| header.to_owned());
+        let target = if entry.contains("mbarrier") { "sm_80" } else { "sm_75" };
+        let module = families
+            .entry(format!("{family}.ptx.gz"))
+            .or_insert_with(|| header.replace("sm_75", target));
         *module += ENTRY;
         *module += entry;
     }

@@ -52,6 +52,8 @@ pub struct GpuInfo {
     pub index: usize,
     /// The product name.
     pub name: String,
+    /// The compute capability: major and minor.
+    pub capability: (usize, usize),
     /// The number of multiprocessors.
     pub multiprocessors: usize,
     /// The most threads on a multiprocessor.

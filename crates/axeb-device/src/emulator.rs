@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use axeb_core::{Error, Result};
 use axeb_kernels::entry::Entry;
-use axeb_kernels::simt::scheduler;
+use axeb_kernels::simt::{SIGNALS_CAPABILITY, scheduler};
 
 use crate::Device;
 use crate::backend::{Gpu, GpuInfo, Grid, Memory};
@@ -22,9 +22,19 @@ pub struct Emulator {
 impl Emulator {
     /// A GPU that holds one block on each multiprocessor. `seed` decides the schedules.
     pub fn new(multiprocessors: usize, seed: u64) -> Arc<Self> {
+        Self::of_capability((8, 0), multiprocessors, seed)
+    }
+
+    /// [`Emulator::new`] for a GPU of another generation.
+    pub fn of_capability(
+        capability: (usize, usize),
+        multiprocessors: usize,
+        seed: u64,
+    ) -> Arc<Self> {
         let info = GpuInfo {
             index: 0,
             name: "emulated".to_owned(),
+            capability,
             multiprocessors,
             resident_threads: 512,
             max_threads: 384,
@@ -100,6 +110,9 @@ impl Gpu for Emulator {
             || shared_bytes > self.info.max_shared_bytes
         {
             return Err(failure("the grid does not fit the GPU"));
+        }
+        if self.info.capability < SIGNALS_CAPABILITY && entry.symbol.contains("_relay__") {
+            return Err(failure("this GPU has no signals"));
         }
         let (resident_blocks, seed) = (self.info.multiprocessors, self.seed.fetch_add(1, Relaxed));
         let grid = scheduler::Grid { blocks, threads, shared_bytes, resident_blocks, seed };

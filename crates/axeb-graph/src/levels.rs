@@ -1,5 +1,6 @@
 //! The depth of each row in the dependency graph of a sweep.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory, require};
@@ -22,7 +23,9 @@ pub(crate) const LEVEL: usize = 0;
 /// fastest coordinate. It never falls along an edge, so cutting by it makes no cycle.
 pub(crate) const RUN: usize = 1;
 
-const CHUNK_ROWS: usize = 1 << 14;
+const CHUNK_ROWS: usize = 1 << 11;
+/// The depths of this many rows stay in a core's cache.
+const STRETCH_ROWS: usize = 1 << 16;
 
 /// The depths of a row, given that it comes `gap` rows after a neighbour.
 fn deepen(depth: [u32; 2], earlier: [u32; 2], gap: usize) -> [u32; 2] {
@@ -43,44 +46,60 @@ impl Levels {
             a.columns()
         );
         let pattern: &Pattern = a.pattern();
-        let (mut depths, mut lower_counts) =
+        let (depths, lower_counts) =
             (memory::zeros(pattern.rows())?, memory::zeros(pattern.rows())?);
-        // All cores take the page faults, which would otherwise be half of the serial pass.
-        let rows =
-            depths.par_iter_mut().zip(&mut lower_counts).enumerate().with_min_len(CHUNK_ROWS);
-        rows.for_each(|(row, (depth, lower_count))| {
-            *depth = [0; 2];
-            *lower_count =
-                pattern.row(row).partition_point(|&column| (column as usize) < row) as u32;
-        });
         let mut levels = Self { pattern: Arc::clone(a.pattern()), depths, lower_counts, count: 0 };
         // The lower triangle alone nearly always decides, and checking that is parallel.
-        levels.descend::<false>();
+        for first in (0..pattern.rows()).step_by(STRETCH_ROWS) {
+            let stretch = first..pattern.rows().min(first + STRETCH_ROWS);
+            levels.enter(stretch.clone());
+            levels.descend::<false>(stretch);
+        }
         if !levels.respect_upper_triangle() {
-            levels.descend::<true>();
+            levels.descend::<true>(0..pattern.rows());
         }
         Ok(levels)
     }
 
-    /// The serial pass. With `BOTH`, each row also deepens the later rows that it refers to.
-    fn descend<const BOTH: bool>(&mut self) {
+    /// Puts each row of a stretch below its neighbours before the stretch. Those are the far ones,
+    /// so all cores share the cache misses, and the page faults.
+    fn enter(&mut self, stretch: Range<usize>) {
+        let (before, depths) = self.depths[..stretch.end].split_at_mut(stretch.start);
+        let rows = depths.par_iter_mut().zip(&mut self.lower_counts[stretch.clone()]).zip(stretch);
+        rows.with_min_len(CHUNK_ROWS).for_each(|((depth, lower_count), row)| {
+            let columns = self.pattern.row(row);
+            *lower_count = columns.partition_point(|&column| (column as usize) < row) as u32;
+            let far = columns
+                .iter()
+                .map(|&column| column as usize)
+                .take_while(|&column| column < before.len());
+            *depth = far.fold([0; 2], |depth, column| deepen(depth, before[column], row - column));
+        });
+    }
+
+    /// The serial pass, over the neighbours within a stretch. With `BOTH`, each row also deepens
+    /// the later rows that it refers to.
+    fn descend<const BOTH: bool>(&mut self, stretch: Range<usize>) {
         let (pattern, depths) = (&*self.pattern, &mut self.depths[..]);
-        let mut deepest = None;
-        for (row, &lower_count) in self.lower_counts.iter().enumerate() {
-            let (lower, rest) = pattern.row(row).split_at(lower_count as usize);
-            let mut depth = depths[row];
-            for column in lower.iter().map(|&column| column as usize) {
-                depth = deepen(depth, depths[column], row - column);
-            }
+        let mut count = self.count;
+        for row in stretch.clone() {
+            let (lower, rest) = pattern.row(row).split_at(self.lower_counts[row] as usize);
+            let near = lower
+                .iter()
+                .rev()
+                .map(|&column| column as usize)
+                .take_while(|&column| column >= stretch.start);
+            let depth =
+                near.fold(depths[row], |depth, column| deepen(depth, depths[column], row - column));
             depths[row] = depth;
-            deepest = deepest.max(Some(depth[LEVEL]));
+            count = count.max(depth[LEVEL] as usize + 1);
             if BOTH {
                 for column in later(rest, row) {
                     depths[column] = deepen(depths[column], depth, column - row);
                 }
             }
         }
-        self.count = deepest.map_or(0, |level| level as usize + 1);
+        self.count = count;
     }
 
     fn respect_upper_triangle(&self) -> bool {
@@ -128,5 +147,39 @@ impl Levels {
         let (columns, lower) = (self.pattern.row(row), self.lower_counts[row]);
         let has_diagonal = columns.get(lower as usize) == Some(&(row as u32));
         (lower, columns.len() as u32 - lower - u32::from(has_diagonal))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axeb_core::Triplet;
+    use axeb_core::random::Random;
+
+    use super::*;
+
+    #[test]
+    fn depths_are_the_longest_paths_across_stretches() {
+        let (rows, mut random) = (2 * STRETCH_ROWS + 1031, Random::new(1));
+        let mut edges: Vec<_> = (1..rows)
+            .flat_map(|row| {
+                [1, 300, row].map(|reach| (row, row - 1 - random.below(reach.min(row))))
+            })
+            .filter(|(row, column)| (row + 3 * column) % 7 > 0)
+            .collect();
+        edges.sort_unstable();
+        let mut expected = vec![[0; 2]; rows];
+        for &(row, column) in &edges {
+            expected[row] = deepen(expected[row], expected[column], row - column);
+        }
+        for is_upper in [false, true] {
+            let place = |&(i, j): &(usize, usize)| if is_upper { (j, i) } else { (i, j) };
+            let entries: Vec<_> = edges
+                .iter()
+                .map(place)
+                .map(|(i, j)| Triplet::new(i as u32, j as u32, 1f32))
+                .collect();
+            let a = SparseMatrix::from_triplets((rows, rows), 1, &entries).unwrap();
+            assert!(Levels::of(&a).unwrap().depths == expected);
+        }
     }
 }

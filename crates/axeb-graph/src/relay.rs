@@ -16,7 +16,7 @@ const CROSSING: usize = 900;
 /// From one level to the next without tiles.
 const POLLED_LEVEL: usize = 1100;
 
-/// A block has this many barriers for its groups of warps.
+/// Further groups of warps would only wait, as a turn lasts fewer handovers.
 const MOST_GROUPS: usize = 15;
 
 /// What a GPU's sweeps can hold.

@@ -5,7 +5,7 @@ use axeb_device::{Buffer, Device, GpuInfo, Grid, Halt, Launch};
 use axeb_graph::{GpuShape, Levels, Slices, Tiling};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::{Factor, Queue, Tiles, polled_entries, slice_rows};
-use axeb_kernels::simt::WARP;
+use axeb_kernels::simt::{SIGNALS_CAPABILITY, WARP};
 use axeb_kernels::sliced::{self, IndexColumns, IndexSlices, Part};
 
 use crate::pipeline::Pipeline;
@@ -16,7 +16,7 @@ fn gpu_shape<T: Scalar>(gpu: &GpuInfo, block_size: usize) -> GpuShape {
     let by_registers = if block_size * size_of::<T>() <= 24 { 20 } else { 16 };
     GpuShape {
         slice_rows: slice_rows(block_size),
-        tile_warps: if is_fixed::<T>(block_size) {
+        tile_warps: if is_fixed::<T>(block_size) && gpu.capability >= SIGNALS_CAPABILITY {
             by_registers.min(gpu.max_threads / WARP)
         } else {
             0

@@ -39,7 +39,7 @@ impl Kernels {
 fn load(entry: &Entry, grid: Grid, gpu: &GpuInfo) -> Result<Function> {
     use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
     let operation = format!("loading the kernel {}", entry.symbol);
-    let text = CString::new(module_text(entry, grid)).expect("PTX holds no NUL");
+    let text = CString::new(module_text(entry, grid, gpu.capability)).expect("PTX holds no NUL");
     let symbol = CString::new(entry.symbol).expect("a symbol holds no NUL");
     let (mut module, mut function) = (null_mut(), null_mut());
     // SAFETY: C strings, places for results, and handles that the calls before returned.
@@ -56,7 +56,11 @@ fn load(entry: &Entry, grid: Grid, gpu: &GpuInfo) -> Result<Function> {
 
 /// A module of this entry alone, so that the driver compiles nothing else, with the launch bounds
 /// that Rust cannot state.
-fn module_text(entry: &Entry, Grid { threads, resident, .. }: Grid) -> String {
+fn module_text(
+    entry: &Entry,
+    Grid { threads, resident, .. }: Grid,
+    capability: (usize, usize),
+) -> String {
     let mut family = String::new();
     GzDecoder::new(entry.ptx).read_to_string(&mut family).expect("the embedded PTX is gzipped");
     let mut pieces = family.split(ENTRY);
@@ -65,16 +69,27 @@ fn module_text(entry: &Entry, Grid { threads, resident, .. }: Grid) -> String {
         |piece: &&str| piece.strip_prefix(entry.symbol).is_some_and(|s| s.starts_with('('));
     let code = pieces.find(is_wanted).expect("the embedded PTX has every entry");
     let (signature, body) = code.split_once('{').expect("an entry has a body");
-    format!(
+    let text = format!(
         "{header}{ENTRY}{signature}.maxntid {threads}, 1, 1\n.minnctapersm {resident}\n{{{body}"
-    )
+    );
+    if capability >= (9, 0) && text.contains("mbarrier") {
+        with_sleeping_waits(&text)
+    } else {
+        text
+    }
+}
+
+/// From `sm_90` on, a thread can sleep until a signal fires, which leaves its issue slots to others.
+fn with_sleeping_waits(text: &str) -> String {
+    text.replace(".version 7.1\n.target sm_80", ".version 7.8\n.target sm_90")
+        .replace("mbarrier.test_wait", "mbarrier.try_wait")
 }
 
 #[cfg(test)]
 mod tests {
     use axeb_kernels::Call;
     use axeb_kernels::entry::Declared;
-    use axeb_kernels::ilu::Sweep;
+    use axeb_kernels::ilu::{RelaySweep, Sweep};
 
     use super::*;
 
@@ -83,9 +98,20 @@ mod tests {
         let text = module_text(
             Sweep::<f64, true>::entry(3),
             Grid { blocks: 1, threads: 512, shared_bytes: 0, resident: 1 },
+            (9, 0),
         );
         assert_eq!(text.matches(".entry").count(), 1);
         let bytes = size_of::<Call<Sweep<f64, true>>>();
         assert!(text.contains(&format!("ilu_forward__f64_3_param_0[{bytes}]\n)\n.maxntid 512")));
+    }
+
+    #[test]
+    fn waits_sleep_only_where_the_gpu_can() {
+        let grid = Grid { blocks: 1, threads: 512, shared_bytes: 0, resident: 1 };
+        let cases = [((8, 6), "sm_80", "try_wait"), ((9, 0), "sm_90", "test_wait")];
+        for (capability, target, absent) in cases {
+            let text = module_text(RelaySweep::<f64, true>::entry(3), grid, capability);
+            assert!(text.contains(target) && !text.contains(absent));
+        }
     }
 }

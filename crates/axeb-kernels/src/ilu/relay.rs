@@ -2,9 +2,9 @@
 //!
 //! A sweep is bound by the time from one level to the next, so a block keeps that short. Its warps
 //! form groups, which take the tile's steps in turn. While earlier groups work, a group loads its
-//! blocks into registers and polls for the results of other tiles. Then it waits at a barrier for
+//! blocks into registers and polls for the results of other tiles. Then it awaits the signal of
 //! the step before, reads that step's results from a ring in shared memory, adds its own, and
-//! releases the next group.
+//! signals to the next group.
 //!
 //! A warp takes a slice and a lane a scalar row. The loop is bound by instruction issue too, so it
 //! avoids branches: spare lanes repeat the last row, and entries past a row's end are whatever
@@ -17,7 +17,7 @@ use super::sources::{IN_RING, MOST_HELD, Ring, Sources};
 use crate::block::{Awaited, BlockSize, LARGEST_FIXED, Strip};
 use crate::kernel::declare;
 use crate::ptr::quotient;
-use crate::simt::{self, WARP};
+use crate::simt::{self, SIGNAL_BYTES, WARP};
 use crate::sliced::Part;
 use crate::{Kernel, Ptr, Scalar, Sums};
 
@@ -34,7 +34,7 @@ pub struct Tiles {
     pub step_slices: usize,
 }
 
-/// [`Sweep`] with one block for each tile. A block has from 2 to 15 groups of `step_slices` warps.
+/// [`Sweep`] with one block for each tile. A block has two or more groups of `step_slices` warps.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct RelaySweep<T, const FORWARD: bool> {
@@ -47,9 +47,16 @@ pub struct RelaySweep<T, const FORWARD: bool> {
 }
 
 impl<T, const FORWARD: bool> RelaySweep<T, FORWARD> {
-    /// A block's shared memory: the ring, then each warp's places for the results that it polls.
+    /// A block's shared memory: the ring, each warp's places for the results that it polls, and
+    /// each group's signal.
     pub const fn shared_bytes(block_size: usize, threads: usize) -> usize {
-        (Ring::new(block_size, size_of::<T>()).len() + MOST_HELD * threads) * size_of::<T>()
+        Self::signals_offset(block_size, threads) + threads / WARP * SIGNAL_BYTES
+    }
+
+    #[inline(always)]
+    const fn signals_offset(block_size: usize, threads: usize) -> usize {
+        let values = Ring::new(block_size, size_of::<T>()).len() + MOST_HELD * threads;
+        (values * size_of::<T>()).next_multiple_of(SIGNAL_BYTES)
     }
 }
 
@@ -84,8 +91,9 @@ struct Runner<'a, T, S, const FORWARD: bool> {
     ring: u32,
     /// The warp's places: [`MOST_HELD`] rows of one value a lane.
     places: u32,
-    own_barrier: usize,
-    next_barrier: usize,
+    /// Fires when the group before has finished a step.
+    own_signal: u32,
+    next_signal: u32,
 }
 
 impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD> {
@@ -99,7 +107,9 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
         let (lane, group) = (simt::lane() as u32, quotient(simt::warp(), step_slices));
         let is_last_group = (group + 1) * step_slices == simt::warps();
         let places = Self::RING.len() + simt::warp() * MOST_HELD * WARP;
-        Self {
+        let signals = RelaySweep::<T, FORWARD>::signals_offset(S::STRIP, simt::threads());
+        let signal = |group| simt::pin(simt::shared_address::<u8>(signals + group * SIGNAL_BYTES));
+        let runner = Self {
             relay,
             sweep: &relay.sweep,
             size,
@@ -107,9 +117,21 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
             component: simt::pin(lane % Self::B),
             ring: simt::pin(simt::shared_address::<T>(0)),
             places: simt::pin(simt::shared_address::<T>(places)),
-            own_barrier: 1 + group,
-            next_barrier: if is_last_group { 1 } else { 2 + group },
+            own_signal: signal(group),
+            next_signal: signal(if is_last_group { 0 } else { group + 1 }),
+        };
+        if simt::thread() < S::STRIP {
+            let zeros = Self::RING.zero_row_offset() + simt::thread() as u32 * Self::BYTES;
+            simt::store_shared(runner.ring + zeros, T::ZERO);
         }
+        if simt::thread() == group * step_slices * WARP {
+            simt::init_signal(runner.own_signal, step_slices * WARP);
+        }
+        simt::sync_block();
+        if is_last_group {
+            simt::arrive_at_signal(runner.next_signal);
+        }
+        runner
     }
 
     /// The lanes look up the warp's next 32 slices at once. Sources are loaded a turn ahead.
@@ -120,14 +142,6 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
             let turn = turn.min(turns - 1);
             self.sweep.part(if FORWARD { tile.start + turn } else { tile.end - 1 - turn })
         };
-        if self.next_barrier == 1 {
-            if simt::thread() + S::STRIP >= simt::threads() {
-                let zeros = Self::RING.zero_row_offset()
-                    + (simt::threads() - 1 - simt::thread()) as u32 * Self::BYTES;
-                simt::store_shared(self.ring + zeros, T::ZERO);
-            }
-            self.release_next();
-        }
         let mut turn = simt::warp() as u32;
         let look_ahead = |turn: u32| part_of(turn + (1 + simt::lane() as u32) * warps);
         let (mut part, mut coming, mut taken) = (part_of(turn), look_ahead(turn), 0);
@@ -140,32 +154,16 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
             let next_sources = self.sources(next);
             self.prefetch(next);
             if part.rows == 0 {
-                self.wait_for_previous();
-                self.release_next();
+                simt::await_signal(self.own_signal, taken);
+                simt::arrive_at_signal(self.next_signal);
             } else if part.width <= FEW_HELD as u32 {
-                self.take_turn::<false>(part, sources);
+                self.take_turn::<false>(part, sources, taken);
             } else {
-                self.take_turn::<true>(part, sources);
+                self.take_turn::<true>(part, sources, taken);
             }
             (part, sources, taken) = (next, next_sources, taken + 1);
             turn += warps;
         }
-        // Somebody has to meet the last step at its barrier.
-        if turn < turns + self.relay.tiles.step_slices as u32 {
-            self.wait_for_previous();
-        }
-    }
-
-    /// A barrier joins two groups, and both wait at it. The earlier one could just arrive, but
-    /// `racecheck` then reports nearly every handover as a race.
-    #[inline(always)]
-    unsafe fn wait_for_previous(&self) {
-        simt::barrier_wait(self.own_barrier, 2 * self.relay.tiles.step_slices * WARP);
-    }
-
-    #[inline(always)]
-    unsafe fn release_next(&self) {
-        simt::barrier_wait(self.next_barrier, 2 * self.relay.tiles.step_slices * WARP);
     }
 
     #[inline(always)]
@@ -215,8 +213,14 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
         rows
     }
 
+    /// Of `round`, the number of the warp's earlier turns, only the parity counts.
     #[inline(always)]
-    unsafe fn take_turn<const WIDE: bool>(&self, part: Part, sources: [u32; MOST_HELD]) {
+    unsafe fn take_turn<const WIDE: bool>(
+        &self,
+        part: Part,
+        sources: [u32; MOST_HELD],
+        round: usize,
+    ) {
         let held = if WIDE { Self::RING.held } else { FEW_HELD };
         let row = self.row_in(part);
         let (line, position) = (row * Self::B + self.component, part.first_position + row);
@@ -257,7 +261,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
         let own_address =
             simt::pin(self.ring + Self::RING.offset(position) + self.component * Self::BYTES);
 
-        self.wait_for_previous();
+        simt::await_signal(self.own_signal, round);
         for column in 0..S::STRIP {
             for entry in 0..held {
                 let x = simt::load_shared::<T>(addresses[entry] + column as u32 * Self::BYTES);
@@ -267,11 +271,10 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
         }
         let result = chains[0] + chains[1];
         simt::store_shared_if(is_own, own_address, result);
-        // Published first, as the next group may be polling for it on its way to the barrier.
+        simt::arrive_at_signal(self.next_signal);
         if is_own {
             self.sweep.store(position * Self::B + self.component, result);
         }
-        self.release_next();
     }
 
     /// Polls for the results that the ring will not have, one component a lane, and puts them in
@@ -301,6 +304,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
             }
             simt::pause();
         }
+        simt::sync_warp();
         let mut addresses = [0; MOST_HELD];
         for entry in 0..held {
             let places = self.places + (entry * WARP) as u32 * Self::BYTES;
@@ -311,6 +315,7 @@ impl<'a, T: Scalar, S: BlockSize, const FORWARD: bool> Runner<'a, T, S, FORWARD>
                 self.ring + (sources[entry] - IN_RING)
             });
         }
+        simt::sync_warp();
         addresses
     }
 }

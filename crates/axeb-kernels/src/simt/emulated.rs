@@ -4,8 +4,10 @@
 #![cfg_attr(not(feature = "emulator"), allow(dead_code))]
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
 
-use super::races::Races;
+use super::races::{Clock, Races};
 use super::{WARP, lane, warp};
 use crate::{Ptr, Scalar};
 
@@ -14,6 +16,15 @@ pub(super) struct Barrier {
     /// The warp of each thread that has arrived.
     arrived: RefCell<Vec<usize>>,
     pub completions: Cell<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Signal {
+    threads: usize,
+    barrier: Barrier,
+    /// What comes before the next firing, and what came before the last.
+    gathered: RefCell<Clock>,
+    fired: RefCell<Clock>,
 }
 
 #[derive(Default)]
@@ -26,7 +37,9 @@ pub(super) struct Warp {
 pub(super) struct Block {
     pub index: usize,
     pub blocks: usize,
-    pub barriers: [Barrier; 16],
+    pub barrier: Barrier,
+    /// By address.
+    pub signals: RefCell<HashMap<u32, Rc<Signal>>>,
     pub warps: Vec<Warp>,
     pub shared: Vec<Cell<u128>>,
     pub races: RefCell<Races>,
@@ -176,11 +189,44 @@ pub unsafe fn sync_warp() {
 }
 
 pub unsafe fn sync_block() {
-    barrier_wait(0, threads());
+    wait_at(&current().block.barrier, threads());
 }
 
-pub unsafe fn barrier_wait(id: usize, threads: usize) {
-    wait_at(&current().block.barriers[id], threads);
+pub unsafe fn init_signal(address: u32, threads: usize) {
+    shared_element::<f64>(address, true);
+    current()
+        .block
+        .signals
+        .borrow_mut()
+        .insert(address, Rc::new(Signal { threads, ..Signal::default() }));
+}
+
+unsafe fn signal_at(address: u32) -> Rc<Signal> {
+    shared_element::<f64>(address, false);
+    Rc::clone(&current().block.signals.borrow()[&address])
+}
+
+pub unsafe fn arrive_at_signal(address: u32) {
+    let Signal { threads, barrier, gathered, fired } = &*signal_at(address);
+    let mut arrived = barrier.arrived.borrow_mut();
+    arrived.push(warp());
+    if arrived.iter().filter(|&&other| other == warp()).count() == WARP {
+        current().block.races.borrow_mut().release(warp(), &mut gathered.borrow_mut());
+    }
+    if arrived.len() == *threads {
+        arrived.clear();
+        fired.replace(gathered.take());
+        barrier.completions.set(barrier.completions.get() + 1);
+        current().block.published.set(true);
+    }
+}
+
+pub unsafe fn await_signal(address: u32, firing: usize) {
+    let Signal { barrier, fired, .. } = &*signal_at(address);
+    while barrier.completions.get() % 2 == firing as u64 % 2 {
+        suspend(Wait::Barrier(barrier, barrier.completions.get()));
+    }
+    current().block.races.borrow_mut().acquire(warp(), &fired.borrow());
 }
 
 pub unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {

@@ -23,6 +23,11 @@ use crate::{Ptr, Scalar};
 /// The lanes in a warp.
 pub const WARP: usize = 32;
 
+/// The compute capability from which a GPU has signals (`mbarrier`).
+pub const SIGNALS_CAPABILITY: (usize, usize) = (8, 0);
+/// The size and alignment of a signal.
+pub(crate) const SIGNAL_BYTES: usize = 8;
+
 /// Memory filled with this byte holds values that are not computed yet: NaNs that no kernel
 /// publishes. A value is thus its own ready flag, and needs no fence.
 pub const PENDING_BYTE: u8 = 0xff;

@@ -176,10 +176,32 @@ pub unsafe fn sync_block() {
     asm!("barrier.sync 0;");
 }
 
-/// Waits until `threads` threads have reached barrier `id`, which is from 1 to 15.
+/// Makes 8 bytes of shared memory a signal, which fires each time that `threads` threads have
+/// arrived at it. A [`sync_block`] must follow. Signals need `sm_80`.
 #[inline(always)]
-pub unsafe fn barrier_wait(id: usize, threads: usize) {
-    asm!("barrier.sync {}, {};", in(reg32) id as u32, in(reg32) threads as u32);
+pub unsafe fn init_signal(address: u32, threads: usize) {
+    asm!("mbarrier.init.shared.b64 [{}], {};", in(reg32) address, in(reg32) threads as u32);
+}
+
+/// Arrives without waiting. Those who await the signal see what this thread did before.
+#[inline(always)]
+pub unsafe fn arrive_at_signal(address: u32) {
+    asm!("mbarrier.arrive.shared.b64 _, [{}];", in(reg32) address);
+}
+
+/// Waits for a firing, counted from 0. It must not be able to fire again meanwhile.
+#[inline(always)]
+pub unsafe fn await_signal(address: u32, firing: usize) {
+    loop {
+        let has_fired: u32;
+        asm!(
+            "{{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [{1}], {2}; selp.u32 {0}, 1, 0, p; }}",
+            out(reg32) has_fired, in(reg32) address, in(reg32) firing as u32 % 2,
+        );
+        if has_fired != 0 {
+            return;
+        }
+    }
 }
 
 #[inline(always)]

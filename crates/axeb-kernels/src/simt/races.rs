@@ -1,12 +1,15 @@
 //! Finds races on `load_shared` and `store_shared` in the emulator, whatever the schedule.
 //!
-//! Each warp has a vector clock, and a barrier merges the clocks of the warps that meet at it. So
-//! order carries along a chain of barriers, as it does in the PTX memory model.
+//! Each warp has a vector clock, which barriers and signals pass on. So order carries along a chain
+//! of them, as it does in the PTX memory model.
 
 use std::collections::HashMap;
 
 /// A warp, and the barriers that it had passed.
 type Access = (usize, u32);
+
+/// For each warp, a time before which all that it did is known.
+pub(super) type Clock = Vec<u32>;
 
 #[derive(Default)]
 struct History {
@@ -16,8 +19,7 @@ struct History {
 }
 
 pub(super) struct Races {
-    /// `clocks[a][b]`: warp `a` comes after all that `b` did at a time below this.
-    clocks: Vec<Vec<u32>>,
+    clocks: Vec<Clock>,
     addresses: HashMap<u32, History>,
 }
 
@@ -28,12 +30,21 @@ impl Races {
 
     /// A barrier has completed for these warps.
     pub fn meet(&mut self, warps: &[usize]) {
-        let mut merged = vec![0; self.clocks.len()];
-        for &warp in warps {
-            self.clocks[warp][warp] += 1;
-            merged.iter_mut().zip(&self.clocks[warp]).for_each(|(all, own)| *all = *own.max(all));
-        }
-        warps.iter().for_each(|&warp| self.clocks[warp].clone_from(&merged));
+        let mut merged = Clock::new();
+        warps.iter().for_each(|&warp| self.release(warp, &mut merged));
+        warps.iter().for_each(|&warp| self.acquire(warp, &merged));
+    }
+
+    /// Adds what a warp has done and seen to `clock`.
+    pub fn release(&mut self, warp: usize, clock: &mut Clock) {
+        self.clocks[warp][warp] += 1;
+        clock.resize(self.clocks.len(), 0);
+        advance(clock, &self.clocks[warp]);
+    }
+
+    /// Puts a warp after all that `clock` holds.
+    pub fn acquire(&mut self, warp: usize, clock: &Clock) {
+        advance(&mut self.clocks[warp], clock);
     }
 
     /// Notes an access. Returns false if it conflicts with one that is not ordered before it.
@@ -55,6 +66,10 @@ impl Races {
     }
 }
 
+fn advance(clock: &mut Clock, to: &Clock) {
+    clock.iter_mut().zip(to).for_each(|(time, other)| *time = *other.max(time));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -69,5 +84,17 @@ mod tests {
         assert!(races.access(0, (2, 0), false));
         assert!(!races.access(0, (3, 0), false), "a warp outside the chain");
         assert!(!races.access(0, (1, 0), true), "a write that the reads are not before");
+    }
+
+    #[test]
+    fn a_signal_orders_one_way() {
+        let (mut races, mut signal) = (Races::new(2), Clock::new());
+        assert!(races.access(0, (0, 0), true) && races.access(8, (1, 0), true));
+        races.release(0, &mut signal);
+        assert!(races.access(16, (0, 0), true));
+        races.acquire(1, &signal);
+        assert!(races.access(0, (1, 0), false));
+        assert!(!races.access(16, (1, 0), false), "written after the arrival");
+        assert!(!races.access(8, (0, 0), false), "written by the one that waited");
     }
 }

@@ -98,7 +98,8 @@ fn new_block(grid: &Grid, index: usize) -> Block {
     Block {
         index,
         blocks: grid.blocks,
-        barriers: Default::default(),
+        barrier: Default::default(),
+        signals: Default::default(),
         warps: (0..grid.threads / WARP).map(|_| Default::default()).collect(),
         // NaNs, so that reading before writing shows.
         shared: vec![Cell::new(u128::MAX); grid.shared_bytes.div_ceil(16)],

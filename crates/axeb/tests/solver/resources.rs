@@ -11,7 +11,7 @@ tests! {
     ALL => [two_runs_give_the_same_bits, a_solve_starts_from_borrowed_memory],
     REAL => [solvers_run_side_by_side, a_benchmark_times_every_phase],
     &[Target::Cpu] => [the_thread_count_changes_no_bit, the_report_says_why_the_cpu_was_chosen],
-    &[Target::Emulator] => [updates_and_solves_allocate_nothing, every_failed_allocation_is_a_clean_error],
+    &[Target::Emulator] => [updates_and_solves_allocate_nothing, every_failed_allocation_is_a_clean_error, a_gpu_without_signals_solves_too],
     &[Target::Gpu] => [values_larger_than_the_staging_buffer_arrive_whole],
 }
 
@@ -136,4 +136,9 @@ fn every_failed_allocation_is_a_clean_error(_: Target) {
 
 fn values_larger_than_the_staging_buffer_arrive_whole(target: Target) {
     solve("reservoir:46x112x30:3", &Options { rtol: Some(1e-6), ..target.options() });
+}
+
+fn a_gpu_without_signals_solves_too(_: Target) {
+    let (_, options) = on_emulator(&Emulator::of_capability((7, 5), 4, 3));
+    solve("reservoir:6x6x5:3", &Options { rtol: Some(1e-4), ..options });
 }
