@@ -4,7 +4,7 @@
 here=$(cd "$(dirname "$0")" && pwd)
 export AXEB_BIN="$here/axeb"
 failed=0
-for test in "$here"/tests/*; do
+for test in "$here"/tests/*-*; do
     echo "== $(basename "$test")"
     $AXEB_TEST_WRAPPER "$test" --quiet "$@" || failed=$((failed + 1))
 done

@@ -59,7 +59,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let mut rows = Vec::new();
     for problem in &problems {
-        match measure(problem, &device, arguments) {
+        match measure(problem, arguments) {
             Ok(row) => {
                 println!("{row}");
                 rows.push(row);
@@ -72,7 +72,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(if all_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn measure(problem: &Problem, device: &Device, arguments: &Arguments) -> Result<Row> {
+fn measure(problem: &Problem, arguments: &Arguments) -> Result<Row> {
     let system = problem.load()?;
     let options = |max_iter| Options {
         device: DeviceChoice::Gpu(GPU),
@@ -80,11 +80,11 @@ fn measure(problem: &Problem, device: &Device, arguments: &Arguments) -> Result<
         max_iter,
         ..Options::default()
     };
-    let peer_device = (!arguments.no_peer).then_some(device);
+    let with_peer = !arguments.no_peer;
     if problem.is_single {
-        compare(problem, &system.cast::<f32>()?, &options(MAX_SINGLE_ITERATIONS), peer_device)
+        compare(problem, &system.cast::<f32>()?, &options(MAX_SINGLE_ITERATIONS), with_peer)
     } else {
-        compare(problem, &system, &options(MAX_ITERATIONS), peer_device)
+        compare(problem, &system, &options(MAX_ITERATIONS), with_peer)
     }
 }
 
@@ -92,13 +92,13 @@ fn compare<T: Real>(
     problem: &Problem,
     system: &System<T>,
     options: &Options,
-    peer_device: Option<&Device>,
+    with_peer: bool,
 ) -> Result<Row> {
     let (ours, peak_bytes) = ours::measure(system, options)?;
     Ok(Row {
         problem: problem.to_string(),
         ours,
         memory_ratio: peak_bytes as f64 / system.matrix_bytes() as f64,
-        peer: peer_device.map(|device| peer::measure(device, system, options)),
+        peer: with_peer.then(|| peer::measure(system, options)),
     })
 }

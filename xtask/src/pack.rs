@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use crate::{cargo, output_of, root};
 
+const MOCK_DRIVER: &str = "libaxeb_mock_driver.so";
+
 pub fn run(folder: &Path) -> Result<()> {
     let messages = output_of(
         cargo()
@@ -21,6 +23,11 @@ pub fn run(folder: &Path) -> Result<()> {
     fs::create_dir_all(&tests)?;
     for message in messages.lines() {
         let message: Value = serde_json::from_str(message)?;
+        // The mock driver, which tests look for beside themselves.
+        let files = message["filenames"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        for library in files.filter(|file| file.ends_with(MOCK_DRIVER)) {
+            fs::copy(library, tests.join(MOCK_DRIVER))?;
+        }
         let Some(executable) = message["executable"].as_str().map(Path::new) else { continue };
         let name = executable.file_name().context("an executable without a name")?;
         let is_program =

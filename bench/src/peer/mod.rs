@@ -70,9 +70,11 @@ pub struct Checked {
     pub apply_agrees: bool,
 }
 
-pub fn measure<T: Real>(device: &Device, system: &System<T>, options: &Options) -> Result<Checked> {
+pub fn measure<T: Real>(system: &System<T>, options: &Options) -> Result<Checked> {
     // This makes the primary context current on this thread.
     let context = CudaContext::new(GPU)?;
+    // SAFETY: the default stream, of a context that axeb keeps.
+    let device = &unsafe { Device::on_stream(std::ptr::null_mut())? };
     let run = Run { context: &context, device, system, options };
     let a = Matrix::upload(device, &system.a)?;
     if a.block_size == 1 {

@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use axeb::{DeviceChoice, Method, Options, Precond};
+use axeb::{Budget, DeviceChoice, Method, Options, Precond};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 const EXIT_STATUS: &str =
@@ -20,6 +20,19 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Solving(Box<Solving>),
+    /// Describe the GPUs, or say why none can be used
+    Devices {
+        /// Print one JSON object in place of the text
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+/// The commands that solve a system.
+#[derive(Subcommand)]
+pub enum Solving {
     /// Solve A x = b, and check the answer
     #[command(after_help = EXIT_STATUS)]
     Solve {
@@ -43,7 +56,7 @@ pub enum Command {
     },
 }
 
-impl Command {
+impl Solving {
     pub fn common(&self) -> &Common {
         match self {
             Self::Solve { common, .. } | Self::Bench { common, .. } => common,
@@ -68,7 +81,7 @@ pub struct Common {
     /// auto, none or ilu0
     #[arg(long, default_value = "auto")]
     precond: Precond,
-    /// auto, cpu, gpu or gpu:NUMBER
+    /// auto, cpu, gpu, gpu:NUMBER, or a list such as gpu:0,1
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
     /// Complex input stays complex
@@ -97,6 +110,10 @@ pub struct Common {
     /// Threads for a solve on the CPU [default: one for each core]
     #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
     threads: Option<u32>,
+    /// The most GPU memory to take: a size (4GB), a share of the card (50%), or both (4GB,50%).
+    /// AXEB_GPU_MEMORY holds too [default: what the job needs]
+    #[arg(long, value_name = "LIMIT", allow_hyphen_values = true)]
+    gpu_memory: Option<Budget>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -116,6 +133,8 @@ impl Common {
             max_iter: self.max_iter,
             relaxation: self.relaxation,
             threads: self.threads.map(|threads| threads as usize),
+            gpu_memory: self.gpu_memory.unwrap_or_default(),
+            ..Options::default()
         }
     }
 }

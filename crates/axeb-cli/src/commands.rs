@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use axeb::{C64, Device, DeviceChoice, Error, Milliseconds, Options, Scalar, io};
+use axeb::{C64, Device, Error, Milliseconds, Options, Scalar, io};
 
-use crate::arguments::{Command, Precision};
+use crate::arguments::{Precision, Solving};
 use crate::failure::Result;
 use crate::input::{Double, Inputs};
 use crate::problem::Problem;
@@ -13,22 +13,28 @@ use crate::solution::{self, Solution};
 use crate::summary::Summary;
 
 /// Runs a command. A solve that falls short still has a summary.
-pub fn run(command: &Command) -> Result<Summary> {
+pub fn run(command: &Solving) -> Result<Summary> {
     let common = command.common();
     let (output, x0, nrhs) = match command {
-        Command::Solve { output, x0, .. } => (output.as_deref(), x0.as_deref(), None),
-        Command::Bench { nrhs, .. } => (None, None, *nrhs),
+        Solving::Solve { output, x0, .. } => (output.as_deref(), x0.as_deref(), None),
+        Solving::Bench { nrhs, .. } => (None, None, *nrhs),
     };
 
     // Whatever can be refused without the files is refused before they are read.
     let options = common.options();
     options.validate()?;
     output.map(io::check_output).transpose()?;
-    let early_start = start_requested_gpu(&options)?;
-
+    let gpus = options.device.gpu_indices();
     let began = Instant::now();
-    let inputs = Inputs::read(&common.a, common.b.as_deref(), x0)?;
-    let read = Milliseconds::since(began);
+    if !gpus.is_empty() {
+        axeb::gpu_count()?;
+    }
+
+    let (inputs, read) = while_starting(gpus, || {
+        let began = Instant::now();
+        Ok((Inputs::read(&common.a, common.b.as_deref(), x0)?, Milliseconds::since(began)))
+    })?;
+    let early_start = Milliseconds::since(began).zip(read).map(|(all, read)| all - read);
 
     let job = Job { command, options };
     let mut summary = if inputs.are_complex() {
@@ -38,20 +44,23 @@ pub fn run(command: &Command) -> Result<Summary> {
     };
     let ms = &mut summary.report.ms;
     ms.read = read;
-    ms.start = early_start.or(ms.start);
+    ms.start = ms.start.zip(early_start).map(|(late, early)| late + early);
     Ok(summary)
 }
 
-/// The time that it took. The GPU stays started, so the solver does not pay again.
-fn start_requested_gpu(options: &Options) -> Result<Option<f64>> {
-    let DeviceChoice::Gpu(index) = options.device else { return Ok(None) };
-    let began = Instant::now();
-    Device::gpu(index)?;
-    Ok(Milliseconds::since(began))
+/// Starts GPUs during `work`. They stay started, so the solver does not pay again; and if one
+/// fails, the solver meets that failure too.
+fn while_starting<R>(gpus: &[usize], work: impl FnOnce() -> Result<R>) -> Result<R> {
+    std::thread::scope(|scope| {
+        if !gpus.is_empty() {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, || drop(Device::gpus(gpus)));
+        }
+        work()
+    })
 }
 
 struct Job<'a> {
-    command: &'a Command,
+    command: &'a Solving,
     options: Options,
 }
 
@@ -69,32 +78,35 @@ impl Job<'_> {
         original: &Problem<D>,
         working: &Problem<T>,
     ) -> Result<Summary> {
-        let Solution { x, mut report, shortfall } =
-            solution::solve(original, working, &self.options)?;
+        let expected_solves = working.b.matrix.columns().try_into().unwrap_or(u32::MAX);
+        let options = Options { expected_solves, ..self.options.clone() };
+        let Solution { x, mut report, shortfall } = solution::solve(original, working, &options)?;
         let solution_error = original.solution_error(&x)?;
         let mut written = None;
         match self.command {
-            Command::Solve { output: Some(path), .. } if shortfall.is_none() => {
+            Solving::Solve { output: Some(path), .. } if shortfall.is_none() => {
                 let _spinner = Spinner::start(&format!("writing {}", path.display()));
                 io::write_dense(path, &x)?;
                 written = Some(path.clone());
             }
-            Command::Solve { .. } => {}
-            Command::Bench { .. } => {
+            Solving::Solve { .. } => {}
+            Solving::Bench { .. } => {
                 let first_start = report.ms.start;
-                report.ms = self.time_phases(working)?;
+                // The device that is timed is the one that the report names.
+                let device = report.device.parse()?;
+                report.ms = time_phases(working, &Options { device, ..options })?;
                 report.ms.start = first_start;
             }
         }
         Ok(Summary { report, nrhs: x.columns(), solution_error, written, shortfall })
     }
+}
 
-    fn time_phases<T: Scalar>(&self, problem: &Problem<T>) -> Result<Milliseconds> {
-        let _spinner = Spinner::start("timing each phase");
-        match axeb::bench::run(&problem.a, &problem.b.matrix, &self.options) {
-            Ok(report) => Ok(report.ms),
-            Err(Error::NotSolved(unsolved)) => Ok(unsolved.report.ms),
-            Err(error) => Err(problem.a_origin.blame(error)),
-        }
+fn time_phases<T: Scalar>(problem: &Problem<T>, options: &Options) -> Result<Milliseconds> {
+    let _spinner = Spinner::start("timing each phase");
+    match axeb::bench::run(&problem.a, &problem.b.matrix, options) {
+        Ok(report) => Ok(report.ms),
+        Err(Error::NotSolved(unsolved)) => Ok(unsolved.report.ms),
+        Err(error) => Err(problem.a_origin.blame(error)),
     }
 }

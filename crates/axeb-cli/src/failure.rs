@@ -26,9 +26,7 @@ impl From<Cause> for Failure {
     fn from(cause: Cause) -> Self {
         let status = match cause {
             Cause::SingularBlock { .. } | Cause::FactorOverflow { .. } => Status::NotSolved,
-            Cause::NoGpu(_) | Cause::Device { .. } | Cause::OutOfMemory { .. } => {
-                Status::DeviceOrMemory
-            }
+            _ if cause.is_device_or_memory() => Status::DeviceOrMemory,
             _ => Status::BadInput,
         };
         Self { status, message: cause.to_string() }

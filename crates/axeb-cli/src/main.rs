@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod devices;
 mod failure;
 mod input;
 mod print;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Command, Solving};
 use crate::failure::{Failure, Status};
 
 /// Left to start on first use, the pool would panic where threads cannot be had.
@@ -25,17 +26,20 @@ fn start_threads() -> failure::Result<()> {
     })
 }
 
+fn solve(command: &Solving) -> failure::Result<()> {
+    let outcome = start_threads().and_then(|()| commands::run(command));
+    let printed = print::outcome(command, &outcome);
+    outcome?.shortfall.map_or(printed, Err)
+}
+
 fn main() -> ExitCode {
-    let command = Arguments::parse().command;
-    let outcome = start_threads().and_then(|()| commands::run(&command));
-    let printed = print::outcome(&command, &outcome);
-    let failure = match outcome {
-        Ok(summary) => summary.shortfall.or(printed.err()),
-        Err(failure) => Some(failure),
+    let outcome = match Arguments::parse().command {
+        Command::Solving(command) => solve(&command),
+        Command::Devices { json } => start_threads().and_then(|()| devices::print(json)),
     };
-    match failure {
-        None => ExitCode::SUCCESS,
-        Some(failure) => {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
             print::failure(&failure);
             ExitCode::from(failure.status as u8)
         }

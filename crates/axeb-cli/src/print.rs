@@ -4,18 +4,22 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use crate::arguments::Command;
+use crate::arguments::Solving;
 use crate::failure::{Failure, Result};
 use crate::summary::Summary;
 
 /// Prints the summary or the JSON object.
-pub fn outcome(command: &Command, outcome: &Result<Summary>) -> Result<()> {
+pub fn outcome(command: &Solving, outcome: &Result<Summary>) -> Result<()> {
     let text = match (outcome, command.common().json) {
         (Ok(summary), false) => summary.to_string(),
         (Ok(summary), true) => format!("{}\n", to_json(command, summary)),
         (Err(_), false) => return Ok(()),
         (Err(failure), true) => format!("{}\n", json!({ "error": failure.message })),
     };
+    to_stdout(&text)
+}
+
+pub fn to_stdout(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         // A reader that has gone, such as `head`, has all that it wanted.
@@ -31,6 +35,11 @@ pub fn failure(failure: &Failure) {
     let _ = writeln!(io::stderr(), "error: {}", printable(&failure.message));
 }
 
+/// A line for each text that is given, after its label.
+pub fn labelled<const N: usize>(lines: [(&str, Option<String>); N]) -> String {
+    lines.into_iter().filter_map(|(label, text)| Some(format!("{label:<12}{}\n", text?))).collect()
+}
+
 /// Escapes control characters, so that a file's name or content cannot steer the terminal.
 pub fn printable(text: &str) -> String {
     let mut shown = String::new();
@@ -44,9 +53,9 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-fn to_json(command: &Command, summary: &Summary) -> Value {
+fn to_json(command: &Solving, summary: &Summary) -> Value {
     let mut object = json!(summary.report);
-    if let Command::Bench { .. } = command {
+    if let Solving::Bench { .. } = command {
         // The report leaves these out where they are null.
         let ms = summary.report.ms;
         for (key, time) in [("refactor", ms.refactor), ("apply", ms.apply), ("spmv", ms.spmv)] {

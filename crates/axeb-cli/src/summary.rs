@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use axeb::{Milliseconds, Report};
 
 use crate::failure::Failure;
-use crate::print::printable;
+use crate::print::{labelled, printable};
 
 /// The result of a command that got as far as iterating.
 pub struct Summary {
@@ -98,12 +98,7 @@ impl fmt::Display for Summary {
             ("memory", self.memory()),
             ("written", self.written.as_ref().map(|path| printable(&path.to_string_lossy()))),
         ];
-        for (label, text) in lines {
-            if let Some(text) = text {
-                writeln!(formatter, "{label:<12}{text}")?;
-            }
-        }
-        Ok(())
+        formatter.write_str(&labelled(lines))
     }
 }
 

@@ -117,6 +117,8 @@ fn options_are_checked_before_any_file_is_read() {
         ("--block-size 0", "whole number, at least 1"),
         ("--method magic", "the choices are"),
         ("--device tpu", "the choices are"),
+        ("--device gpu:0,", "the choices are"),
+        ("--gpu-memory -4GB", "neither a size"),
         ("--precision f16", "f32"),
         ("--unheard-of", "unexpected argument"),
         ("-o x.csv", "must end in .mtx, .mm or .npy"),

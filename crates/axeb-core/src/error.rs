@@ -1,5 +1,7 @@
 //! What can go wrong before or beneath a solve.
 
+use crate::{NoGpu, Shortage};
+
 /// A result whose error is [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -43,18 +45,24 @@ pub enum Error {
         /// The block row.
         block_row: usize,
     },
-    /// An allocation was refused.
-    #[error("out of {place} memory: {bytes} more bytes were needed")]
-    OutOfMemory {
-        /// `host` or `GPU`.
-        place: &'static str,
+    /// The host refused an allocation.
+    #[error("out of host memory: {bytes} more bytes were needed")]
+    OutOfHostMemory {
         /// The size of the refused allocation.
         bytes: usize,
     },
-    /// There is no GPU that can be used. The text says why.
+    /// Work does not fit on a GPU, or in its budget. The device stays usable.
+    #[error("out of GPU memory while {operation}{}", after_colon(.shortage))]
+    OutOfGpuMemory {
+        /// What was being done.
+        operation: String,
+        /// The figures, unless the driver wanted the memory for itself.
+        shortage: Option<Shortage>,
+    },
+    /// There is no GPU that can be used.
     #[error("no usable GPU: {0}")]
-    NoGpu(String),
-    /// A device operation failed.
+    NoGpu(NoGpu),
+    /// A device operation failed. The device stays usable.
     #[error("{operation} failed: {cause}")]
     Device {
         /// What was being done.
@@ -62,9 +70,36 @@ pub enum Error {
         /// What the driver said.
         cause: String,
     },
+    /// A GPU has had an error from which CUDA does not recover. All later work on it fails so.
+    #[error("the GPU is lost until the process restarts, as {operation} failed: {cause}")]
+    DeviceLost {
+        /// What was being done when the error showed. Work queued earlier may have caused it.
+        operation: String,
+        /// What the driver said.
+        cause: String,
+    },
+    /// A [`crate::Cancel`] was set.
+    #[error("the work was cancelled")]
+    Cancelled,
+}
+
+fn after_colon(shortage: &Option<Shortage>) -> String {
+    shortage.map(|shortage| format!(": {shortage}")).unwrap_or_default()
 }
 
 impl Error {
+    /// Whether the trouble is with a device or with memory, and not with the input.
+    pub fn is_device_or_memory(&self) -> bool {
+        matches!(
+            self,
+            Self::OutOfHostMemory { .. }
+                | Self::OutOfGpuMemory { .. }
+                | Self::NoGpu(_)
+                | Self::Device { .. }
+                | Self::DeviceLost { .. }
+        )
+    }
+
     /// The same error for a caller whose first row and column are numbered `first`.
     #[must_use]
     pub fn counting_from(mut self, first: usize) -> Self {

@@ -1,5 +1,6 @@
 //! Host matrices, their validation, residuals and errors.
 
+mod cancel;
 mod dense;
 mod error;
 pub mod memory;
@@ -8,11 +9,14 @@ pub mod random;
 mod residual;
 mod sparse;
 mod triplets;
+mod trouble;
 
 pub use axeb_kernels::{C32, C64, Scalar};
+pub use cancel::Cancel;
 pub use dense::DenseMatrix;
 pub use error::{Error, Result};
 pub use pattern::{MAX_BLOCKS, MAX_ROWS, Pattern, check_shape};
 pub use residual::{Residual, Tolerance, norm};
 pub use sparse::SparseMatrix;
 pub use triplets::Triplet;
+pub use trouble::{Bound, NoGpu, NoGpuReason, Shortage};

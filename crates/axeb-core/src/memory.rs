@@ -5,7 +5,7 @@ use bytemuck::Zeroable;
 use crate::{Error, Result};
 
 fn refused<T>(len: usize) -> Error {
-    Error::OutOfMemory { place: "host", bytes: len.saturating_mul(size_of::<T>()) }
+    Error::OutOfHostMemory { bytes: len.saturating_mul(size_of::<T>()) }
 }
 
 /// `len` zeros. Pages are not touched until they are used.

@@ -1,50 +1,33 @@
 //! The handle through which all work is done.
 
+use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use axeb_core::Result;
-use axeb_kernels::{Ptr, Sums};
-use bytemuck::Pod;
 
-use crate::Buffer;
-use crate::backend::{Gpu, GpuInfo, Memory};
 use crate::cpu::Cpu;
-use crate::cuda::Cuda;
-use crate::host::HostMemory;
-
-/// The most thread blocks in a launch that reduces.
-pub(crate) const MAX_REDUCING_BLOCKS: usize = 4096;
+use crate::driver::Handle;
+use crate::gpu::{Card, Queue, Stream};
+use crate::memory::Account;
+use crate::rehearsal::Rehearsal;
+use crate::{Budget, GpuInfo, cuda};
 
 /// A processor with its memory, and one queue of work. Clones are the same queue.
+///
+/// Several devices on one GPU run side by side, each with its own budget, and share a pool.
 #[derive(Clone)]
 pub struct Device(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub backend: Backend,
-    bytes_in_use: AtomicUsize,
-    peak_bytes: AtomicUsize,
+    pub account: Account,
 }
 
 pub(crate) enum Backend {
     Cpu(Cpu),
-    Gpu(GpuQueue),
-}
-
-pub(crate) struct GpuQueue {
-    pub gpu: Arc<dyn Gpu>,
-    /// A counter, padded to the size of a [`Sums`], then one for each block.
-    pub reduction_space: Ptr<Sums>,
-}
-
-const REDUCTION_BYTES: usize = (1 + MAX_REDUCING_BLOCKS) * size_of::<Sums>();
-
-impl Drop for GpuQueue {
-    fn drop(&mut self) {
-        // SAFETY: allocated in `on_gpu`, with this size.
-        unsafe { self.gpu.free(self.reduction_space.0.cast(), REDUCTION_BYTES) }
-    }
+    Gpu(Queue),
+    Rehearsal(Rehearsal),
 }
 
 impl Device {
@@ -53,26 +36,66 @@ impl Device {
         Ok(Self::new(Backend::Cpu(Cpu::new(threads)?)))
     }
 
-    /// A new stream on a GPU. The error says why there is none to use.
+    /// A new stream in a GPU's primary context, which the CUDA runtime uses too. The error says
+    /// why there is no such GPU to use.
     pub fn gpu(index: usize) -> Result<Self> {
-        Self::on_gpu(Arc::new(Cuda::open(index)?))
+        let environment = Budget::from_environment()?;
+        Self::on_card(cuda::primary_card(index)?, environment)
     }
 
-    pub(crate) fn on_gpu(gpu: Arc<dyn Gpu>) -> Result<Self> {
-        let reduction_space = Ptr(gpu.allocate(REDUCTION_BYTES)?.cast());
-        Ok(Self::new(Backend::Gpu(GpuQueue { gpu, reduction_space })))
+    /// [`Device::gpu`] for each number. One that is repeated gives several devices on one card.
+    pub fn gpus(indices: &[usize]) -> Result<Vec<Self>> {
+        indices.iter().map(|&index| Self::gpu(index)).collect()
     }
 
-    fn new(backend: Backend) -> Self {
-        Self(Arc::new(Shared { backend, bytes_in_use: 0.into(), peak_bytes: 0.into() }))
+    /// A device whose work goes on the caller's `CUstream` or `cudaStream_t`, in that stream's
+    /// context. Null is the default stream of the current context. The per-thread default stream
+    /// is refused, as work is submitted from several threads.
+    ///
+    /// # Safety
+    ///
+    /// The stream and its context outlive the device and all that is made from it.
+    pub unsafe fn on_stream(stream: *mut c_void) -> Result<Self> {
+        let (environment, handle) = (Budget::from_environment()?, Handle::of(stream));
+        // SAFETY, throughout: the caller's contract.
+        let card = unsafe { cuda::card_of_stream(handle)? };
+        let stream = unsafe { Stream::borrow(&card.context, handle) };
+        Ok(Self::new(Backend::Gpu(Queue::new(card, stream, environment)?)))
+    }
+
+    pub(crate) fn on_card(card: Arc<Card>, environment: Budget) -> Result<Self> {
+        let stream = card.with_spare_memory(|| Stream::new(&card.context))?;
+        Ok(Self::new(Backend::Gpu(Queue::new(card, stream, environment)?)))
+    }
+
+    pub(crate) fn new(backend: Backend) -> Self {
+        Self(Arc::new(Shared { backend, account: Account::default() }))
+    }
+
+    pub(crate) fn queue(&self) -> Option<&Queue> {
+        match &self.0.backend {
+            Backend::Gpu(queue) => Some(queue),
+            Backend::Cpu(_) | Backend::Rehearsal(_) => None,
+        }
     }
 
     /// What GPU this is, or `None` on the CPU.
     pub fn gpu_info(&self) -> Option<&GpuInfo> {
         match &self.0.backend {
             Backend::Cpu(_) => None,
-            Backend::Gpu(queue) => Some(queue.gpu.info()),
+            Backend::Gpu(queue) => Some(queue.info()),
+            Backend::Rehearsal(rehearsal) => Some(&rehearsal.info),
         }
+    }
+
+    /// On a GPU, the `CUstream` or `cudaStream_t`, on which the caller may queue work too.
+    pub fn stream(&self) -> Option<*mut c_void> {
+        self.queue().map(|queue| queue.stream.handle().pointer())
+    }
+
+    /// Whether an error from which CUDA does not recover has shown in this device's context.
+    pub fn is_lost(&self) -> bool {
+        self.queue().is_some_and(|queue| queue.card.context.is_lost())
     }
 
     /// Runs host code that submits kernels of about `items` items. On the CPU it runs among the
@@ -80,51 +103,13 @@ impl Device {
     pub fn install<R: Send>(&self, items: usize, work: impl FnOnce() -> R + Send) -> R {
         match &self.0.backend {
             Backend::Cpu(cpu) => cpu.install(items, work),
-            Backend::Gpu(_) => work(),
+            Backend::Gpu(_) | Backend::Rehearsal(_) => work(),
         }
-    }
-
-    /// `len` zeros.
-    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::zeros(self, len)
-    }
-
-    /// A copy of host data.
-    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = self.zeros(data.len())?;
-        buffer.write(data)?;
-        Ok(buffer)
     }
 
     /// Waits for all work so far.
     pub fn synchronize(&self) -> Result<()> {
-        self.memory().synchronize()
-    }
-
-    /// The bytes in this device's live buffers.
-    pub fn bytes_in_use(&self) -> usize {
-        self.0.bytes_in_use.load(Relaxed)
-    }
-
-    /// The most that [`Device::bytes_in_use`] has been.
-    pub fn peak_bytes(&self) -> usize {
-        self.0.peak_bytes.load(Relaxed)
-    }
-
-    pub(crate) fn memory(&self) -> &dyn Memory {
-        match &self.0.backend {
-            Backend::Cpu(_) => &HostMemory,
-            Backend::Gpu(queue) => &*queue.gpu,
-        }
-    }
-
-    pub(crate) fn count_allocation(&self, bytes: usize) {
-        let before = self.0.bytes_in_use.fetch_add(bytes, Relaxed);
-        self.0.peak_bytes.fetch_max(before + bytes, Relaxed);
-    }
-
-    pub(crate) fn count_release(&self, bytes: usize) {
-        self.0.bytes_in_use.fetch_sub(bytes, Relaxed);
+        self.queue().map_or(Ok(()), |queue| queue.stream.wait())
     }
 }
 

@@ -1,16 +1,18 @@
 //! Host memory, which the CPU and the emulated GPU both use.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
-use std::ptr;
 
 use axeb_core::{Error, Result};
-
-use crate::backend::Memory;
+use axeb_kernels::Ptr;
 
 /// No more than the allocator gives anyway, so that large zeroed blocks stay untouched pages.
 const ALIGNMENT: usize = 16;
 
-pub(crate) struct HostMemory;
+/// Zeroed memory, aligned for any scalar.
+pub(crate) struct HostBlock {
+    address: Ptr<u8>,
+    layout: Layout,
+}
 
 /// Sweeps over large arrays run about a tenth faster on huge pages. A refusal costs nothing.
 fn ask_for_huge_pages(_address: *mut u8, _bytes: usize) {
@@ -26,43 +28,31 @@ fn ask_for_huge_pages(_address: *mut u8, _bytes: usize) {
     }
 }
 
-impl Memory for HostMemory {
-    fn allocate(&self, bytes: usize) -> Result<*mut u8> {
-        let refused = || Error::OutOfMemory { place: "host", bytes };
-        let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| refused())?;
-        // SAFETY: `bytes` is not 0.
+impl HostBlock {
+    pub fn new(bytes: usize) -> Result<Self> {
+        let refused = || Error::OutOfHostMemory { bytes };
+        let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).map_err(|_| refused())?;
+        // SAFETY: the size is not 0.
         let address = unsafe { alloc_zeroed(layout) };
         if address.is_null() {
             return Err(refused());
         }
         ask_for_huge_pages(address, bytes);
-        Ok(address)
+        Ok(Self { address: Ptr(address), layout })
     }
 
-    unsafe fn free(&self, address: *mut u8, bytes: usize) {
-        // SAFETY: `allocate` accepted this layout.
-        unsafe { dealloc(address, Layout::from_size_align_unchecked(bytes, ALIGNMENT)) }
+    pub fn address(&self) -> Ptr<u8> {
+        self.address
     }
 
-    unsafe fn write(&self, to: *mut u8, from: &[u8]) -> Result<()> {
-        // SAFETY: the trait's contract.
-        unsafe { self.copy(to, from.as_ptr(), from.len()) }
+    pub fn bytes(&self) -> usize {
+        self.layout.size()
     }
+}
 
-    unsafe fn read(&self, from: *const u8, to: &mut [u8]) -> Result<()> {
-        // SAFETY: the trait's contract.
-        unsafe { self.copy(to.as_mut_ptr(), from, to.len()) }
-    }
-
-    unsafe fn copy(&self, to: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
-        // SAFETY: the trait's contract.
-        unsafe { ptr::copy(from, to, bytes) };
-        Ok(())
-    }
-
-    unsafe fn fill(&self, to: *mut u8, byte: u8, bytes: usize) -> Result<()> {
-        // SAFETY: the trait's contract.
-        unsafe { ptr::write_bytes(to, byte, bytes) };
-        Ok(())
+impl Drop for HostBlock {
+    fn drop(&mut self) {
+        // SAFETY: allocated in `new`, with this layout.
+        unsafe { dealloc(self.address.0, self.layout) }
     }
 }

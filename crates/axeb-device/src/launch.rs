@@ -1,14 +1,17 @@
 //! Typed kernel launches, and their replay.
 
+use std::cell::RefCell;
+use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::Arc;
 
-use axeb_core::Result;
+use axeb_core::{Error, Result};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::{Call, Ptr, REDUCTION_SHARED_BYTES, Sums};
 
-use crate::backend::{GpuInfo, Grid, Recording};
-use crate::device::{Backend, Device, GpuQueue, MAX_REDUCING_BLOCKS};
+use crate::device::{Backend, Device};
+use crate::driver::{Command, KernelCall, Request};
+use crate::gpu::{MAX_REDUCING_BLOCKS, Owned};
+use crate::{GpuInfo, lock};
 
 /// Kernels of independent items loop over them with one wave of blocks of this size.
 const THREADS: usize = 256;
@@ -17,6 +20,24 @@ const RESIDENT_THREADS: usize = 1024;
 
 /// A word on the device that turns launches into nothing unless it is 0, or [`Ptr::NULL`].
 pub type Halt = Ptr<u32>;
+
+thread_local! {
+    /// While this thread records a [`Replay`], its launches go here.
+    static RECORDING: RefCell<Option<Vec<KernelCall>>> = const { RefCell::new(None) };
+}
+
+/// The shape of a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    /// The number of thread blocks.
+    pub blocks: usize,
+    /// Threads in a block: a whole number of warps.
+    pub threads: usize,
+    /// Shared memory for each block.
+    pub shared_bytes: usize,
+    /// How many blocks must fit on a multiprocessor, which bounds the registers of a thread.
+    pub resident: usize,
+}
 
 /// A kernel and the extent of its work.
 #[derive(Clone, Copy)]
@@ -75,16 +96,15 @@ impl<K: Declared> Launch<K> {
                 }
                 Ok(())
             },
-            Backend::Gpu(queue) => {
-                let resident =
-                    self.resident_threads.min(queue.gpu.info().resident_threads).div_ceil(THREADS);
-                let wanted = (self.call.items * self.threads_per_item).div_ceil(THREADS);
-                let blocks = wanted.clamp(1, resident * queue.gpu.info().multiprocessors);
-                unsafe {
-                    self.submit(queue, Grid { blocks, threads: THREADS, shared_bytes: 0, resident })
-                }
-            }
+            _ => unsafe { self.submit(device, |gpu| self.one_wave(gpu)) },
         }
+    }
+
+    fn one_wave(&self, gpu: &GpuInfo) -> Grid {
+        let resident = self.resident_threads.min(gpu.resident_threads).div_ceil(THREADS);
+        let wanted = (self.call.items * self.threads_per_item).div_ceil(THREADS);
+        let blocks = wanted.clamp(1, resident * gpu.multiprocessors);
+        Grid { blocks, threads: THREADS, shared_bytes: 0, resident }
     }
 
     /// Runs a kernel that orders its own items: on a GPU as `grid`, and on the CPU through
@@ -109,40 +129,91 @@ impl<K: Declared> Launch<K> {
                 }
                 Ok(())
             },
-            Backend::Gpu(queue) => unsafe { self.submit(queue, grid(queue.gpu.info())) },
+            _ => unsafe { self.submit(device, grid) },
         }
     }
 
-    unsafe fn submit(mut self, queue: &GpuQueue, mut grid: Grid) -> Result<()> {
+    unsafe fn submit(mut self, device: &Device, grid: impl FnOnce(&GpuInfo) -> Grid) -> Result<()> {
+        let mut grid = grid(device.gpu_info().expect("the CPU has no grids"));
         assert!(K::SUMS == 0 || grid.blocks <= MAX_REDUCING_BLOCKS, "too many blocks to reduce");
         grid.shared_bytes = grid.shared_bytes.max(REDUCTION_SHARED_BYTES);
-        self.call.arrivals = Ptr(queue.reduction_space.0.cast());
-        self.call.partials = queue.reduction_space.at(1);
         let entry = K::entry(self.call.block_size);
-        // SAFETY: the call is this entry's argument, and the caller vouches for the rest.
-        unsafe { queue.gpu.launch(entry, grid, (&raw const self.call).cast()) }
+        if let Backend::Rehearsal(rehearsal) = &device.0.backend {
+            lock(&rehearsal.kernels).push((entry, grid));
+        }
+        let Some(queue) = device.queue() else { return Ok(()) };
+
+        self.call.arrivals = queue.reduction_space().cast();
+        self.call.partials = queue.reduction_space().at(1);
+        let card = &queue.card;
+        let function = card.with_spare_memory(|| card.kernels.function(entry, grid))?;
+        let call = KernelCall { function, grid, parameter: parameter(self.call) };
+        RECORDING.with_borrow_mut(|recording| match recording {
+            Some(calls) => {
+                calls.push(call);
+                Ok(())
+            }
+            // SAFETY: the call is this entry's argument, and the caller vouches for the rest.
+            None => card.with_spare_memory(|| unsafe {
+                queue
+                    .stream
+                    .submit(format_args!("launching {}", entry.symbol), Command::Launch(&call))
+            }),
+        })
     }
+}
+
+fn parameter<K: Declared>(call: Call<K>) -> Box<[MaybeUninit<u128>]> {
+    const { assert!(align_of::<Call<K>>() <= align_of::<u128>()) };
+    let mut words = Box::new_uninit_slice(size_of::<Call<K>>().div_ceil(size_of::<u128>()));
+    // SAFETY: the words have the size and the alignment.
+    unsafe { words.as_mut_ptr().cast::<Call<K>>().write(call) };
+    words
 }
 
 /// A sequence of launches that is submitted again and again: on a GPU, as one graph.
 #[derive(Default)]
-pub struct Replay(Option<Box<dyn Recording>>);
+pub struct Replay(Option<Owned>);
 
 impl Replay {
     /// Submits what `launches` submits, without calling it if it has been recorded.
     ///
     /// # Safety
     ///
-    /// `launches` does nothing but launch kernels on `device`, with the same arguments as on every
-    /// earlier call.
+    /// `launches` does nothing but launch kernels on `device`. The device and the arguments are
+    /// the same as on every earlier call.
     pub unsafe fn run(
         &mut self,
         device: &Device,
         launches: &mut dyn FnMut() -> Result<()>,
     ) -> Result<()> {
-        if let (None, Backend::Gpu(queue)) = (&self.0, &device.0.backend) {
-            self.0 = Arc::clone(&queue.gpu).record(launches)?;
-        }
-        self.0.as_ref().map_or_else(launches, |recording| recording.replay())
+        let Some(queue) = device.queue() else { return launches() };
+        let graph = match &mut self.0 {
+            Some(graph) => graph,
+            unrecorded => {
+                let calls = record(launches)?;
+                match queue.card.context.create("building a graph", Request::Graph(&calls)) {
+                    // A graph only saves time.
+                    Err(Error::OutOfGpuMemory { .. }) => return launches(),
+                    graph => unrecorded.insert(graph?),
+                }
+            }
+        };
+        // SAFETY: the caller's contract.
+        unsafe { queue.stream.submit("launching a graph", Command::Replay(graph.handle())) }
     }
+}
+
+/// Collects launches on the host. Capturing a stream instead would fail whenever another thread
+/// of the program synchronised the context.
+fn record(launches: &mut dyn FnMut() -> Result<()>) -> Result<Vec<KernelCall>> {
+    struct Recorder;
+    impl Drop for Recorder {
+        fn drop(&mut self) {
+            RECORDING.set(None);
+        }
+    }
+    RECORDING.set(Some(Vec::new()));
+    let _ends_even_on_panic = Recorder;
+    launches().map(|()| RECORDING.take().unwrap_or_default())
 }

@@ -5,19 +5,42 @@
 
 #![allow(unsafe_code)]
 
-mod backend;
+mod budget;
 mod buffer;
+mod copy;
 mod cpu;
 mod cuda;
 mod device;
+mod discovery;
+mod driver;
 #[cfg(feature = "emulator")]
 mod emulator;
+mod event;
+mod gpu;
 mod host;
 mod launch;
+mod matrix;
+mod memory;
+mod mirror;
+mod rehearsal;
+mod transfer;
 
-pub use backend::{GpuInfo, Grid};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use budget::Budget;
 pub use buffer::Buffer;
+pub use cuda::{devices, gpu_count, is_gpu_started};
 pub use device::Device;
+pub use discovery::{Devices, GpuInfo, GpuStatus, Version};
 #[cfg(feature = "emulator")]
-pub use emulator::Emulator;
-pub use launch::{Halt, Launch, Replay};
+pub use emulator::{Emulator, Live, Specification};
+pub use event::Event;
+pub use launch::{Grid, Halt, Launch, Replay};
+pub use matrix::DeviceMatrix;
+pub use memory::MemoryUse;
+pub use mirror::Mirror;
+
+/// No lock here guards a change that a panic could leave half made.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -70,6 +70,16 @@ impl Slices {
         Ok(slices)
     }
 
+    /// The most slots in any slice, diagonal ones included, and the most lower slots in any.
+    pub fn fullest(&self) -> (usize, usize) {
+        let size = |starts: &[u32], slice: usize| (starts[slice + 1] - starts[slice]) as usize;
+        (0..self.positions.len() - 1).fold((0, 0), |(most, most_lower), slice| {
+            let lower = size(&self.lower_slots, slice);
+            let all = lower + size(&self.positions, slice) + size(&self.upper_slots, slice);
+            (most.max(all), most_lower.max(lower))
+        })
+    }
+
     fn sort_by_level(&mut self, shapes: &[Shape], level_count: usize) -> Result<()> {
         let filled = || shapes.iter().enumerate().filter(|(_, shape)| shape.rows > 0);
         let mut cursors: Vec<u32> = memory::zeros(level_count)?;

@@ -16,7 +16,7 @@ impl Error {
     pub fn is_out_of_memory(&self) -> bool {
         match &self.fault.cause {
             Cause::Io(error) => error.kind() == io::ErrorKind::OutOfMemory,
-            Cause::Data(error) => matches!(error, axeb_core::Error::OutOfMemory { .. }),
+            Cause::Data(error) => matches!(error, axeb_core::Error::OutOfHostMemory { .. }),
         }
     }
 }

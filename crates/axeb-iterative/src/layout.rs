@@ -2,44 +2,13 @@
 
 use axeb_core::{Result, Scalar};
 use axeb_device::{Buffer, Device, GpuInfo, Grid, Halt, Launch};
-use axeb_graph::{GpuShape, Levels, Slices, Tiling};
 use axeb_kernels::entry::Declared;
-use axeb_kernels::ilu::{Factor, Queue, Tiles, polled_entries, slice_rows};
-use axeb_kernels::simt::{SIGNALS_CAPABILITY, WARP};
+use axeb_kernels::ilu::{Queue, Tiles};
+use axeb_kernels::simt::WARP;
 use axeb_kernels::sliced::{self, IndexColumns, IndexSlices, Part};
 
+use crate::Plan;
 use crate::pipeline::Pipeline;
-
-/// What a GPU's sweeps can hold of a matrix of this kind.
-fn gpu_shape<T: Scalar>(gpu: &GpuInfo, block_size: usize) -> GpuShape {
-    // As many warps as have registers for the blocks that they hold.
-    let by_registers = if block_size * size_of::<T>() <= 24 { 20 } else { 16 };
-    GpuShape {
-        slice_rows: slice_rows(block_size),
-        tile_warps: if is_fixed::<T>(block_size) && gpu.capability >= SIGNALS_CAPABILITY {
-            by_registers.min(gpu.max_threads / WARP)
-        } else {
-            0
-        },
-        polled_entries: polled_entries::<T>(block_size),
-        workers: gpu.multiprocessors,
-    }
-}
-
-/// Whether a block size has code of its own.
-pub(crate) fn is_fixed<T: Scalar>(block_size: usize) -> bool {
-    Factor::<T>::entry(block_size).is_fixed()
-}
-
-/// Orders the rows for a GPU of this shape, or else for the CPU.
-fn plan(levels: &Levels, block_size: usize, gpu: Option<GpuShape>) -> Result<(Slices, Pipeline)> {
-    if let Some(shape) = gpu {
-        return Ok((Slices::for_gpu(levels, shape)?, Pipeline::new(&[], block_size)));
-    }
-    let tiling = Tiling::in_bands(levels, Pipeline::tiles_for(levels, block_size))?;
-    let pipeline = Pipeline::new(&tiling.groups()?, block_size);
-    Ok((Slices::for_cpu(levels, tiling.order()?)?, pipeline))
-}
 
 /// The owner of the arrays that [`sliced::Layout`] points to.
 pub(crate) struct Layout {
@@ -53,6 +22,8 @@ pub(crate) struct Layout {
     pub upper_slot: usize,
     /// The first diagonal slot.
     pub diagonal_slot: usize,
+    /// The most slots, and the most lower slots, in any slice.
+    pub fullest_slice: (usize, usize),
     slice_positions: Buffer<u32>,
     lower_slots: Buffer<u32>,
     upper_slots: Buffer<u32>,
@@ -75,23 +46,9 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn new<T: Scalar>(device: &Device, levels: &Levels, block_size: usize) -> Result<Self> {
+    pub fn new<T: Scalar>(device: &Device, plan: &Plan<T>) -> Result<Self> {
+        let &Plan { levels, block_size, ref slices, .. } = plan;
         let pattern = levels.pattern();
-
-        let shape = device.gpu_info().map(|gpu| gpu_shape::<T>(gpu, block_size));
-        let upload = |indices| device.upload(indices);
-        let (plan, uploads) = rayon::join(
-            || plan(levels, block_size, shape),
-            || {
-                Ok([
-                    upload(pattern.row_starts())?,
-                    upload(pattern.columns())?,
-                    upload(levels.lower_counts())?,
-                ])
-            },
-        );
-        let ((slices, pipeline), [row_starts, row_columns, lower_counts]) = (plan?, uploads?);
-
         let (block_rows, slice_count) = (pattern.rows(), slices.positions.len() - 1);
         let diagonal_slot = slices.upper_slots[slice_count] as usize;
         let part_count = if device.gpu_info().is_some() { slice_count } else { 0 };
@@ -103,6 +60,7 @@ impl Layout {
             mean_width: levels.mean_width(),
             upper_slot: slices.upper_slots[0] as usize,
             diagonal_slot,
+            fullest_slice: plan.fullest_slice,
             slice_positions: device.upload(&slices.positions)?,
             lower_slots: device.upload(&slices.lower_slots)?,
             upper_slots: device.upload(&slices.upper_slots)?,
@@ -112,16 +70,16 @@ impl Layout {
             slice_of: device.zeros(block_rows)?,
             row_at: device.upload(&slices.order)?,
             position_of: device.zeros(block_rows)?,
-            row_starts,
-            row_columns,
-            lower_counts,
+            row_starts: device.upload(pattern.row_starts())?,
+            row_columns: device.upload(pattern.columns())?,
+            lower_counts: device.upload(levels.lower_counts())?,
             by_level: device.upload(&slices.by_level)?,
             widest_level: slices.widest_level,
             tile_slices: device.upload(&slices.tiles)?,
             step_slices: slices.step_slices,
-            tile_warps: shape.map_or(0, |shape| shape.tile_warps),
+            tile_warps: plan.tile_warps,
             tickets: device.zeros(Queue::TICKET_WORDS)?,
-            pipeline,
+            pipeline: Pipeline::new(&plan.groups, block_size),
         };
         // SAFETY: the arrays above describe `pattern`, and these two kernels fill in the rest.
         unsafe {

@@ -14,6 +14,7 @@ mod layout;
 mod matrix;
 mod outcome;
 mod pipeline;
+mod plan;
 #[allow(unsafe_code)]
 mod preconditioner;
 #[allow(unsafe_code)]
@@ -21,5 +22,6 @@ mod system;
 
 pub use bicgstab::Bicgstab;
 pub use outcome::{Outcome, Progress, Stop, Stopping};
+pub use plan::Plan;
 pub use preconditioner::PreconditionerKind;
 pub use system::{System, Values};

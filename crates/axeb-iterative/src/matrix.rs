@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use axeb_core::{Error, Pattern, Result, Scalar};
 use axeb_device::{Buffer, Device, Halt, Launch};
-use axeb_graph::Levels;
+
 use axeb_kernels::simt::WARP;
 use axeb_kernels::sliced::{LoadValues, Multiply};
 use axeb_kernels::vector::{Measure, Permute};
 use axeb_kernels::{Ptr, Sums, first_marked};
 
+use crate::Plan;
 use crate::layout::Layout;
 
 /// Host values reach a GPU through a buffer of about this size.
@@ -38,15 +39,14 @@ pub(crate) struct Extent {
 }
 
 impl<T: Scalar> Matrix<T> {
-    /// A matrix of zeros on the pattern of `levels`.
-    pub fn new(device: &Device, levels: &Levels, block_size: usize) -> Result<Self> {
-        let layout = Layout::new::<T>(device, levels, block_size)?;
-        let pattern = levels.pattern();
+    /// A matrix of zeros.
+    pub fn new(device: &Device, plan: &Plan<T>) -> Result<Self> {
+        let layout = Layout::new(device, plan)?;
+        let pattern = plan.levels.pattern();
         let mut staging_len = 0;
         if device.gpu_info().is_some() {
-            let longest = pattern.row_starts().windows(2).map(|ends| ends[1] - ends[0]).max();
-            let longest = layout.values_in(longest.unwrap_or(0) as usize);
-            let all = layout.values_in(pattern.columns().len());
+            let [longest, all] =
+                [plan.longest_row, pattern.columns().len()].map(|blocks| layout.values_in(blocks));
             staging_len = (STAGING_BYTES / size_of::<T>()).clamp(longest, all);
         }
         Ok(Self {

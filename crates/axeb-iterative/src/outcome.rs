@@ -2,16 +2,18 @@
 
 use std::fmt;
 
-use axeb_core::{Residual, Tolerance};
+use axeb_core::{Cancel, Residual, Tolerance};
 use serde::Serialize;
 
 /// When to stop.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Stopping {
     /// What the true residual must meet.
     pub tolerance: Tolerance,
     /// The most iterations.
     pub max_iterations: u32,
+    /// Looked at every few iterations.
+    pub cancel: Cancel,
 }
 
 /// Why a solve stopped.
@@ -29,6 +31,8 @@ pub enum Stop {
     Breakdown,
     /// The residual kept growing past all use, and restarts brought no progress.
     Divergence,
+    /// The caller cancelled it.
+    Cancelled,
 }
 
 impl fmt::Display for Stop {
@@ -39,6 +43,7 @@ impl fmt::Display for Stop {
             Self::Stagnation => "rounding errors keep the residual above the tolerance",
             Self::Breakdown => "the method broke down, and restarts did not help",
             Self::Divergence => "the method diverged, and restarts did not help",
+            Self::Cancelled => "the solve was cancelled",
         })
     }
 }

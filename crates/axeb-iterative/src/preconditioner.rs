@@ -39,6 +39,11 @@ pub(crate) trait Preconditioner<T>: Send + Sync {
     /// a factorisation.
     fn update(&mut self, matrix: &Matrix<T>) -> Result<Option<usize>>;
 
+    /// Recovers from an application of which only some launches were queued.
+    fn reset(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Queues `output = M^-1 input`, always with the same launches.
     ///
     /// # Safety

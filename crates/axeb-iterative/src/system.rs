@@ -1,13 +1,13 @@
 //! A matrix and its preconditioner, on one device.
 
-use axeb_core::{MAX_ROWS, Result, Scalar, SparseMatrix, require};
+use axeb_core::{Result, Scalar, SparseMatrix, require};
 use axeb_device::{Buffer, Device};
-use axeb_graph::Levels;
+
 use axeb_kernels::Ptr;
 
-use crate::PreconditionerKind;
 use crate::matrix::Matrix;
 use crate::preconditioner::Preconditioner;
+use crate::{Plan, PreconditionerKind};
 
 /// New values for an analysed pattern: the blocks in the pattern's order, each row by row.
 #[derive(Clone, Copy)]
@@ -26,30 +26,44 @@ pub struct System<T> {
     pub(crate) preconditioner: Box<dyn Preconditioner<T>>,
     /// Two vectors in the layout's order, free between calls.
     pub(crate) spare: [Buffer<T>; 2],
-    /// Whether the last update went through, and no launch has failed since.
-    is_ready: bool,
+    /// Whether the last update went through.
+    has_values: bool,
+    /// Whether a failure may have stopped an application of the preconditioner halfway.
+    pub(crate) is_interrupted: bool,
     replaced_pivots: Option<usize>,
 }
 
 impl<T: Scalar> System<T> {
-    /// Analyses the pattern of `levels`, and takes all memory. Values come with [`System::update`].
-    pub fn analyze(
-        device: &Device,
-        levels: &Levels,
-        block_size: usize,
-        kind: PreconditionerKind,
-    ) -> Result<Self> {
-        let rows = levels.rows().saturating_mul(block_size);
-        require!(
-            block_size > 0 && rows <= MAX_ROWS,
-            "a block size of {block_size} is out of range"
-        );
+    /// Finishes the analysis on the plan's device, and takes all memory. Values come with
+    /// [`System::update`].
+    pub fn analyze(device: &Device, plan: &Plan<T>, kind: PreconditionerKind) -> Result<Self> {
+        let rows = plan.levels.rows() * plan.block_size;
         device.install(rows, || {
-            let matrix = Matrix::new(device, levels, block_size)?;
-            let preconditioner = kind.analyze(&matrix)?;
-            let spare = [device.zeros(rows)?, device.zeros(rows)?];
-            Ok(Self { matrix, preconditioner, spare, is_ready: false, replaced_pivots: None })
+            let matrix = Matrix::new(device, plan)?;
+            let mut system = Self {
+                preconditioner: kind.analyze(&matrix)?,
+                matrix,
+                spare: [device.zeros(rows)?, device.zeros(rows)?],
+                has_values: false,
+                is_interrupted: false,
+                replaced_pivots: None,
+            };
+            if device.is_rehearsal() {
+                system.rehearse()?;
+            }
+            Ok(system)
         })
+    }
+
+    /// Names the kernels of updates and applications to a rehearsal.
+    fn rehearse(&mut self) -> Result<()> {
+        // SAFETY: a rehearsal touches no memory.
+        let any = |len| unsafe { Buffer::borrow(self.device(), std::ptr::dangling_mut(), len) };
+        let (values, input, mut output) =
+            (any(self.matrix.stored_values())?, any(self.rows())?, any(self.rows())?);
+        self.update(Values::Device(&values))?;
+        self.precondition(&input, &mut output)?;
+        self.multiply(&input, &mut output)
     }
 
     /// Where the system lives.
@@ -73,7 +87,7 @@ impl<T: Scalar> System<T> {
     /// refuses work until an update succeeds.
     pub fn update(&mut self, values: Values<T>) -> Result<()> {
         self.check_fit(values)?;
-        self.is_ready = false;
+        self.has_values = false;
         self.device().clone().install(self.rows(), || {
             match values {
                 Values::Matrix(a) => self.matrix.load_from_host(a.values())?,
@@ -81,7 +95,7 @@ impl<T: Scalar> System<T> {
                 Values::Device(values) => self.matrix.load_from_device(values)?,
             }
             self.replaced_pivots = self.preconditioner.update(&self.matrix)?;
-            self.is_ready = true;
+            self.has_values = true;
             Ok(())
         })
     }
@@ -110,8 +124,17 @@ impl<T: Scalar> System<T> {
         Ok(())
     }
 
-    pub(crate) fn check_ready(&self) -> Result<()> {
-        require!(self.is_ready, "the last update failed, or the device did: update again first");
+    /// Must come before any use of the values.
+    pub(crate) fn prepare(&mut self) -> Result<()> {
+        if !self.has_values {
+            // A device that is lost is the better explanation.
+            self.device().synchronize()?;
+        }
+        require!(self.has_values, "the last update failed: update again first");
+        if self.is_interrupted {
+            self.preconditioner.reset()?;
+            self.is_interrupted = false;
+        }
         Ok(())
     }
 
@@ -137,12 +160,12 @@ impl<T: Scalar> System<T> {
         output: &mut Buffer<T>,
         operation: impl FnOnce(&Self, Ptr<T>, Ptr<T>) -> Result<()> + Send,
     ) -> Result<()> {
-        self.check_ready()?;
+        self.prepare()?;
         self.device().clone().install(self.rows(), || {
             self.matrix.import("the input", input, &mut self.spare[0])?;
-            // An application that stops halfway leaves the sweeps out of step until the next update.
+
             operation(self, self.spare[0].ptr(), self.spare[1].ptr())
-                .inspect_err(|_| self.is_ready = false)?;
+                .inspect_err(|_| self.is_interrupted = true)?;
             self.matrix.export("the output", &self.spare[1], output)
         })
     }

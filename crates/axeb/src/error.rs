@@ -19,6 +19,16 @@ pub enum Error {
     Failed(#[from] Cause),
 }
 
+impl Error {
+    /// Whether the work stopped because [`crate::Options::cancel`] was set.
+    pub fn is_cancelled(&self) -> bool {
+        match self {
+            Self::NotSolved(unsolved) => unsolved.report.stop == Some(Stop::Cancelled),
+            Self::Failed(cause) => *cause == Cause::Cancelled,
+        }
+    }
+}
+
 /// What a solve that fell short leaves behind.
 #[derive(thiserror::Error)]
 pub struct Unsolved {

@@ -19,6 +19,7 @@
 
 pub mod bench;
 mod choice;
+mod cost;
 mod error;
 mod options;
 mod preconditioner;
@@ -27,10 +28,13 @@ mod solver;
 
 pub use axeb_core::random::Random;
 pub use axeb_core::{
-    C32, C64, DenseMatrix, Error as Cause, Pattern, Residual, Scalar, SparseMatrix, Tolerance,
-    Triplet, norm,
+    Bound, C32, C64, Cancel, DenseMatrix, Error as Cause, NoGpu, NoGpuReason, Pattern, Residual,
+    Scalar, Shortage, SparseMatrix, Tolerance, Triplet, norm,
 };
-pub use axeb_device::{Buffer, Device};
+pub use axeb_device::{
+    Budget, Buffer, Device, DeviceMatrix, Devices, Event, GpuInfo, GpuStatus, MemoryUse, Mirror,
+    Version, devices, gpu_count, is_gpu_started,
+};
 pub use axeb_io as io;
 pub use axeb_iterative::{Progress, Stop};
 pub use error::{Error, Result, Unsolved};
@@ -39,7 +43,7 @@ pub use preconditioner::Preconditioner;
 pub use report::{Milliseconds, Report};
 pub use solver::Solver;
 
-/// Solves `A x = b` with the default [`Options`].
+/// Solves `A x = b` once, with the default [`Options`].
 pub fn solve<T: Scalar>(a: &SparseMatrix<T>, b: &[T]) -> Result<Vec<T>> {
-    Solver::new(a, &Options::default())?.solve(b)
+    Solver::new(a, &Options { expected_solves: 1, ..Options::default() })?.solve(b)
 }

@@ -7,7 +7,7 @@ use axeb_core::require;
 use axeb_iterative::{PreconditionerKind, Stopping};
 use serde::Serialize;
 
-use crate::{Cause, Device, Scalar, Tolerance};
+use crate::{Budget, Cancel, Cause, Device, Scalar, Tolerance};
 
 /// How to solve. The scalar type of the matrix sets the precision.
 #[derive(Clone, Debug)]
@@ -29,6 +29,12 @@ pub struct Options {
     pub relaxation: f64,
     /// Threads for a solve on the CPU. Without it, rayon's current pool is used.
     pub threads: Option<usize>,
+    /// The most GPU memory for the solver. `AXEB_GPU_MEMORY` holds too.
+    pub gpu_memory: Budget,
+    /// How many solves `DeviceChoice::Auto` weighs against starting a GPU.
+    pub expected_solves: u32,
+    /// Stops set-up, updates and solves from another thread. Clones of the options share it.
+    pub cancel: Cancel,
 }
 
 /// More threads than any machine has cores: surely a slip.
@@ -45,6 +51,9 @@ impl Default for Options {
             max_iter: 10_000,
             relaxation: 1.0,
             threads: None,
+            gpu_memory: Budget::default(),
+            expected_solves: 10,
+            cancel: Cancel::default(),
         }
     }
 }
@@ -64,7 +73,10 @@ impl Options {
                 "threads must be from 1 to {MAX_THREADS}, not {threads}"
             );
         }
-        Ok(())
+        require!(self.expected_solves > 0, "expected_solves must be at least 1");
+        require!(self.device != DeviceChoice::Gpus(Vec::new()), "the list of GPUs is empty");
+        Budget::from_environment()?;
+        self.gpu_memory.validate()
     }
 
     /// What a solution in the scalar type `T` must meet.
@@ -73,7 +85,8 @@ impl Options {
     }
 
     pub(crate) fn stopping<T: Scalar>(&self) -> Result<Stopping, Cause> {
-        Ok(Stopping { tolerance: self.tolerance::<T>()?, max_iterations: self.max_iter })
+        let (max_iterations, cancel) = (self.max_iter, self.cancel.clone());
+        Ok(Stopping { tolerance: self.tolerance::<T>()?, max_iterations, cancel })
     }
 
     pub(crate) fn preconditioner(&self) -> (Precond, PreconditionerKind) {
@@ -144,12 +157,15 @@ named_choices! {
 /// Where to solve.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DeviceChoice {
-    /// The first GPU if the work repays it and it can be used; else the CPU.
+    /// If the work repays a GPU, the first that can take it; else the CPU.
     Auto,
     /// The CPU.
     Cpu,
     /// The GPU of this number, or an error.
     Gpu(usize),
+    /// The GPUs of these numbers, or an error. One that is repeated gives several devices on one
+    /// card. A method that runs on one device takes the first, and the report says so.
+    Gpus(Vec<usize>),
     /// A device that is already open, so that its buffers can be passed in.
     Open(Device),
 }
@@ -162,8 +178,25 @@ impl FromStr for DeviceChoice {
             "auto" => Some(Self::Auto),
             "cpu" => Some(Self::Cpu),
             "gpu" => Some(Self::Gpu(0)),
-            other => other.strip_prefix("gpu:").and_then(|index| index.parse().ok()).map(Self::Gpu),
+            other => other.strip_prefix("gpu:").and_then(Self::of_numbers),
         }
-        .ok_or_else(|| unknown("device", text, "auto, cpu, gpu, gpu:NUMBER"))
+        .ok_or_else(|| unknown("device", text, "auto, cpu, gpu, gpu:NUMBER, gpu:NUMBER,NUMBER..."))
+    }
+}
+
+impl DeviceChoice {
+    fn of_numbers(list: &str) -> Option<Self> {
+        let numbers = list.split(',').map(|number| number.trim().parse().ok());
+        let indices: Vec<usize> = numbers.collect::<Option<_>>()?;
+        Some(if let [index] = indices[..] { Self::Gpu(index) } else { Self::Gpus(indices) })
+    }
+
+    /// The numbers of the GPUs that are asked for by number.
+    pub fn gpu_indices(&self) -> &[usize] {
+        match self {
+            Self::Gpu(index) => std::slice::from_ref(index),
+            Self::Gpus(indices) => indices,
+            Self::Auto | Self::Cpu | Self::Open(_) => &[],
+        }
     }
 }

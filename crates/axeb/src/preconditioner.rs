@@ -4,7 +4,7 @@ use axeb_core::require;
 use axeb_iterative::{System, Values};
 
 use crate::solver::write_vector;
-use crate::{Buffer, Device, Options, Precond, Result, Scalar, SparseMatrix, choice};
+use crate::{Buffer, Cancel, Device, Options, Precond, Result, Scalar, SparseMatrix, choice};
 
 /// Block ILU(0) of a matrix, on a device.
 ///
@@ -22,11 +22,11 @@ pub struct Preconditioner<T> {
     system: System<T>,
     input: Buffer<T>,
     output: Buffer<T>,
+    cancel: Cancel,
 }
 
 impl<T: Scalar> Preconditioner<T> {
-    /// Analyses and factors a square matrix. Of the options, `precond`, `relaxation`, `device`
-    /// and `threads` count.
+    /// Analyses and factors a square matrix. Of the options, those of the method do not count.
     pub fn new(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
         require!(
             options.precond != Precond::None,
@@ -38,7 +38,7 @@ impl<T: Scalar> Preconditioner<T> {
     pub(crate) fn of_any_kind(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
         let (mut preconditioner, _) = choice::analyze(a, options, |system| {
             let vector = || system.device().zeros(a.rows());
-            Ok(Self { input: vector()?, output: vector()?, system })
+            Ok(Self { input: vector()?, output: vector()?, system, cancel: options.cancel.clone() })
         })?;
         preconditioner.update(a)?;
         Ok(preconditioner)
@@ -56,17 +56,22 @@ impl<T: Scalar> Preconditioner<T> {
 
     /// Takes a matrix with the same pattern and new values.
     pub fn update(&mut self, a: &SparseMatrix<T>) -> Result<()> {
-        Ok(self.system.update(Values::Matrix(a))?)
+        self.take(Values::Matrix(a))
     }
 
     /// [`Preconditioner::update`] from the values alone, ordered as [`SparseMatrix::values`] is.
     pub fn update_values(&mut self, values: &[T]) -> Result<()> {
-        Ok(self.system.update(Values::Host(values))?)
+        self.take(Values::Host(values))
     }
 
     /// [`Preconditioner::update_values`] from the device.
     pub fn update_on_device(&mut self, values: &Buffer<T>) -> Result<()> {
-        Ok(self.system.update(Values::Device(values))?)
+        self.take(Values::Device(values))
+    }
+
+    fn take(&mut self, values: Values<T>) -> Result<()> {
+        self.cancel.check()?;
+        Ok(self.system.update(values)?)
     }
 
     /// `relaxation U^-1 L^-1 d`.

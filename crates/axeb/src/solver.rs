@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use axeb_core::require;
-use axeb_iterative::{Bicgstab, Values};
+use axeb_iterative::{Bicgstab, Stopping, Values};
 
 use crate::{
-    Buffer, Device, Error, Milliseconds, Options, Progress, Report, Result, Scalar, SparseMatrix,
-    Stop, Tolerance, Unsolved, choice,
+    Buffer, Cancel, Device, Error, Milliseconds, Options, Progress, Report, Result, Scalar,
+    SparseMatrix, Stop, Tolerance, Unsolved, choice,
 };
 
 /// A matrix, analysed and factored on a device.
@@ -19,6 +19,7 @@ pub struct Solver<T> {
     b: Buffer<T>,
     x: Buffer<T>,
     tolerance: Tolerance,
+    cancel: Cancel,
     observer: Box<dyn FnMut(Progress) + Send>,
     report: Report,
 }
@@ -35,9 +36,10 @@ impl<T: Scalar> Solver<T> {
         let stopping = options.stopping::<T>()?;
         let ((b, x, method), report) = choice::analyze(a, options, |system| {
             let vector = || system.device().zeros(a.rows());
-            Ok((vector()?, vector()?, Bicgstab::new(system, stopping)?))
+            Ok((vector()?, vector()?, Bicgstab::new(system, stopping.clone())?))
         })?;
-        Ok(Self { method, b, x, tolerance: stopping.tolerance, observer: Box::new(|_| {}), report })
+        let Stopping { tolerance, cancel, .. } = stopping;
+        Ok(Self { method, b, x, tolerance, cancel, observer: Box::new(|_| {}), report })
     }
 
     /// Where the solver runs. Buffers that are passed to it must come from here.
@@ -74,6 +76,7 @@ impl<T: Scalar> Solver<T> {
     }
 
     fn take(&mut self, values: Values<T>) -> Result<()> {
+        self.cancel.check()?;
         let began = Instant::now();
         self.method.update(values)?;
         self.report.replaced_pivots = self.method.system().replaced_pivots();

@@ -1,125 +1,210 @@
-//! Finds a GPU, and shares its primary context with the rest of the process.
+//! A CUDA context, which is entered for each call so that the caller's own stays as it was.
 
-use std::ffi::CStr;
-use std::ptr::null_mut;
-use std::sync::{Mutex, PoisonError};
+use std::ffi::CString;
 
-use axeb_core::{Error, Result};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use axeb_core::Result;
+use axeb_kernels::Ptr;
+use axeb_kernels::entry::Entry;
+use cudarc::driver::sys::{self, CUdevice, CUresult};
 
-use super::kernels::Kernels;
-use super::{Handle, check, describe};
+use super::discovery::{check_suitable, find, gpu_count, properties, unavailable};
+use super::status::{check, output, yes_unless};
+use super::{ptx, work};
 use crate::GpuInfo;
+use crate::driver::{Command, Driver, Fault, Handle, Kind, Request, Status};
 
-/// CUDA 11.4, the first with every call that is made here.
-const OLDEST_DRIVER: i32 = 11040;
-/// What the PTX targets.
-const OLDEST_CAPABILITY: (usize, usize) = (7, 5);
-
-/// A GPU's primary context. Starting one is slow, so it is kept until the process ends.
-pub(super) struct Context {
-    handle: Handle<sys::CUcontext>,
-    pub info: GpuInfo,
-    pub kernels: Kernels,
+pub(super) struct Cuda {
+    handle: Handle,
+    id: u64,
+    info: GpuInfo,
+    hold: Option<PrimaryHold>,
 }
 
-impl Context {
-    pub fn get(index: usize) -> Result<&'static Self> {
-        static STARTED: Mutex<Vec<&'static Context>> = Mutex::new(Vec::new());
-        let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(context) = started.iter().find(|context| context.info.index == index) {
-            return Ok(context);
+/// Keeps a primary context alive.
+struct PrimaryHold(CUdevice);
+
+impl Drop for PrimaryHold {
+    fn drop(&mut self) {
+        // SAFETY: it was retained. Nothing can be done about a failure.
+        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.0) };
+    }
+}
+
+// SAFETY, throughout: valid devices and contexts, and places for results.
+impl Cuda {
+    /// A GPU's primary context, which is started if need be.
+    pub fn primary(info: GpuInfo) -> Result<Self> {
+        let (index, device) = (info.index, find(info.index)?);
+        unsafe { output(|context| sys::cuDevicePrimaryCtxRetain(context, device)) }
+            .and_then(|context| Self::new(Handle::of(context), info, Some(PrimaryHold(device))))
+            .map_err(|fault| unavailable(index, "creating a context", fault))
+    }
+
+    /// # Safety
+    ///
+    /// The driver has started, and the stream's context outlives the result.
+    pub unsafe fn of_stream(stream: Handle) -> Result<Self> {
+        let failed = |fault: Fault| fault.during("finding the context of the caller's stream");
+        let context = unsafe { output(|context| sys::cuStreamGetCtx(stream.pointer(), context)) };
+        let handle = Handle::of(context.map_err(failed)?);
+        let device = enter(handle, || unsafe { output(|device| sys::cuCtxGetDevice(device)) });
+        let device = device.map_err(failed)?;
+        let count = gpu_count()?;
+        let info =
+            properties((0..count).find(|&index| find(index) == Ok(device)).unwrap_or(count))?;
+        check_suitable(&info)?;
+
+        let mut flags = 0;
+        let state =
+            |active| unsafe { sys::cuDevicePrimaryCtxGetState(device, &raw mut flags, active) };
+        if unsafe { output(state) }.map_err(failed)? != 0 {
+            let primary = Self::primary(info.clone())?;
+            if primary.handle == handle {
+                return Ok(primary);
+            }
         }
-        let context = Box::leak(Box::new(Self::start(index)?));
-        started.push(context);
-        Ok(context)
+        Self::new(handle, info, None).map_err(failed)
     }
 
-    fn start(index: usize) -> Result<Self> {
-        let device = find_device(index)?;
-        let info = describe_device(index, device)?;
-        let mut handle = null_mut();
-        // SAFETY: a valid device and a place for the result.
-        let status = unsafe { sys::cuDevicePrimaryCtxRetain(&raw mut handle, device) };
-        check(status, "creating a context").map_err(|error| Error::NoGpu(error.to_string()))?;
-        Ok(Self { handle: Handle(handle), info, kernels: Kernels::default() })
+    fn new(handle: Handle, info: GpuInfo, hold: Option<PrimaryHold>) -> Status<Self> {
+        let id = unsafe { output(|id| sys::cuCtxGetId(handle.pointer(), id))? };
+        Ok(Self { handle, id, info, hold })
     }
 
-    /// Makes driver calls in this context, and leaves the caller's own context as it was.
-    pub fn enter<R>(&self, calls: impl FnOnce() -> Result<R>) -> Result<R> {
-        // SAFETY: the context is never released.
-        check(unsafe { sys::cuCtxPushCurrent_v2(self.handle.0) }, "entering the GPU's context")?;
+    /// Unique for the life of the process.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn is_primary(&self) -> bool {
+        self.hold.is_some()
+    }
+}
+
+fn enter<R>(context: Handle, calls: impl FnOnce() -> Status<R>) -> Status<R> {
+    // SAFETY: the context is alive, and what is popped was pushed.
+    unsafe {
+        check(sys::cuCtxPushCurrent_v2(context.pointer()))?;
         let result = calls();
-        let mut popped = null_mut();
-        // SAFETY: pops what was pushed above.
-        unsafe { sys::cuCtxPopCurrent_v2(&raw mut popped) };
+        let _ = output(|popped| sys::cuCtxPopCurrent_v2(popped));
         result
     }
-
-    /// [`Context::enter`] for a single call.
-    pub fn call(&self, operation: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
-        self.enter(|| check(call(), operation))
-    }
 }
 
-fn find_device(index: usize) -> Result<sys::CUdevice> {
-    let unusable = |why: String| Err(Error::NoGpu(why));
-    let (mut version, mut count, mut device) = (0, 0, 0);
-    // SAFETY: the library is known to be there before it is called, with places for results.
-    unsafe {
-        if !sys::is_culib_present() {
-            return unusable("the NVIDIA driver is not installed".to_owned());
-        }
-        let status = sys::cuInit(0);
-        if status != CUresult::CUDA_SUCCESS {
-            return unusable(describe(status));
-        }
-        check(sys::cuDriverGetVersion(&raw mut version), "asking for the driver's version")?;
-        if version < OLDEST_DRIVER {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
-            return unusable(format!("the driver is for CUDA {major}.{minor}, and 11.4 is needed"));
-        }
-        check(sys::cuDeviceGetCount(&raw mut count), "counting GPUs")?;
-        if index >= count as usize {
-            return unusable(format!(
-                "there is no gpu:{index}; {count} can be seen, counted from 0"
-            ));
-        }
-        check(sys::cuDeviceGet(&raw mut device, index as i32), "opening the GPU")?;
+// SAFETY, throughout: the contract of `Driver`.
+impl Driver for Cuda {
+    fn info(&self) -> &GpuInfo {
+        &self.info
     }
-    Ok(device)
-}
 
-fn describe_device(index: usize, device: sys::CUdevice) -> Result<GpuInfo> {
-    let attribute = |attribute| {
-        let mut value = 0;
-        // SAFETY: a valid device and a place for the result.
-        let status = unsafe { sys::cuDeviceGetAttribute(&raw mut value, attribute, device) };
-        check(status, "asking for the GPU's properties").map(|()| value as usize)
-    };
-    let mut name = [0u8; 256];
-    // SAFETY: the last byte stays 0.
-    check(
-        unsafe { sys::cuDeviceGetName(name.as_mut_ptr().cast(), 255, device) },
-        "naming the GPU",
-    )?;
-    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-
-    let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    if (major, minor) < OLDEST_CAPABILITY {
-        let why = format!("{name} has compute capability {major}.{minor}, and 7.5 is needed");
-        return Err(Error::NoGpu(why));
+    fn context(&self) -> Handle {
+        self.handle
     }
-    Ok(GpuInfo {
-        index,
-        name,
-        capability: (major, minor),
-        multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-        resident_threads: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
-        max_threads: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-        max_shared_bytes: attribute(
-            Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-        )?,
-    })
+
+    fn free_bytes(&self) -> Status<usize> {
+        let mut total = 0;
+        enter(self.handle, || unsafe { output(|free| sys::cuMemGetInfo_v2(free, &raw mut total)) })
+    }
+
+    fn can_address(&self, address: Ptr<u8>) -> Status<bool> {
+        use sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER as FOR_KERNELS;
+        let (address, mut mapped) = (address.0 as u64, 0u64);
+        let is_mapped = enter(self.handle, || {
+            let status = unsafe {
+                sys::cuPointerGetAttribute((&raw mut mapped).cast(), FOR_KERNELS, address)
+            };
+            yes_unless(&[CUresult::CUDA_ERROR_INVALID_VALUE], status)
+        })?;
+        Ok(is_mapped && mapped == address)
+    }
+
+    fn create(&self, request: Request) -> Status<Handle> {
+        const NON_BLOCKING: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        const UNTIMED: u32 = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        const PORTABLE: u32 = sys::CU_MEMHOSTALLOC_PORTABLE;
+        enter(self.handle, || unsafe {
+            Ok(match request {
+                Request::Memory(bytes) => {
+                    Handle(output(|new| sys::cuMemAlloc_v2(new, bytes))? as usize)
+                }
+                Request::Pinned(bytes) => {
+                    Handle::of(output(|new| sys::cuMemHostAlloc(new, bytes, PORTABLE))?)
+                }
+                Request::Stream => {
+                    Handle::of(output(|new| sys::cuStreamCreate(new, NON_BLOCKING))?)
+                }
+                Request::Event => Handle::of(output(|new| sys::cuEventCreate(new, UNTIMED))?),
+                Request::Module(entry, grid) => {
+                    let text = ptx::module_text(entry, grid, self.info.capability);
+                    let text = CString::new(text).expect("PTX holds no NUL");
+                    Handle::of(output(|new| sys::cuModuleLoadData(new, text.as_ptr().cast()))?)
+                }
+                Request::Graph(calls) => Handle::of(work::build_graph(calls)?),
+            })
+        })
+    }
+
+    unsafe fn destroy(&self, kind: Kind, handle: Handle) {
+        // A failure means that the context is lost, and its objects with it.
+        let _ = enter(self.handle, || unsafe {
+            check(match kind {
+                Kind::Memory => sys::cuMemFree_v2(handle.0 as u64),
+                Kind::Pinned => sys::cuMemFreeHost(handle.pointer()),
+                Kind::Stream => sys::cuStreamDestroy_v2(handle.pointer()),
+                Kind::Event => sys::cuEventDestroy_v2(handle.pointer()),
+                Kind::Module => sys::cuModuleUnload(handle.pointer()),
+                Kind::Graph => sys::cuGraphExecDestroy(handle.pointer()),
+            })
+        });
+    }
+
+    unsafe fn function(&self, module: Handle, entry: &'static Entry) -> Status<Handle> {
+        use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
+        let symbol = CString::new(entry.symbol).expect("a symbol holds no NUL");
+        enter(self.handle, || unsafe {
+            let function =
+                output(|found| sys::cuModuleGetFunction(found, module.pointer(), symbol.as_ptr()))?;
+            check(sys::cuFuncSetAttribute(
+                function,
+                MAX_SHARED,
+                self.info.max_shared_bytes as i32,
+            ))?;
+            Ok(Handle::of(function))
+        })
+    }
+
+    unsafe fn connect(&self, peer: Handle) -> Status<bool> {
+        let own = find(self.info.index).map_err(|error| Fault::Other(error.to_string()))?;
+        let other = enter(peer, || unsafe { output(|device| sys::cuCtxGetDevice(device)) })?;
+        if unsafe { output(|answer| sys::cuDeviceCanAccessPeer(answer, own, other))? } == 0 {
+            return Ok(false);
+        }
+        enter(self.handle, || match unsafe { sys::cuCtxEnablePeerAccess(peer.pointer(), 0) } {
+            CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(true),
+            status => yes_unless(
+                &[
+                    CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED,
+                    CUresult::CUDA_ERROR_TOO_MANY_PEERS,
+                ],
+                status,
+            ),
+        })
+    }
+
+    unsafe fn submit(&self, stream: Handle, command: Command) -> Status<()> {
+        enter(self.handle, || unsafe { work::submit(stream.pointer(), command) })
+    }
+
+    unsafe fn wait_for_stream(&self, stream: Handle) -> Status<()> {
+        enter(self.handle, || check(unsafe { sys::cuStreamSynchronize(stream.pointer()) }))
+    }
+
+    unsafe fn wait_for_event(&self, event: Handle) -> Status<()> {
+        enter(self.handle, || check(unsafe { sys::cuEventSynchronize(event.pointer()) }))
+    }
+
+    unsafe fn is_done(&self, event: Handle) -> Status<bool> {
+        let query = || unsafe { sys::cuEventQuery(event.pointer()) };
+        enter(self.handle, || yes_unless(&[CUresult::CUDA_ERROR_NOT_READY], query()))
+    }
 }

@@ -10,6 +10,7 @@ use axeb_device::Buffer;
 use axeb_kernels::Sums;
 use axeb_kernels::bicgstab::{State, Targets, halt};
 use axeb_kernels::scalar::{larger, normalizer};
+use bytemuck::Zeroable;
 
 use crate::{Outcome, Progress, Stop, Stopping, System, Values};
 use workspace::{Iterate, Scales, Workspace};
@@ -34,7 +35,21 @@ pub struct Bicgstab<T> {
 impl<T: Scalar> Bicgstab<T> {
     /// Takes all the memory that solves need.
     pub fn new(system: System<T>, stopping: Stopping) -> Result<Self> {
-        Ok(Self { workspace: Workspace::new(system, stopping.tolerance.row_scaled)?, stopping })
+        let workspace = Workspace::new(system, stopping.tolerance.row_scaled)?;
+        let mut method = Self { workspace, stopping };
+        if method.system().device().is_rehearsal() {
+            method.rehearse()?;
+        }
+        Ok(method)
+    }
+
+    /// Names the kernels of a solve to a rehearsal.
+    fn rehearse(&mut self) -> Result<()> {
+        let work = &mut self.workspace;
+        work.system.matrix.import_finite("b", &work.x, &mut work.b)?;
+        work.true_residual(Scales { plain: 1.0, weighted: 1.0 }, Iterate::Zero)?;
+        work.start(State::zeroed(), 0)?;
+        work.iterate(1).map(drop)
     }
 
     /// The matrix and the preconditioner.
@@ -56,7 +71,7 @@ impl<T: Scalar> Bicgstab<T> {
         from_x: bool,
         observe: &mut (dyn FnMut(Progress) + Send),
     ) -> Result<Outcome> {
-        self.system().check_ready()?;
+        self.workspace.system.prepare()?;
         let device = self.system().device().clone();
         x.expect("x", &device, self.system().rows())?;
         device.install(x.len(), || {
@@ -65,7 +80,7 @@ impl<T: Scalar> Bicgstab<T> {
                 work.system.matrix.import_finite("x0", x, &mut work.x)?;
             }
 
-            let outcome = Solve::begin(work, b, self.stopping, observe)?.finish(from_x)?;
+            let outcome = Solve::begin(work, b, &self.stopping, observe)?.finish(from_x)?;
             work.system.matrix.export("x", &work.x, x)?;
             Ok(outcome)
         })
@@ -86,7 +101,7 @@ struct Checked {
 struct Solve<'a, T> {
     work: &'a mut Workspace<T>,
     observe: &'a mut (dyn FnMut(Progress) + Send),
-    stopping: Stopping,
+    stopping: &'a Stopping,
     scales: Scales,
     /// [`Workspace::true_residual`] of `x = 0`.
     b_norms: Sums,
@@ -102,7 +117,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
     fn begin(
         work: &'a mut Workspace<T>,
         b: &Buffer<T>,
-        stopping: Stopping,
+        stopping: &'a Stopping,
         observe: &'a mut (dyn FnMut(Progress) + Send),
     ) -> Result<Self> {
         let extent = work.system.matrix.import_finite("b", b, &mut work.b)?;
@@ -127,6 +142,10 @@ impl<'a, T: Scalar> Solve<'a, T> {
         let (mut runs, mut fruitless) = (0u32, 0);
         let mut stop = Stop::IterationLimit;
         while !self.accepts(&current) && fruitless < FRUITLESS_RUNS && self.half_steps_left() > 0 {
+            if self.stopping.cancel.is_cancelled() || stop == Stop::Cancelled {
+                stop = Stop::Cancelled;
+                break;
+            }
             let record = self.best_excess;
             // Where the residual has failed as a shadow, a random one is tried.
             stop = self.run(&current, if fruitless > 0 { runs.into() } else { 0 })?;
@@ -139,10 +158,12 @@ impl<'a, T: Scalar> Solve<'a, T> {
         }
         if self.accepts(&current) {
             stop = Stop::Converged;
-        } else if fruitless < FRUITLESS_RUNS {
-            stop = Stop::IterationLimit;
-        } else if current.residual.relative <= ROUNDING_LEVEL * T::EPSILON {
-            stop = Stop::Stagnation;
+        } else if stop != Stop::Cancelled {
+            if fruitless < FRUITLESS_RUNS {
+                stop = Stop::IterationLimit;
+            } else if current.residual.relative <= ROUNDING_LEVEL * T::EPSILON {
+                stop = Stop::Stagnation;
+            }
         }
         let (iterations, restarts) = (self.iterations(), runs.saturating_sub(1));
         Ok(Outcome { stop, iterations, restarts, residual: current.residual })
@@ -196,6 +217,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
             let state = self.work.iterate(batch)?;
             self.half_steps = before + (allowed - state.half_steps_left);
             match state.halt {
+                halt::RUNNING if self.stopping.cancel.is_cancelled() => return Ok(Stop::Cancelled),
                 halt::RUNNING => self.note_progress(&state)?,
                 halt::TARGET_MET => return Ok(Stop::Stagnation),
                 halt::LIMIT => return Ok(Stop::IterationLimit),

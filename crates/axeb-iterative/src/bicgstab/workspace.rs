@@ -132,10 +132,10 @@ impl<T: Scalar> Workspace<T> {
             }
             Ok(())
         };
-        for _ in 0..count {
-            // SAFETY: as above, so the launches are the same each time.
-            unsafe { self.iteration.run(device, &mut launches)? };
-        }
+        // SAFETY: as above, so the launches are the same each time.
+        let queued =
+            (0..count).try_for_each(|_| unsafe { self.iteration.run(device, &mut launches) });
+        queued.inspect_err(|_| self.system.is_interrupted = true)?;
         self.state.first()
     }
 }

@@ -6,8 +6,9 @@ use axeb_kernels::ilu::{CPU_NEARBY_BYTES, Factor, Fault, FindLinks, Link, slice_
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
 use axeb_kernels::{Ptr, Sums};
 
-use crate::layout::{Layout, is_fixed};
+use crate::layout::Layout;
 use crate::matrix::Matrix;
+use crate::plan::is_fixed;
 
 const WARPS: usize = 4;
 /// A slice that would leave room for fewer blocks is worked on in global memory.
@@ -30,20 +31,18 @@ impl<T: Scalar> Factorization<T> {
         let (device, size) = (&layout.device, layout.block_size);
         let links = device.zeros(layout.upper_slot)?;
         let must_search = device.zeros(layout.block_rows)?;
-        let result = device.zeros::<Sums>(1)?;
         let kernel = FindLinks {
             layout: layout.arrays(),
             links: links.ptr(),
             must_search: must_search.ptr(),
-            result: result.ptr(),
         };
         // SAFETY: the buffers were sized above.
         unsafe { Launch::new(kernel, layout.block_rows).run(device)? };
 
         let (mut nearby_bytes, mut spills, mut scratch_rows) = (0, true, layout.block_rows);
         if is_fixed::<T>(size) {
-            let Sums([slots, lower_slots, ..]) = result.first()?;
-            let wanted = Factor::<T>::nearby_bytes_for(size, lower_slots as usize, slots as usize);
+            let (slots, lower_slots) = layout.fullest_slice;
+            let wanted = Factor::<T>::nearby_bytes_for(size, lower_slots, slots);
             let most_on =
                 |gpu: &GpuInfo| gpu.max_shared_bytes / (FEWEST_RESIDENT * WARPS) / 16 * 16;
             nearby_bytes = wanted.min(device.gpu_info().map_or(CPU_NEARBY_BYTES, most_on));
@@ -55,7 +54,7 @@ impl<T: Scalar> Factorization<T> {
             nearby_bytes,
             spill: device.zeros(if spills { layout.value_count() } else { 0 })?,
             scratch: device.zeros(scratch_rows.saturating_mul(Factor::<T>::scratch_len(size)))?,
-            result,
+            result: device.zeros(1)?,
         })
     }
 

@@ -38,6 +38,10 @@ impl<T: Scalar> Preconditioner<T> for Ilu0<T> {
         unsafe { self.factorization.run(matrix, &mut self.factor).map(Some) }
     }
 
+    fn reset(&mut self) -> Result<()> {
+        self.sweeps.reset()
+    }
+
     unsafe fn apply(
         &self,
         matrix: &Matrix<T>,

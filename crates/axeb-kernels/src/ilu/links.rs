@@ -146,16 +146,11 @@ pub struct FindLinks {
     pub links: Ptr<Link>,
     /// For each position, whether its updates do not fit the masks.
     pub must_search: Ptr<u8>,
-    /// Receives the most slots, and the most lower slots, in any slice.
-    pub result: Ptr<Sums>,
 }
 
 impl Kernel for FindLinks {
-    const SUMS: usize = 2;
-    const MAXIMA: usize = 2;
-
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, _: S, position: usize, sums: &mut Sums) {
+    unsafe fn item<S: BlockSize>(&self, _: S, position: usize, _: &mut Sums) {
         let layout = &self.layout;
         let row = layout.row(position);
         let mut must_search = false;
@@ -175,13 +170,6 @@ impl Kernel for FindLinks {
             self.links.set(slot, link);
         }
         self.must_search.set(position, must_search.into());
-        sums.raise(0, (row.lower.slots() + row.diagonal.slots() + row.upper.slots()) as f64);
-        sums.raise(1, row.lower.slots() as f64);
-    }
-
-    #[inline(always)]
-    unsafe fn finish(&self, total: Sums) {
-        self.result.set(0, total);
     }
 }
 

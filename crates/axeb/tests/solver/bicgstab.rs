@@ -274,7 +274,7 @@ fn long_chains_and_dense_rows_are_solved(target: Target) {
         let (_, b) = solution_and_rhs(&a);
         let mut solver = solver(target, &a, Precond::Ilu0);
         assert!(relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-8);
-        assert!(solver.device().peak_bytes() < 200 * a.values().len());
+        assert!(solver.device().memory_use().peak_bytes < 200 * a.values().len());
     }
 }
 

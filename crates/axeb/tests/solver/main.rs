@@ -2,16 +2,20 @@
 //! What cannot run, for want of a GPU or of `../shared/matrices`, is reported as ignored.
 
 mod bicgstab;
+mod budgets;
+mod data;
+mod failures;
 mod ilu;
 mod oracle;
 mod problems;
 mod public;
 mod resources;
+mod sharing;
 
 use std::path::PathBuf;
 
 use axeb::{Device, DeviceChoice, Options};
-use axeb_device::Emulator;
+use axeb_device::{Emulator, Specification};
 use libtest_mimic::{Arguments, Trial};
 
 /// Where a test runs.
@@ -23,19 +27,27 @@ enum Target {
 }
 
 impl Target {
-    /// A new device. Each emulated one schedules its threads differently.
-    fn device(self) -> Device {
+    /// New devices on one processor. Each emulated GPU schedules its threads differently.
+    fn devices<const N: usize>(self) -> [Device; N] {
         thread_local!(static SEED: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
-        match self {
+        let seed = SEED.replace(SEED.get() + 1);
+        let emulator =
+            Emulator::new(Specification { multiprocessors: 4, seed, ..Default::default() });
+        let open = || match self {
             Self::Cpu => Device::cpu(None),
-            Self::Emulator => Emulator::new(4, SEED.replace(SEED.get() + 1)).device(),
+            Self::Emulator => emulator.device(),
             Self::Gpu => Device::gpu(0),
-        }
-        .unwrap()
+        };
+        [(); N].map(|()| open().unwrap())
+    }
+
+    fn device(self) -> Device {
+        let [device] = self.devices();
+        device
     }
 
     fn options(self) -> Options {
-        Options { device: DeviceChoice::Open(self.device()), ..Options::default() }
+        on(&self.device())
     }
 
     /// A size that the emulator can afford, or else a real one.
@@ -44,11 +56,18 @@ impl Target {
     }
 }
 
+fn on(device: &Device) -> Options {
+    Options { device: DeviceChoice::Open(device.clone()), ..Options::default() }
+}
+
 /// A test, and the targets that it is for.
 struct Test(&'static str, fn(Target), &'static [Target]);
 
 const ALL: &[Target] = &[Target::Cpu, Target::Emulator, Target::Gpu];
 const REAL: &[Target] = &[Target::Cpu, Target::Gpu];
+
+const GPUS: &[Target] = &[Target::Emulator, Target::Gpu];
+const EMULATOR: &[Target] = &[Target::Emulator];
 
 /// Lists a module's tests as `TESTS`.
 macro_rules! tests {
@@ -70,6 +89,10 @@ fn main() {
         (ilu::TESTS, true),
         (bicgstab::TESTS, true),
         (resources::TESTS, true),
+        (data::TESTS, true),
+        (budgets::TESTS, true),
+        (sharing::TESTS, true),
+        (failures::TESTS, true),
         (public::TESTS, public_matrices().is_dir()),
     ];
     let mut trials = Vec::new();

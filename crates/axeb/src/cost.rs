@@ -1,0 +1,142 @@
+//! Predicts whether a GPU repays its start. Nothing here starts CUDA.
+//!
+//! The rates are round figures from the benchmarks in `docs/speed.md`.
+
+use std::fmt;
+
+use axeb_graph::Levels;
+
+use crate::{Options, Precond, Scalar, SparseMatrix};
+
+/// The driver, a context, and the kernels from the driver's cache.
+const GPU_START_MS: f64 = 300.0;
+/// Setting a solver up on a GPU, and on it an update with a solve, beyond what depends on size.
+const GPU_SET_UP_MS: f64 = 1.0;
+const GPU_SOLVE_MS: f64 = 0.3;
+/// The parts of an iteration on a GPU: its launches, each level of the sweeps, each megabyte.
+const GPU_ITERATION_MS: f64 = 0.03;
+const GPU_LEVEL_MS: f64 = 0.002;
+const GPU_MEGABYTE_MS: f64 = 0.003;
+/// Sending a megabyte of values.
+const UPLOAD_MEGABYTE_MS: f64 = 0.04;
+/// A megabyte of values in an iteration on one core.
+const CORE_MEGABYTE_MS: f64 = 0.6;
+/// A core needs this much of the matrix, and of each level, to add to the speed.
+const CORE_MEGABYTES: f64 = 2.5;
+const CORE_LEVEL_MEGABYTES: f64 = 0.002;
+/// Beyond this, more cores wait for memory.
+const MOST_CORES: f64 = 9.0;
+/// An update costs about this many iterations, on either device.
+const UPDATE_ITERATIONS: f64 = 2.0;
+
+/// The time of all expected solves on each kind of device.
+pub(crate) struct Forecast {
+    solves: u32,
+    cpu_ms: f64,
+    /// With `start_ms`.
+    gpu_ms: f64,
+    start_ms: f64,
+}
+
+/// What a forecast depends on.
+#[derive(Clone, Copy)]
+struct Work {
+    megabytes: f64,
+    /// The levels of a sweep, or 1 if there are no sweeps.
+    levels: f64,
+    iterations: f64,
+    solves: u32,
+    threads: usize,
+    is_gpu_started: bool,
+}
+
+impl Forecast {
+    pub fn new<T: Scalar>(
+        a: &SparseMatrix<T>,
+        levels: &Levels,
+        options: &Options,
+        rtol: f64,
+    ) -> Self {
+        // With ILU(0), iterations grow about as the mesh's diameter, and with the digits. Levels
+        // measure it unless the rows are numbered at random, or form a chain.
+        let (rows, digits) = (levels.rows() as f64, -rtol.clamp(T::EPSILON, 0.1).log10());
+        let diameter = (levels.count() as f64).min(rows.sqrt()).max(rows.cbrt());
+        let iterations = diameter * digits / 8.0;
+        let sweep_levels = if options.precond == Precond::None { 1 } else { levels.count().max(1) };
+        Self::of(Work {
+            megabytes: size_of_val(a.values()) as f64 / 1e6,
+            levels: sweep_levels as f64,
+            iterations: iterations.min(options.max_iter.into()) + UPDATE_ITERATIONS,
+            solves: options.expected_solves,
+            threads: options.threads.unwrap_or_else(rayon::current_num_threads),
+            is_gpu_started: axeb_device::is_gpu_started(),
+        })
+    }
+
+    fn of(Work { megabytes, levels, iterations, solves, threads, is_gpu_started }: Work) -> Self {
+        let fed = (megabytes / CORE_MEGABYTES).min(megabytes / levels / CORE_LEVEL_MEGABYTES);
+        let cores = fed.min(threads as f64).clamp(1.0, MOST_CORES);
+        let cpu_solve = iterations * CORE_MEGABYTE_MS * megabytes / cores;
+        let gpu_iteration = GPU_ITERATION_MS + GPU_LEVEL_MS * levels + GPU_MEGABYTE_MS * megabytes;
+        let gpu_solve = GPU_SOLVE_MS + UPLOAD_MEGABYTE_MS * megabytes + iterations * gpu_iteration;
+        let start_ms = if is_gpu_started { GPU_SET_UP_MS } else { GPU_START_MS };
+        let count = f64::from(solves);
+        Self { solves, cpu_ms: count * cpu_solve, gpu_ms: start_ms + count * gpu_solve, start_ms }
+    }
+
+    pub fn favors_gpu(&self) -> bool {
+        self.gpu_ms < self.cpu_ms
+    }
+
+    /// Why the CPU is the quicker, if it is.
+    pub fn case_for_cpu(&self) -> &'static str {
+        if self.cpu_ms < 2.0 * self.start_ms || self.gpu_ms - self.start_ms < self.cpu_ms {
+            "the system is too small to repay starting a GPU"
+        } else {
+            "too few rows are independent to keep a GPU busy"
+        }
+    }
+}
+
+impl fmt::Display for Forecast {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { solves, cpu_ms, gpu_ms, .. } = *self;
+        let work = if solves == 1 { String::new() } else { format!(" for {solves} solves") };
+        let (cpu, gpu) = (cpu_ms.ceil(), gpu_ms.ceil());
+        write!(
+            formatter,
+            "an estimated {cpu} ms on the CPU{work}, and {gpu} ms on a GPU with its start"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIELD_MODEL: Work = Work {
+        megabytes: 22.0,
+        levels: 194.0,
+        iterations: 20.0,
+        solves: 1,
+        threads: 8,
+        is_gpu_started: false,
+    };
+
+    #[test]
+    fn a_start_is_repaid_by_size_or_by_repetition() {
+        let favors_gpu = |work| Forecast::of(work).favors_gpu();
+        assert!(!favors_gpu(FIELD_MODEL));
+        assert!(favors_gpu(Work { solves: 100, ..FIELD_MODEL }));
+        assert!(favors_gpu(Work { is_gpu_started: true, ..FIELD_MODEL }));
+        assert!(favors_gpu(Work { megabytes: 600.0, ..FIELD_MODEL }));
+        assert!(!favors_gpu(Work { megabytes: 0.01, solves: u32::MAX, ..FIELD_MODEL }));
+    }
+
+    #[test]
+    fn a_chain_stays_on_the_cpu() {
+        let chain = Forecast::of(Work { megabytes: 240.0, levels: 1e7, ..FIELD_MODEL });
+        assert!(!chain.favors_gpu() && chain.case_for_cpu().contains("independent"));
+        assert!(Forecast::of(FIELD_MODEL).case_for_cpu().contains("too small"));
+    }
+}
