@@ -1,6 +1,6 @@
 //! Predicts whether a GPU repays its start. Nothing here starts CUDA.
 //!
-//! The rates are round figures from the benchmarks in `docs/speed.md`.
+//! The rates are round figures from an H100 and the 16 Xeon cores of its host.
 
 use std::fmt;
 
@@ -25,7 +25,9 @@ const CORE_MEGABYTE_MS: f64 = 0.6;
 const CORE_MEGABYTES: f64 = 2.5;
 const CORE_LEVEL_MEGABYTES: f64 = 0.002;
 /// Beyond this, more cores wait for memory.
-const MOST_CORES: f64 = 9.0;
+const MOST_CORES: f64 = 6.0;
+/// How much slower the CPU is on rows that are numbered at random.
+const SCATTER_PENALTY: f64 = 3.0;
 /// An update costs about this many iterations, on either device.
 const UPDATE_ITERATIONS: f64 = 2.0;
 
@@ -45,6 +47,7 @@ struct Work {
     /// The levels of a sweep, or 1 if there are no sweeps.
     levels: f64,
     iterations: f64,
+    is_scattered: bool,
     solves: u32,
     threads: usize,
     is_gpu_started: bool,
@@ -67,16 +70,19 @@ impl Forecast {
             megabytes: size_of_val(a.values()) as f64 / 1e6,
             levels: sweep_levels as f64,
             iterations: iterations.min(options.max_iter.into()) + UPDATE_ITERATIONS,
+            is_scattered: (levels.count() as f64) < rows.cbrt(),
             solves: options.expected_solves,
             threads: options.threads.unwrap_or_else(rayon::current_num_threads),
             is_gpu_started: axeb_device::is_gpu_started(),
         })
     }
 
-    fn of(Work { megabytes, levels, iterations, solves, threads, is_gpu_started }: Work) -> Self {
+    fn of(work: Work) -> Self {
+        let Work { megabytes, levels, iterations, solves, threads, is_gpu_started, .. } = work;
         let fed = (megabytes / CORE_MEGABYTES).min(megabytes / levels / CORE_LEVEL_MEGABYTES);
         let cores = fed.min(threads as f64).clamp(1.0, MOST_CORES);
-        let cpu_solve = iterations * CORE_MEGABYTE_MS * megabytes / cores;
+        let penalty = if work.is_scattered { SCATTER_PENALTY } else { 1.0 };
+        let cpu_solve = penalty * iterations * CORE_MEGABYTE_MS * megabytes / cores;
         let gpu_iteration = GPU_ITERATION_MS + GPU_LEVEL_MS * levels + GPU_MEGABYTE_MS * megabytes;
         let gpu_solve = GPU_SOLVE_MS + UPLOAD_MEGABYTE_MS * megabytes + iterations * gpu_iteration;
         let start_ms = if is_gpu_started { GPU_SET_UP_MS } else { GPU_START_MS };
@@ -118,6 +124,7 @@ mod tests {
         megabytes: 22.0,
         levels: 194.0,
         iterations: 20.0,
+        is_scattered: false,
         solves: 1,
         threads: 8,
         is_gpu_started: false,
