@@ -1,34 +1,14 @@
-//! The commands and their options.
+//! The options of `solve` and `bench`.
 //!
 //! Numeric options allow a leading hyphen, so that `-1e-6` is refused as a value and not as a flag.
 
 use std::path::PathBuf;
 
 use axeb::{Budget, DeviceChoice, Method, Options, Precond};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Subcommand, ValueEnum};
 
-const EXIT_STATUS: &str =
+pub const EXIT_STATUS: &str =
     "Exit status: 0 solved, 1 not solved, 2 bad input or usage, 3 device or memory trouble.";
-
-/// Solves A x = b on NVIDIA GPUs, and on the CPU without one
-#[derive(Parser)]
-#[command(name = "axeb", version, after_help = EXIT_STATUS)]
-pub struct Arguments {
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    #[command(flatten)]
-    Solving(Box<Solving>),
-    /// Describe the GPUs, or say why none can be used
-    Devices {
-        /// Print one JSON object in place of the text
-        #[arg(long)]
-        json: bool,
-    },
-}
 
 /// The commands that solve a system.
 #[derive(Subcommand)]

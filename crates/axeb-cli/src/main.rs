@@ -13,10 +13,30 @@ mod summary;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
-use crate::arguments::{Arguments, Command, Solving};
+use crate::arguments::{EXIT_STATUS, Solving};
 use crate::failure::{Failure, Status};
+
+/// Solves A x = b on NVIDIA GPUs, and on the CPU without one
+#[derive(Parser)]
+#[command(name = "axeb", version, after_help = EXIT_STATUS)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Solving(Box<Solving>),
+    /// Describe the GPUs, or say why none can be used
+    Devices {
+        /// Print one JSON object in place of the text
+        #[arg(long)]
+        json: bool,
+    },
+}
 
 /// Left to start on first use, the pool would panic where threads cannot be had.
 fn start_threads() -> failure::Result<()> {
