@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use axeb::{Budget, DeviceChoice, Method, Options, Precond};
+use axeb::{Budget, DeviceChoice, Method, Options, Ordering, Precond, PrecondPrecision};
 use clap::{Args, Subcommand, ValueEnum};
 
 pub const EXIT_STATUS: &str =
@@ -55,10 +55,10 @@ pub struct Common {
     #[arg(long)]
     pub json: bool,
 
-    /// auto or bicgstab
+    /// auto, cg, minres, bicgstab or gmres
     #[arg(long, default_value = "auto")]
     method: Method,
-    /// auto, none or ilu0
+    /// auto, none, jacobi, ilu0, dilu or ic0
     #[arg(long, default_value = "auto")]
     precond: Precond,
     /// auto, cpu, gpu, gpu:NUMBER, or a list such as gpu:0,1
@@ -79,11 +79,27 @@ pub struct Common {
     #[arg(long, value_name = "N", default_value_t = Options::default().max_iter)]
     #[arg(value_parser = count_from::<0>, allow_hyphen_values = true)]
     max_iter: u32,
+    /// The iterations in a cycle of GMRES [default: 30]
+    #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
+    restart: Option<u32>,
 
     /// Treat A as made of N x N blocks [default: what the file says, or 1]
     #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
     pub block_size: Option<u32>,
-    /// ILU(0) gives W U^-1 L^-1 d
+    /// Vectors n with A n = 0, one a column, to keep out of x
+    #[arg(long, value_name = "FILE")]
+    pub nullspace: Option<PathBuf>,
+    /// The order of an incomplete factorisation: natural, multicolor or rcm
+    #[arg(long, default_value = "natural")]
+    ordering: Ordering,
+    /// Makes ilu0 ILU(K), and ic0 IC(K)
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    #[arg(value_parser = count_from::<0>, allow_hyphen_values = true)]
+    fill_level: u32,
+    /// The precision of an incomplete factorisation: same (as the solve) or f32
+    #[arg(long, value_name = "PRECISION", default_value = "same")]
+    precond_precision: PrecondPrecision,
+    /// Multiplies what the preconditioner gives
     #[arg(long, value_name = "W", default_value_t = Options::default().relaxation)]
     #[arg(allow_hyphen_values = true)]
     relaxation: f64,
@@ -111,6 +127,10 @@ impl Common {
             rtol: self.rtol,
             atol: self.atol,
             max_iter: self.max_iter,
+            restart: self.restart,
+            ordering: self.ordering,
+            fill_level: self.fill_level,
+            precond_precision: self.precond_precision,
             relaxation: self.relaxation,
             threads: self.threads.map(|threads| threads as usize),
             gpu_memory: self.gpu_memory.unwrap_or_default(),

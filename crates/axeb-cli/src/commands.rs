@@ -32,7 +32,8 @@ pub fn run(command: &Solving) -> Result<Summary> {
 
     let (inputs, read) = while_starting(gpus, || {
         let began = Instant::now();
-        Ok((Inputs::read(&common.a, common.b.as_deref(), x0)?, Milliseconds::since(began)))
+        let inputs = Inputs::read(&common.a, common.b.as_deref(), x0, common.nullspace.as_deref())?;
+        Ok((inputs, Milliseconds::since(began)))
     })?;
     let early_start = Milliseconds::since(began).zip(read).map(|(all, read)| all - read);
 
@@ -104,9 +105,9 @@ impl Job<'_> {
 
 fn time_phases<T: Scalar>(problem: &Problem<T>, options: &Options) -> Result<Milliseconds> {
     let _spinner = Spinner::start("timing each phase");
-    match axeb::bench::run(&problem.a, &problem.b.matrix, options) {
+    match axeb::bench::run_with_extras(&problem.a, &problem.b.matrix, options, &problem.extras()) {
         Ok(report) => Ok(report.ms),
         Err(Error::NotSolved(unsolved)) => Ok(unsolved.report.ms),
-        Err(error) => Err(problem.a_origin.blame(error)),
+        Err(error) => Err(problem.blame(error)),
     }
 }

@@ -25,7 +25,9 @@ impl Failure {
 impl From<Cause> for Failure {
     fn from(cause: Cause) -> Self {
         let status = match cause {
-            Cause::SingularBlock { .. } | Cause::FactorOverflow { .. } => Status::NotSolved,
+            Cause::SingularBlock { .. }
+            | Cause::IndefiniteBlock { .. }
+            | Cause::FactorOverflow { .. } => Status::NotSolved,
             _ if cause.is_device_or_memory() => Status::DeviceOrMemory,
             _ => Status::BadInput,
         };

@@ -96,15 +96,22 @@ pub struct Inputs {
     pub a: Input,
     pub b: Option<Input>,
     pub x0: Option<Input>,
+    pub nullspace: Option<Input>,
 }
 
 impl Inputs {
-    pub fn read(a: &Path, b: Option<&Path>, x0: Option<&Path>) -> Result<Self> {
-        [Some(a), b, x0].into_iter().flatten().try_for_each(check_exists)?;
+    pub fn read(
+        a: &Path,
+        b: Option<&Path>,
+        x0: Option<&Path>,
+        nullspace: Option<&Path>,
+    ) -> Result<Self> {
+        [Some(a), b, x0, nullspace].into_iter().flatten().try_for_each(check_exists)?;
         let inputs = Self {
             a: Input::read(a)?,
             b: b.map(Input::read).transpose()?,
             x0: x0.map(Input::read).transpose()?,
+            nullspace: nullspace.map(Input::read).transpose()?,
         };
         inputs.check_square()?;
         inputs.check_vectors()?;
@@ -113,7 +120,7 @@ impl Inputs {
 
     /// Whether any of them is.
     pub fn are_complex(&self) -> bool {
-        let mut all = [&self.a].into_iter().chain(&self.b).chain(&self.x0);
+        let mut all = [&self.a].into_iter().chain(&self.b).chain(&self.x0).chain(&self.nullspace);
         all.any(|input| matches!(input.matrix, AnyMatrix::Complex(_)))
     }
 
@@ -133,6 +140,9 @@ impl Inputs {
     fn check_vectors(&self) -> Result<()> {
         let (a, (rows, _)) = (&self.a.origin, self.a.matrix.shape());
         let wanted = self.b.as_ref().map_or(Ok(1), |b| b.count_vectors("b", rows, a))?;
+        if let Some(nullspace) = &self.nullspace {
+            nullspace.count_vectors("the null space", rows, a)?;
+        }
         if let Some(x0) = &self.x0 {
             let (origin, found) = (&x0.origin, x0.count_vectors("x0", rows, a)?);
             require!(

@@ -1,9 +1,9 @@
 //! The system to solve, in one scalar type.
 
-use axeb::{DenseMatrix, Random, Residual, Scalar, SparseMatrix, norm};
+use axeb::{Cause, DenseMatrix, Error, Extras, Random, Residual, Scalar, SparseMatrix, norm};
 use axeb_core::{memory, require};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::input::{Double, Input, Inputs, Origin};
 
 /// The seed of `x*`.
@@ -15,6 +15,7 @@ pub struct Problem<T> {
     pub a_origin: Origin,
     pub b: Vectors<T>,
     pub x0: Option<Vectors<T>>,
+    nullspace: Option<Vectors<T>>,
     /// `x*`, if `B` was made from it.
     exact: Option<Vec<T>>,
 }
@@ -34,6 +35,7 @@ impl<T: Double> Problem<T> {
 
         let vectors = |input| Vectors::from_input(input, a.rows());
         let x0 = inputs.x0.map(vectors).transpose()?;
+        let nullspace = inputs.nullspace.map(vectors).transpose()?;
         let (b, exact) = match (inputs.b, nrhs.map(|count| count as usize)) {
             (Some(b), None) => (vectors(b)?, None),
             (Some(b), Some(count)) => (vectors(b)?.cycled(count)?, None),
@@ -42,7 +44,7 @@ impl<T: Double> Problem<T> {
                 (b, Some(exact))
             }
         };
-        Ok(Self { a, a_origin, b, x0, exact })
+        Ok(Self { a, a_origin, b, x0, nullspace, exact })
     }
 }
 
@@ -54,13 +56,29 @@ impl<T: Scalar> Problem<T> {
             a_origin: self.a_origin.clone(),
             b: self.b.cast()?,
             x0: self.x0.as_ref().map(Vectors::cast).transpose()?,
+            nullspace: self.nullspace.as_ref().map(Vectors::cast).transpose()?,
             exact: None,
         })
     }
 
-    /// `|x - x*| / |x*|` over all columns, if `x*` is known.
+    pub fn extras(&self) -> Extras<T> {
+        let nullspace = self.nullspace.as_ref().map(|vectors| vectors.matrix.clone());
+        Extras { nullspace, ..Extras::default() }
+    }
+
+    /// An error of the solver's, with the name of the file at fault and in its numbering.
+    pub fn blame(&self, error: Error) -> Failure {
+        let is_about_nullspace = matches!(
+            error,
+            Error::Failed(Cause::DependentNullVector { .. } | Cause::NotANullVector { .. })
+        );
+        let nullspace = self.nullspace.as_ref().filter(|_| is_about_nullspace);
+        nullspace.map_or(&self.a_origin, |vectors| &vectors.origin).blame(error)
+    }
+
+    /// `|x - x*| / |x*|` over all columns, if `x*` is known and the only solution.
     pub fn solution_error<U: Scalar>(&self, x: &DenseMatrix<U>) -> Result<Option<f64>> {
-        let Some(exact) = &self.exact else { return Ok(None) };
+        let (Some(exact), None) = (&self.exact, &self.nullspace) else { return Ok(None) };
         let errors = x.values().iter().zip(exact).map(|(x, &exact)| x.cast::<T>() - exact);
         Ok(Some(Residual::ratio(norm(&memory::collect(errors)?), norm(exact))))
     }

@@ -1,5 +1,6 @@
 //! Shows on a terminal that work goes on. Elsewhere it shows nothing.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use axeb::Progress;
@@ -54,19 +55,20 @@ impl Bar {
     }
 
     /// Fills the bar with the orders of magnitude that the residual has fallen, of those it must.
-    pub fn observer(&self) -> impl FnMut(Progress) + Send + 'static {
+    pub fn observer(&self) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
         let Self(Line(bar)) = self;
         let bar = bar.clone();
         let mut first_distance = None;
         move |Progress { iterations, relative_residual, excess, .. }| {
             if bar.is_hidden() || !excess.is_finite() {
-                return;
+                return ControlFlow::Continue(());
             }
             let distance = excess.max(1.0).ln();
             let done = 1.0 - distance / *first_distance.get_or_insert(distance);
             // The residual rises and falls, but the solver keeps its best x.
             bar.set_position(bar.position().max((done * BAR_STEPS as f64) as u64));
             bar.set_message(format!("iteration {iterations:.0}, residual {relative_residual:.1e}"));
+            ControlFlow::Continue(())
         }
     }
 }

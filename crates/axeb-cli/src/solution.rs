@@ -23,7 +23,8 @@ pub fn solve<D: Scalar, T: Scalar>(
 ) -> Result<Solution<T>> {
     let mut solver = {
         let _spinner = Spinner::start("analysing and factoring");
-        Solver::new(&working.a, options).map_err(|error| working.a_origin.blame(error))?
+        Solver::with_extras(&working.a, options, &working.extras())
+            .map_err(|error| working.blame(error))?
     };
     let count = working.b.matrix.columns();
     let (mut merged, mut shortfall) = (None::<Report>, None);
@@ -70,7 +71,7 @@ impl<T: Scalar> Column<T> {
                 let best = unsolved.best_x::<T>().expect("a solve on the host keeps its best x");
                 (memory::collect(best.iter().copied())?, Some(unsolved.to_string()))
             }
-            Err(error) => return Err(problem.a_origin.blame(error)),
+            Err(error) => return Err(problem.blame(error)),
         };
         Ok(Self { x, report: solver.report().clone(), shortfall })
     }

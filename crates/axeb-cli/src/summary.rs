@@ -41,7 +41,14 @@ impl Summary {
 
     fn replaced_pivots(&self) -> Option<String> {
         let count = self.report.replaced_pivots.filter(|&count| count > 0)?;
-        Some(format!("zero or missing diagonal entries replaced, in ILU(0) only: {count}"))
+        Some(format!(
+            "zero or missing diagonal entries replaced, in the preconditioner only: {count}"
+        ))
+    }
+
+    fn shift(&self) -> Option<String> {
+        let shift = self.report.shift.filter(|&shift| shift > 0.0)?;
+        Some(format!("IC(0) broke down, so it factors A + {shift} diag(A) instead"))
     }
 
     fn result(&self) -> Option<String> {
@@ -91,6 +98,7 @@ impl fmt::Display for Summary {
             ("method", Some(self.method())),
             ("why", Some(self.report.why.clone())),
             ("note", self.replaced_pivots()),
+            ("note", self.shift()),
             ("result", self.result()),
             ("residual", self.residual()),
             ("error in x", self.solution_error()),

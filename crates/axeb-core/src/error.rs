@@ -33,17 +33,64 @@ pub enum Error {
         /// The name of the scalar type.
         precision: &'static str,
     },
-    /// ILU(0) met a diagonal block that it cannot invert.
-    #[error("ILU(0) failed: the diagonal block in block row {block_row} is singular")]
+    /// A preconditioner met a diagonal block that it cannot invert.
+    #[error("the preconditioner failed: the diagonal block in block row {block_row} is singular")]
     SingularBlock {
         /// The block row.
         block_row: usize,
     },
-    /// The entries of an ILU(0) factor grew past the largest number.
-    #[error("ILU(0) failed: the factor overflows in block row {block_row}")]
+    /// The entries of an incomplete factor grew past the largest number.
+    #[error("the preconditioner failed: the factor overflows in block row {block_row}")]
     FactorOverflow {
         /// The block row.
         block_row: usize,
+    },
+    /// A diagonal block of the matrix, or of its IC(0) factor at any shift, is not positive definite.
+    #[error("IC(0) failed: the matrix is not positive definite, as block row {block_row} shows")]
+    IndefiniteBlock {
+        /// The block row.
+        block_row: usize,
+    },
+    /// A matrix that must be symmetric, or Hermitian if it is complex, is not.
+    #[error(
+        "the matrix is not {}, as {needed_by} needs: the entry in row {row}, column {column} does \
+         not match the one in row {column}, column {row}",
+        if *.is_complex { "Hermitian" } else { "symmetric" }
+    )]
+    NotHermitian {
+        /// The scalar row.
+        row: usize,
+        /// The scalar column.
+        column: usize,
+        /// Whether the scalar type is.
+        is_complex: bool,
+        /// The method or the preconditioner.
+        needed_by: &'static str,
+    },
+    /// The vectors that were given for a null space are not independent.
+    #[error("column {column} of the null space is zero, or a combination of those before it")]
+    DependentNullVector {
+        /// The column.
+        column: usize,
+    },
+    /// The matrix does not take a vector of the given null space to zero.
+    #[error(
+        "column {column} of the null space is not a null vector: with the vector and each row of A \
+         scaled to a largest entry of 1, their product has an entry of {defect:.1e}"
+    )]
+    NotANullVector {
+        /// The column.
+        column: usize,
+        /// The largest entry of the scaled product.
+        defect: f64,
+    },
+    /// A function of the caller's returned an error.
+    #[error("{role} failed: {cause}")]
+    Operator {
+        /// What it stands for.
+        role: &'static str,
+        /// The error's text.
+        cause: String,
     },
     /// The host refused an allocation.
     #[error("out of host memory: {bytes} more bytes were needed")]
@@ -104,13 +151,17 @@ impl Error {
     #[must_use]
     pub fn counting_from(mut self, first: usize) -> Self {
         match &mut self {
-            Self::EntryNotFinite { row, column, .. } => {
+            Self::EntryNotFinite { row, column, .. } | Self::NotHermitian { row, column, .. } => {
                 *row += first;
                 *column += first;
             }
             Self::VectorNotFinite { row, .. }
             | Self::SingularBlock { block_row: row }
+            | Self::IndefiniteBlock { block_row: row }
             | Self::FactorOverflow { block_row: row } => *row += first,
+            Self::DependentNullVector { column } | Self::NotANullVector { column, .. } => {
+                *column += first
+            }
             _ => {}
         }
         self

@@ -18,6 +18,17 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// Takes compressed rows whose columns ascend, with none repeated.
+    pub fn from_sorted_rows(
+        column_count: usize,
+        row_starts: Vec<u32>,
+        columns: Vec<u32>,
+    ) -> Result<Self> {
+        let pattern = Self::unsorted(column_count, row_starts, columns)?;
+        require!(pattern.is_sorted(), "the columns of each row must ascend");
+        Ok(pattern)
+    }
+
     /// Checks everything but the order of the columns within a row.
     pub(crate) fn unsorted(
         column_count: usize,

@@ -26,29 +26,36 @@ pub(crate) const RUN: usize = 1;
 const CHUNK_ROWS: usize = 1 << 11;
 /// The depths of this many rows stay in a core's cache.
 const STRETCH_ROWS: usize = 1 << 16;
+/// Enough rows to find slices of equal length among, and few enough to keep neighbours close.
+const WINDOW_ROWS: usize = 1 << 12;
 
 /// The depths of a row, given that it comes `gap` rows after a neighbour.
 fn deepen(depth: [u32; 2], earlier: [u32; 2], gap: usize) -> [u32; 2] {
     [depth[LEVEL].max(earlier[LEVEL] + 1), depth[RUN].max(earlier[RUN] + u32::from(gap == 1))]
 }
 
+fn count_lower(columns: &[u32], row: usize) -> u32 {
+    columns.partition_point(|&column| (column as usize) < row) as u32
+}
+
 fn later(columns: &[u32], row: usize) -> impl Iterator<Item = usize> {
     columns.iter().map(|&column| column as usize).filter(move |&column| column > row)
+}
+
+fn square_pattern<T: Scalar>(a: &SparseMatrix<T>) -> Result<&Arc<Pattern>> {
+    require!(a.rows() == a.columns(), "the matrix is {} x {}, not square", a.rows(), a.columns());
+    Ok(a.pattern())
 }
 
 impl Levels {
     /// The levels of a matrix, which must be square.
     pub fn of<T: Scalar>(a: &SparseMatrix<T>) -> Result<Self> {
-        require!(
-            a.rows() == a.columns(),
-            "the matrix is {} x {}, not square",
-            a.rows(),
-            a.columns()
-        );
-        let pattern: &Pattern = a.pattern();
-        let (depths, lower_counts) =
-            (memory::zeros(pattern.rows())?, memory::zeros(pattern.rows())?);
-        let mut levels = Self { pattern: Arc::clone(a.pattern()), depths, lower_counts, count: 0 };
+        Self::of_pattern(square_pattern(a)?)
+    }
+
+    /// The levels of a pattern, which must be square.
+    pub fn of_pattern(pattern: &Arc<Pattern>) -> Result<Self> {
+        let mut levels = Self::all_zero(pattern)?;
         // The lower triangle alone nearly always decides, and checking that is parallel.
         for first in (0..pattern.rows()).step_by(STRETCH_ROWS) {
             let stretch = first..pattern.rows().min(first + STRETCH_ROWS);
@@ -61,6 +68,26 @@ impl Levels {
         Ok(levels)
     }
 
+    /// For a square matrix that is never swept: "levels" of consecutive rows, which may depend on
+    /// each other. A layout then keeps the rows in their order, or nearly so.
+    pub fn in_windows<T: Scalar>(a: &SparseMatrix<T>) -> Result<Self> {
+        let pattern = square_pattern(a)?;
+        let mut levels = Self::all_zero(pattern)?;
+        levels.count = pattern.rows().div_ceil(WINDOW_ROWS);
+        let rows = levels.depths.par_iter_mut().zip(&mut levels.lower_counts).enumerate();
+        rows.with_min_len(CHUNK_ROWS).for_each(|(row, (depth, lower_count))| {
+            depth[LEVEL] = (row / WINDOW_ROWS) as u32;
+            *lower_count = count_lower(pattern.row(row), row);
+        });
+        Ok(levels)
+    }
+
+    fn all_zero(pattern: &Arc<Pattern>) -> Result<Self> {
+        let (depths, lower_counts) =
+            (memory::zeros(pattern.rows())?, memory::zeros(pattern.rows())?);
+        Ok(Self { pattern: Arc::clone(pattern), depths, lower_counts, count: 0 })
+    }
+
     /// Puts each row of a stretch below its neighbours before the stretch. Those are the far ones,
     /// so all cores share the cache misses, and the page faults.
     fn enter(&mut self, stretch: Range<usize>) {
@@ -68,7 +95,7 @@ impl Levels {
         let rows = depths.par_iter_mut().zip(&mut self.lower_counts[stretch.clone()]).zip(stretch);
         rows.with_min_len(CHUNK_ROWS).for_each(|((depth, lower_count), row)| {
             let columns = self.pattern.row(row);
-            *lower_count = columns.partition_point(|&column| (column as usize) < row) as u32;
+            *lower_count = count_lower(columns, row);
             let far = columns
                 .iter()
                 .map(|&column| column as usize)

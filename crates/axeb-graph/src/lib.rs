@@ -2,13 +2,18 @@
 //!
 //! [`Levels`] says which rows are independent. [`Tiling`] deals them out to workers so that most
 //! dependencies stay within one. [`Slices`] packs each tile's levels into warps for a GPU.
+//! [`ordering`] and [`with_fill`] give other patterns for an incomplete factorisation.
 
 mod cutter;
+mod fill;
 mod levels;
+mod neighbors;
+pub mod ordering;
 mod relay;
 mod slices;
 mod tiling;
 
+pub use fill::with_fill;
 pub use levels::Levels;
 pub use relay::GpuShape;
 pub use slices::Slices;

@@ -7,7 +7,7 @@ use axeb_core::{Error, Pattern, Result, Scalar};
 use axeb_device::{Buffer, Device, Halt, Launch};
 
 use axeb_kernels::simt::WARP;
-use axeb_kernels::sliced::{LoadValues, Multiply};
+use axeb_kernels::sliced::{FindAsymmetry, LoadValues, Multiply, Sliced, TrueResidual};
 use axeb_kernels::vector::{Measure, Permute};
 use axeb_kernels::{Ptr, Sums, first_marked};
 
@@ -16,6 +16,10 @@ use crate::layout::Layout;
 
 /// Host values reach a GPU through a buffer of about this size.
 const STAGING_BYTES: usize = 32 << 20;
+/// Mirror images that differ by this much, relative to their diagonal entries, count as equal.
+/// In single precision it is so many epsilons.
+const ASYMMETRY: f64 = 1e-12;
+const ASYMMETRY_EPSILONS: f64 = 8.0;
 
 pub(crate) struct Matrix<T> {
     pub layout: Layout,
@@ -27,7 +31,8 @@ pub(crate) struct Matrix<T> {
     pub norm: f64,
     /// What the last load found: `norm` comes first.
     pub measures: Buffer<Sums>,
-    extent: Buffer<Sums>,
+    /// Where a kernel leaves what the host reads at once.
+    result: Buffer<Sums>,
     staging: Buffer<T>,
 }
 
@@ -36,29 +41,40 @@ pub(crate) struct Extent {
     pub largest: f64,
     /// Of the entries times the row weights.
     pub largest_weighted: f64,
+    /// In the caller's order.
+    first_not_finite: Option<usize>,
 }
 
 impl<T: Scalar> Matrix<T> {
     /// A matrix of zeros.
     pub fn new(device: &Device, plan: &Plan<T>) -> Result<Self> {
-        let layout = Layout::new(device, plan)?;
-        let pattern = plan.levels.pattern();
-        let mut staging_len = 0;
+        let mut matrix = Self::without_staging(device, plan)?;
         if device.gpu_info().is_some() {
-            let [longest, all] =
-                [plan.longest_row, pattern.columns().len()].map(|blocks| layout.values_in(blocks));
-            staging_len = (STAGING_BYTES / size_of::<T>()).clamp(longest, all);
+            let (longest, all) =
+                (matrix.layout.values_in(plan.longest_row), matrix.stored_values());
+            matrix.staging = device.zeros((STAGING_BYTES / size_of::<T>()).clamp(longest, all))?;
         }
+        Ok(matrix)
+    }
+
+    /// The same for a matrix that never takes values from the host.
+    pub fn without_staging(device: &Device, plan: &Plan<T>) -> Result<Self> {
+        let layout = Layout::new(device, plan)?;
         Ok(Self {
-            pattern: Arc::clone(pattern),
+            pattern: Arc::clone(plan.levels.pattern()),
             values: device.zeros(layout.value_count())?,
             weights: device.zeros(layout.rows())?,
             norm: 0.0,
             measures: device.zeros(1)?,
-            extent: device.zeros(1)?,
-            staging: device.zeros(staging_len)?,
+            result: device.zeros(1)?,
+            staging: device.zeros(0)?,
             layout,
         })
+    }
+
+    /// The matrix, for a kernel's arguments.
+    pub fn sliced(&self) -> Sliced<T> {
+        Sliced { layout: self.layout.arrays(), values: self.values.ptr() }
     }
 
     /// The number of values that the caller stores.
@@ -130,6 +146,42 @@ impl<T: Scalar> Matrix<T> {
         Ok(())
     }
 
+    /// The first entry that is not the conjugate of its mirror image, as a row and a column.
+    pub fn find_asymmetry(&self) -> Result<Option<(usize, usize)>> {
+        let tolerance = ASYMMETRY.max(ASYMMETRY_EPSILONS * T::EPSILON);
+        let kernel = FindAsymmetry { matrix: self.sliced(), tolerance, result: self.result.ptr() };
+        // SAFETY: all of it is ours.
+        unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
+        let index = first_marked(self.result.first()?.0[0]);
+        Ok(index.map(|index| self.pattern.place_of_value(self.layout.block_size, index)))
+    }
+
+    /// Runs a [`TrueResidual`], and returns what it measures.
+    ///
+    /// # Safety
+    ///
+    /// The pointers are to vectors on the device, except that `x` may be left out.
+    pub unsafe fn true_residual(
+        &self,
+        [b, x, r]: [Ptr<T>; 3],
+        [scale, weight_scale]: [f64; 2],
+    ) -> Result<Sums> {
+        let kernel = TrueResidual {
+            layout: self.layout.arrays(),
+            values: self.values.ptr(),
+            weights: self.weights.ptr(),
+            b,
+            x,
+            r,
+            scale,
+            weight_scale,
+            result: self.result.ptr(),
+        };
+        // SAFETY: the caller's contract.
+        unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
+        self.result.first()
+    }
+
     /// Queues `y = A x`, and `w' y` and `y' y` into `dots` if that is given.
     ///
     /// # Safety
@@ -168,9 +220,19 @@ impl<T: Scalar> Matrix<T> {
         let device = &self.layout.device;
         from.expect(name, device, self.layout.rows())?;
         to.expect(name, device, self.layout.rows())?;
-        let kernel = Permute { sources, input: from.ptr(), output: to.ptr() };
         // SAFETY: both vectors were checked just now.
-        unsafe { self.layout.over_rows(kernel).resident_threads(usize::MAX).run(device) }
+        unsafe { self.gather(sources, from.ptr(), to.ptr()) }
+    }
+
+    /// Queues a copy in which block `i` of `output` is block `sources[i]` of `input`.
+    ///
+    /// # Safety
+    ///
+    /// `sources` is a permutation of the layout, and the others are two different vectors.
+    pub unsafe fn gather(&self, sources: Ptr<u32>, input: Ptr<T>, output: Ptr<T>) -> Result<()> {
+        let launch = self.layout.over_rows(Permute { sources, input, output });
+        // SAFETY: the caller's contract.
+        unsafe { launch.resident_threads(usize::MAX).run(&self.layout.device) }
     }
 
     /// [`Matrix::import`] for a vector that must be finite. Waits, and measures it.
@@ -181,18 +243,36 @@ impl<T: Scalar> Matrix<T> {
         to: &mut Buffer<T>,
     ) -> Result<Extent> {
         self.import(name, from, to)?;
-        let kernel = Measure {
-            sources: self.layout.arrays().row_at,
-            vector: to.ptr(),
-            weights: self.weights.ptr(),
-            result: self.extent.ptr(),
-        };
-        // SAFETY: `import` has checked the vector.
-        unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
-        let Sums([largest, largest_weighted, not_finite, _]) = self.extent.first()?;
-        match first_marked(not_finite) {
+        let extent = self.extent_of(to)?;
+        match extent.first_not_finite {
             Some(row) => Err(Error::VectorNotFinite { vector: name, row, precision: T::NAME }),
-            None => Ok(Extent { largest, largest_weighted }),
+            None => Ok(extent),
         }
+    }
+
+    /// Waits, and measures a vector in the layout's order.
+    pub fn extent_of(&self, vector: &Buffer<T>) -> Result<Extent> {
+        vector.expect("the vector", &self.layout.device, self.layout.rows())?;
+        // SAFETY: the vector was checked just now.
+        unsafe { self.measure(vector.ptr(), self.weights.ptr(), self.result.ptr(), Ptr::NULL)? };
+        let Sums([largest, largest_weighted, not_finite, _]) = self.result.first()?;
+        Ok(Extent { largest, largest_weighted, first_not_finite: first_marked(not_finite) })
+    }
+
+    /// Queues a [`Measure`].
+    ///
+    /// # Safety
+    ///
+    /// The pointers are to the device, and the first two to a value for each scalar row.
+    pub unsafe fn measure(
+        &self,
+        vector: Ptr<T>,
+        weights: Ptr<f64>,
+        result: Ptr<Sums>,
+        halt: Halt,
+    ) -> Result<()> {
+        let kernel = Measure { sources: self.layout.arrays().row_at, vector, weights, result };
+        // SAFETY: the caller's contract.
+        unsafe { self.layout.over_rows(kernel).unless(halt).run(&self.layout.device) }
     }
 }

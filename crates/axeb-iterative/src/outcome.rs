@@ -31,8 +31,29 @@ pub enum Stop {
     Breakdown,
     /// The residual kept growing past all use, and restarts brought no progress.
     Divergence,
-    /// The caller cancelled it.
+    /// Whole cycles of GMRES no longer reduce the residual.
+    Stalled,
+    /// CG found that the matrix is not definite.
+    Indefinite,
+    /// CG found that the preconditioner is not definite, or MINRES that it is not positive definite.
+    IndefinitePreconditioner,
+    /// More of `b` lies in the given null space than the tolerance allows.
+    Inconsistent,
+    /// The caller cancelled it, or its observer did.
     Cancelled,
+}
+
+impl Stop {
+    /// Whether a restart cannot help.
+    pub(crate) fn is_final(self) -> bool {
+        matches!(
+            self,
+            Self::Indefinite
+                | Self::IndefinitePreconditioner
+                | Self::Inconsistent
+                | Self::Cancelled
+        )
+    }
 }
 
 impl fmt::Display for Stop {
@@ -43,6 +64,10 @@ impl fmt::Display for Stop {
             Self::Stagnation => "rounding errors keep the residual above the tolerance",
             Self::Breakdown => "the method broke down, and restarts did not help",
             Self::Divergence => "the method diverged, and restarts did not help",
+            Self::Stalled => "restart cycles no longer reduce the residual",
+            Self::Indefinite => "the matrix is not definite, as CG needs",
+            Self::IndefinitePreconditioner => "the preconditioner is not positive definite",
+            Self::Inconsistent => "there is no solution, as a part of b lies in the null space",
             Self::Cancelled => "the solve was cancelled",
         })
     }
@@ -54,12 +79,21 @@ impl fmt::Display for Stop {
 pub struct Outcome {
     /// Why it stopped.
     pub stop: Stop,
-    /// Iterations taken, in halves.
+    /// Iterations taken. BiCGStab counts halves.
     pub iterations: f64,
     /// How often the method began again from the true residual.
     pub restarts: u32,
     /// The true residual of the `x` that was returned.
     pub residual: Residual,
+}
+
+/// The residual at the start of a solve, or after one of its steps.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct HistoryEntry {
+    /// Iterations so far. BiCGStab counts halves.
+    pub iteration: f64,
+    /// `|r| / |b|`: the true one at the start, and then the recurrence's estimate.
+    pub relative_residual: f64,
 }
 
 /// Where a running solve stands.

@@ -52,12 +52,27 @@ const CHUNK_ENTRIES: usize = 1 << 16;
 impl<'a, T: Scalar> Plan<'a, T> {
     /// Orders the rows of the pattern of `levels`.
     pub fn new(device: &Device, levels: &'a Levels, block_size: usize) -> Result<Self> {
+        let shape = device.gpu_info().map(|gpu| gpu_shape::<T>(gpu, block_size));
+        Self::of_shape(device, levels, block_size, shape)
+    }
+
+    /// The same for products alone, which need no tiles. Any levels will do.
+    pub fn without_sweeps(device: &Device, levels: &'a Levels, block_size: usize) -> Result<Self> {
+        let shape = |gpu| GpuShape { tile_warps: 0, ..gpu_shape::<T>(gpu, block_size) };
+        Self::of_shape(device, levels, block_size, device.gpu_info().map(shape))
+    }
+
+    fn of_shape(
+        device: &Device,
+        levels: &'a Levels,
+        block_size: usize,
+        shape: Option<GpuShape>,
+    ) -> Result<Self> {
         let rows = levels.rows().saturating_mul(block_size);
         require!(
             block_size > 0 && rows <= MAX_ROWS,
             "a block size of {block_size} is out of range"
         );
-        let shape = device.gpu_info().map(|gpu| gpu_shape::<T>(gpu, block_size));
         device.install(rows, || {
             let (slices, groups, longest_row) = match shape {
                 Some(shape) => (Slices::for_gpu(levels, shape)?, Vec::new(), longest_row(levels)),

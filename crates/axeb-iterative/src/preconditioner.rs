@@ -3,45 +3,72 @@
 use axeb_core::{Result, Scalar};
 use axeb_device::Halt;
 use axeb_kernels::Ptr;
+use axeb_kernels::krylov::Preconditioned;
 use axeb_kernels::vector::Scale;
 
+use crate::ic0::Ic0;
 use crate::ilu0::Ilu0;
+use crate::jacobi::Jacobi;
 use crate::matrix::Matrix;
+use crate::operator::Callback;
+use crate::{Incomplete, PreconditionerKind, SystemPlan, Variant};
 
-/// A choice of preconditioner.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PreconditionerKind {
-    /// None, beyond a power of two that keeps `A M^-1` near 1 in size.
-    None,
-    /// Block ILU(0) in the matrix's own order: `M^-1 = relaxation U^-1 L^-1`.
-    Ilu0 {
-        /// The factor `w`.
-        relaxation: f64,
-    },
+/// Does the pattern work of a plan's preconditioner, and takes all memory.
+pub(crate) fn analyze<T: Scalar>(
+    matrix: &Matrix<T>,
+    plan: &SystemPlan<T>,
+) -> Result<Box<dyn Preconditioner<T>>> {
+    if let Some(surrogate) = &plan.surrogate {
+        return surrogate.analyze(&matrix.layout.device, plan.recipe.needs_hermitian().is_some());
+    }
+    Ok(match &plan.recipe.preconditioner {
+        PreconditionerKind::None => Box::new(Identity),
+        &PreconditionerKind::Jacobi { relaxation, takes_moduli } => {
+            Box::new(Jacobi::analyze(matrix, relaxation, takes_moduli)?)
+        }
+        &PreconditionerKind::Incomplete(incomplete) => factorization(matrix, incomplete)?,
+        PreconditionerKind::Custom(operator) => {
+            Box::new(Callback::new("the custom preconditioner", operator, matrix)?)
+        }
+    })
 }
 
-impl PreconditionerKind {
-    /// Does the pattern work, and takes all memory.
-    pub(crate) fn analyze<T: Scalar>(
-        self,
-        matrix: &Matrix<T>,
-    ) -> Result<Box<dyn Preconditioner<T>>> {
-        Ok(match self {
-            Self::None => Box::new(Identity),
-            Self::Ilu0 { relaxation } => Box::new(Ilu0::analyze(matrix, relaxation)?),
-        })
-    }
+/// An incomplete factorisation on a matrix's own pattern, in its own order.
+pub(crate) fn factorization<T: Scalar>(
+    matrix: &Matrix<T>,
+    Incomplete { variant, relaxation, .. }: Incomplete,
+) -> Result<Box<dyn Preconditioner<T>>> {
+    Ok(match variant {
+        Variant::Lu => Box::new(Ilu0::analyze(matrix, relaxation)?),
+        Variant::DiagonalLu => Box::new(Ilu0::analyze_diagonal_only(matrix, relaxation)?),
+        Variant::Cholesky => Box::new(Ic0::analyze(matrix, relaxation)?),
+    })
 }
 
 /// `matrix` is always the one that was analysed.
 pub(crate) trait Preconditioner<T>: Send + Sync {
-    /// Follows the matrix's new values. Returns how many diagonal entries it replaced, if it is
-    /// a factorisation.
+    /// Follows the matrix's new values. Returns how many diagonal entries it replaced, if it
+    /// inverts any.
     fn update(&mut self, matrix: &Matrix<T>) -> Result<Option<usize>>;
 
     /// Recovers from an application of which only some launches were queued.
     fn reset(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    /// The multiple of the diagonal that the last update added, if it may add any.
+    fn shift(&self) -> Option<f64> {
+        None
+    }
+
+    /// If `M` is diagonal, the means for other kernels to apply it.
+    fn in_passing(&self, _matrix: &Matrix<T>) -> Option<Preconditioned<T>> {
+        None
+    }
+
+    /// Whether an application does nothing but launch kernels, so that it can be replayed.
+    fn only_launches(&self) -> bool {
+        true
     }
 
     /// Queues `output = M^-1 input`, always with the same launches.
@@ -63,6 +90,10 @@ struct Identity;
 impl<T: Scalar> Preconditioner<T> for Identity {
     fn update(&mut self, _: &Matrix<T>) -> Result<Option<usize>> {
         Ok(None)
+    }
+
+    fn in_passing(&self, matrix: &Matrix<T>) -> Option<Preconditioned<T>> {
+        Some(Preconditioned::by_norm(matrix.measures.ptr()))
     }
 
     unsafe fn apply(

@@ -1,13 +1,15 @@
 //! A matrix and its preconditioner, on one device.
 
-use axeb_core::{Result, Scalar, SparseMatrix, require};
-use axeb_device::{Buffer, Device};
+use axeb_core::{Error, Result, Scalar, SparseMatrix, require};
+use axeb_device::{Buffer, Device, Halt};
+use axeb_kernels::krylov::{Dot, Preconditioned};
+use axeb_kernels::{Ptr, Sums};
 
-use axeb_kernels::Ptr;
-
+use crate::SystemPlan;
 use crate::matrix::Matrix;
-use crate::preconditioner::Preconditioner;
-use crate::{Plan, PreconditionerKind};
+use crate::nullspace::Projector;
+use crate::operator::Callback;
+use crate::preconditioner::{self, Preconditioner};
 
 /// New values for an analysed pattern: the blocks in the pattern's order, each row by row.
 #[derive(Clone, Copy)]
@@ -21,9 +23,16 @@ pub enum Values<'a, T> {
 }
 
 /// An analysed pattern, with room for a matrix on it and for its preconditioner.
-pub struct System<T> {
+pub struct System<T: Scalar> {
     pub(crate) matrix: Matrix<T>,
-    pub(crate) preconditioner: Box<dyn Preconditioner<T>>,
+    preconditioner: Box<dyn Preconditioner<T>>,
+    /// The caller's `A`, which takes the matrix's place.
+    operator: Option<Callback<T>>,
+    projector: Option<Projector<T>>,
+    /// The name of what needs `A` to be Hermitian.
+    hermitian_for: Option<&'static str>,
+    /// Whether `A` is known to be Hermitian. An operator is taken on trust.
+    is_hermitian: bool,
     /// Two vectors in the layout's order, free between calls.
     pub(crate) spare: [Buffer<T>; 2],
     /// Whether the last update went through.
@@ -36,14 +45,21 @@ pub struct System<T> {
 impl<T: Scalar> System<T> {
     /// Finishes the analysis on the plan's device, and takes all memory. Values come with
     /// [`System::update`].
-    pub fn analyze(device: &Device, plan: &Plan<T>, kind: PreconditionerKind) -> Result<Self> {
-        let rows = plan.levels.rows() * plan.block_size;
+    pub fn analyze(device: &Device, plan: &SystemPlan<T>) -> Result<Self> {
+        let (rows, recipe) = (plan.matrix.levels.rows() * plan.matrix.block_size, plan.recipe);
         device.install(rows, || {
-            let matrix = Matrix::new(device, plan)?;
+            let matrix = Matrix::new(device, &plan.matrix)?;
+            let mut spare = [device.zeros(rows)?, device.zeros(rows)?];
+            let callback = |operator| Callback::new("the operator", operator, &matrix);
+            let projector = |nullspace| Projector::new(nullspace, &matrix, &mut spare);
             let mut system = Self {
-                preconditioner: kind.analyze(&matrix)?,
+                preconditioner: preconditioner::analyze(&matrix, plan)?,
+                operator: recipe.operator.as_ref().map(callback).transpose()?,
+                projector: recipe.nullspace.as_ref().map(projector).transpose()?,
                 matrix,
-                spare: [device.zeros(rows)?, device.zeros(rows)?],
+                spare,
+                hermitian_for: recipe.needs_hermitian(),
+                is_hermitian: recipe.needs_hermitian().is_some(),
                 has_values: false,
                 is_interrupted: false,
                 replaced_pivots: None,
@@ -81,6 +97,11 @@ impl<T: Scalar> System<T> {
         self.replaced_pivots
     }
 
+    /// The multiple of the diagonal that the last IC(0) added.
+    pub fn shift(&self) -> Option<f64> {
+        self.preconditioner.shift()
+    }
+
     /// Takes new values and factors them, with no analysis and no allocation.
     ///
     /// Values that do not fit the pattern leave the system as it was. After any other error it
@@ -94,10 +115,27 @@ impl<T: Scalar> System<T> {
                 Values::Host(values) => self.matrix.load_from_host(values)?,
                 Values::Device(values) => self.matrix.load_from_device(values)?,
             }
+            if self.operator.is_none() {
+                self.check_properties()?;
+            }
             self.replaced_pivots = self.preconditioner.update(&self.matrix)?;
             self.has_values = true;
             Ok(())
         })
+    }
+
+    /// An error unless the values are what the recipe takes them to be.
+    fn check_properties(&mut self) -> Result<()> {
+        if self.hermitian_for.is_some() || self.projector.is_some() {
+            let asymmetry = self.matrix.find_asymmetry()?;
+            self.is_hermitian = asymmetry.is_none();
+            if let (Some((row, column)), Some(needed_by)) = (asymmetry, self.hermitian_for) {
+                let is_complex = T::IS_COMPLEX;
+                return Err(Error::NotHermitian { row, column, is_complex, needed_by });
+            }
+        }
+        let check = |projector: &Projector<T>| projector.check(&self.matrix, &mut self.spare[0]);
+        self.projector.as_ref().map_or(Ok(()), check)
     }
 
     fn check_fit(&self, values: Values<T>) -> Result<()> {
@@ -142,7 +180,7 @@ impl<T: Scalar> System<T> {
     pub fn precondition(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
         self.in_layout_order(input, output, |system, input, output| {
             // SAFETY: these are the two spare vectors.
-            unsafe { system.preconditioner.apply(&system.matrix, input, output, Ptr::NULL) }
+            unsafe { system.apply_preconditioner(input, output, Ptr::NULL) }
         })
     }
 
@@ -150,7 +188,7 @@ impl<T: Scalar> System<T> {
     pub fn multiply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
         self.in_layout_order(input, output, |system, input, output| {
             // SAFETY: these are the two spare vectors.
-            unsafe { system.matrix.multiply([input, output, input], Ptr::NULL, Ptr::NULL) }
+            unsafe { system.apply_operator([input, output, input], Ptr::NULL, Ptr::NULL) }
         })
     }
 
@@ -168,5 +206,93 @@ impl<T: Scalar> System<T> {
                 .inspect_err(|_| self.is_interrupted = true)?;
             self.matrix.export("the output", &self.spare[1], output)
         })
+    }
+}
+
+/// What Krylov methods use. Vectors are in the layout's order.
+///
+/// # Safety
+///
+/// Pointers are to vectors of the system, and one that is written is apart from the others.
+impl<T: Scalar> System<T> {
+    /// Whether products and the preconditioner do nothing but launch kernels.
+    pub(crate) fn only_launches(&self) -> bool {
+        self.operator.is_none() && self.preconditioner.only_launches()
+    }
+
+    /// Queues `y = A x`, and `w' y` and `y' y` into `dots` if that is given.
+    pub(crate) unsafe fn apply_operator(
+        &self,
+        [x, y, w]: [Ptr<T>; 3],
+        dots: Ptr<Sums>,
+        halt: Halt,
+    ) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let Some(operator) = &self.operator else {
+                return self.matrix.multiply([x, y, w], dots, halt);
+            };
+            operator.call(&self.matrix, x, y)?;
+            if dots.is_given() {
+                let dot = Dot { r: w, z: Preconditioned::stored(y), result: dots };
+                self.matrix.layout.over_rows(dot).unless(halt).run(self.device())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues `output = M^-1 input`, less any part in the null space.
+    pub(crate) unsafe fn apply_preconditioner(
+        &self,
+        input: Ptr<T>,
+        output: Ptr<T>,
+        halt: Halt,
+    ) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.preconditioner.apply(&self.matrix, input, output, halt)?;
+            self.project(output, halt)
+        }
+    }
+
+    /// The means for other kernels to do [`System::apply_preconditioner`], if it is diagonal.
+    pub(crate) fn preconditioner_in_passing(&self) -> Option<Preconditioned<T>> {
+        self.preconditioner.in_passing(&self.matrix).filter(|_| self.projector.is_none())
+    }
+
+    /// Queues the removal of any part of `vector` in the null space.
+    pub(crate) unsafe fn project(&self, vector: Ptr<T>, halt: Halt) -> Result<()> {
+        // SAFETY: the caller's contract.
+        self.projector.as_ref().map_or(Ok(()), |projector| unsafe { projector.apply(vector, halt) })
+    }
+
+    /// The projector, if its null space is known to be that of `A'` too.
+    pub(crate) fn left_projector(&self) -> Option<&Projector<T>> {
+        self.projector.as_ref().filter(|_| self.is_hermitian)
+    }
+
+    /// [`Matrix::true_residual`] of `x`, or else of 0. It may use a spare vector.
+    pub(crate) fn true_residual(
+        &mut self,
+        b: &Buffer<T>,
+        x: Option<&Buffer<T>>,
+        r: &mut Buffer<T>,
+        scales: [f64; 2],
+    ) -> Result<Sums> {
+        for vector in [b, r].into_iter().chain(x) {
+            vector.expect("a vector of the solve", self.device(), self.rows())?;
+        }
+        // SAFETY: the vectors were checked just now.
+        let residual = |x| unsafe { self.matrix.true_residual([b.ptr(), x, r.ptr()], scales) };
+        let (Some(operator), Some(x)) = (&self.operator, x) else {
+            return residual(x.map_or(Ptr::NULL, Buffer::ptr));
+        };
+        // The matrix is the identity, so it is given `A x` for `x`.
+        let image = self.spare[0].ptr();
+        // SAFETY: as above.
+        unsafe { operator.call(&self.matrix, x.ptr(), image)? };
+        let mut norms = residual(image)?;
+        norms.0[1] = self.matrix.extent_of(x)?.largest;
+        Ok(norms)
     }
 }

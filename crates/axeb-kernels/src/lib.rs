@@ -20,18 +20,19 @@
 // Counted loops over register arrays are what both back ends unroll.
 #![allow(clippy::needless_range_loop)]
 
-pub mod bicgstab;
 pub mod block;
 pub mod compensated;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod entry;
 pub mod ilu;
 mod kernel;
+pub mod krylov;
 mod ptr;
 pub mod scalar;
 pub mod simt;
 pub mod sliced;
 mod sums;
+pub mod surrogate;
 pub mod vector;
 
 pub use kernel::{Call, Kernel};

@@ -28,7 +28,7 @@ impl<T: Scalar> Kernel for Permute<T> {
 declare!("permute": Permute<T>, sized);
 
 #[inline(always)]
-unsafe fn source_of(size: impl BlockSize, sources: Ptr<u32>, index: usize) -> usize {
+pub(crate) unsafe fn source_of(size: impl BlockSize, sources: Ptr<u32>, index: usize) -> usize {
     let block = quotient(index, size.get());
     sources.index(block) * size.get() + (index - block * size.get())
 }

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use crate::selection::Selection;
 use crate::{
-    Buffer, DenseMatrix, Device, DeviceChoice, Error, Options, Precond, Preconditioner, Report,
-    Result, Scalar, Solver, SparseMatrix,
+    Buffer, DenseMatrix, Device, DeviceChoice, Error, Extras, Options, Precond, Preconditioner,
+    Report, Result, Scalar, Solver, SparseMatrix,
 };
 
 /// A phase is repeated for about this long, within the bounds below.
@@ -36,9 +37,19 @@ pub fn run<T: Scalar>(
     b: &DenseMatrix<T>,
     options: &Options,
 ) -> Result<Report> {
+    run_with_extras(a, b, options, &Extras::default())
+}
+
+/// [`run`] for [`Solver::with_extras`].
+pub fn run_with_extras<T: Scalar>(
+    a: &SparseMatrix<T>,
+    b: &DenseMatrix<T>,
+    options: &Options,
+    extras: &Extras<T>,
+) -> Result<Report> {
     axeb_core::require!(b.columns() > 0, "there is no right-hand side to time");
     // The first solver settles the device, and its report has the memory of one solver alone.
-    let mut solver = Solver::new(a, options)?;
+    let mut solver = Solver::with_extras(a, options, extras)?;
     let device = solver.device().clone();
     let Report { why, mut ms, .. } = solver.report().clone();
     let options = Options { device: DeviceChoice::Open(device.clone()), ..options.clone() };
@@ -53,9 +64,10 @@ pub fn run<T: Scalar>(
     })?);
     drop(solver);
 
-    ms.analyze = Some(median_ms(|| Solver::analyze(a, &options))?);
+    let selection = Selection::new(a.rows(), &options, extras, None)?;
+    ms.analyze = Some(median_ms(|| Solver::analyze(a, &options, &selection))?);
     let values = [device.upload(a.values())?, upload_changed(a, &device)?];
-    let mut system = Preconditioner::of_any_kind(a, &options)?;
+    let mut system = Preconditioner::of_any_kind(a, &options, &selection)?;
     ms.factor = Some(median_ms(|| system.update_on_device(&values[0]))?);
     let mut turn = 0;
     ms.refactor = Some(median_ms(|| {

@@ -3,32 +3,38 @@
 use std::time::{Duration, Instant};
 
 use axeb_graph::Levels;
-use axeb_iterative::{Plan, System};
+use axeb_iterative::{Structure, System};
 
 use crate::cost::Forecast;
-use crate::{
-    Cause, Device, DeviceChoice, Method, Milliseconds, Options, Precond, Report, Scalar,
-    SparseMatrix,
-};
+use crate::selection::Selection;
+use crate::{Cause, Device, DeviceChoice, Milliseconds, Options, Report, Scalar, SparseMatrix};
 
 /// Analyses `a` where the options say, and hands the system to `complete`, which takes the rest
 /// of the memory. If `auto` finds no GPU that can do all that, it falls back to the CPU.
 pub(crate) fn analyze<T: Scalar, R>(
     a: &SparseMatrix<T>,
     options: &Options,
+    selection: &Selection<T>,
     complete: impl Fn(System<T>) -> Result<R, Cause>,
 ) -> Result<(R, Report), Cause> {
-    options.validate()?;
     options.cancel.check()?;
     let began = Instant::now();
-    let levels = Levels::of(a)?;
-    let analysis = Analysis { a, options, levels_time: began.elapsed(), levels, complete };
+    let structure = Structure::of(a, &selection.recipe, &options.cancel)?;
+    let structure_time = began.elapsed();
+    let analysis = Analysis { a, options, selection, structure, structure_time, complete };
     match &options.device {
+        DeviceChoice::Auto if selection.calls_back() => {
+            analysis.on_cpu("the CPU, as the cost of the caller's function is not known")
+        }
         DeviceChoice::Auto => analysis.on_the_quicker(),
         DeviceChoice::Cpu => analysis.on_cpu("the CPU was asked for"),
         DeviceChoice::Gpu(index) => analysis.on_gpu(&[*index], "a GPU was asked for"),
         DeviceChoice::Gpus(indices) => {
-            analysis.on_gpu(indices, "the first GPU of those asked for, as BiCGStab runs on one")
+            let method = selection.method.title();
+            analysis.on_gpu(
+                indices,
+                &format!("the first GPU of those asked for, as {method} runs on one"),
+            )
         }
         DeviceChoice::Open(device) => analysis.on(|| Ok(device.clone()), "the device was given"),
     }
@@ -37,15 +43,20 @@ pub(crate) fn analyze<T: Scalar, R>(
 struct Analysis<'a, T, F> {
     a: &'a SparseMatrix<T>,
     options: &'a Options,
-    levels: Levels,
-    levels_time: Duration,
+    selection: &'a Selection<T>,
+    structure: Structure<'a, T>,
+    structure_time: Duration,
     complete: F,
 }
 
 impl<T: Scalar, R, F: Fn(System<T>) -> Result<R, Cause>> Analysis<'_, T, F> {
     fn on_the_quicker(&self) -> Result<(R, Report), Cause> {
         let rtol = self.options.tolerance::<T>()?.rtol;
-        let forecast = Forecast::new(self.a, &self.levels, self.options, rtol);
+        let forecast = |levels: &Levels| Forecast::new(self.a, levels, self.options, rtol);
+        let forecast = match self.structure.sweep_levels() {
+            Some(levels) => forecast(levels),
+            None => forecast(&Levels::of(self.a)?),
+        };
         if !forecast.favors_gpu() {
             return self.on_cpu(&format!("the CPU, as {} ({forecast})", forecast.case_for_cpu()));
         }
@@ -91,42 +102,33 @@ impl<T: Scalar, R, F: Fn(System<T>) -> Result<R, Cause>> Analysis<'_, T, F> {
         let device = open()?;
         let start = Milliseconds::since(began);
 
-        let began = Instant::now() - self.levels_time;
-        let plan = Plan::new(&device, &self.levels, a.block_size())?;
+        let began = Instant::now() - self.structure_time;
+        let plan = self.structure.plan(&device)?;
         let completed = device.set_up("setting up the solver", options.gpu_memory, |device| {
             options.cancel.check()?;
-            (self.complete)(System::analyze(device, &plan, options.preconditioner().1)?)
+            (self.complete)(System::analyze(device, &plan)?)
         })?;
         device.synchronize()?;
         let analyze = Milliseconds::since(began);
         let ms = Milliseconds { start, analyze, ..Milliseconds::default() };
-        Ok((completed, new_report(a, options, &device, why, ms)))
+        Ok((completed, new_report(a, self.selection, &device, why, ms)))
     }
 }
 
 fn new_report<T: Scalar>(
     a: &SparseMatrix<T>,
-    options: &Options,
+    selection: &Selection<T>,
     device: &Device,
     why_device: &str,
     ms: Milliseconds,
 ) -> Report {
-    let why_method = match options.method {
-        Method::Auto => "BiCGStab takes any square matrix",
-        Method::Bicgstab => "BiCGStab was asked for",
-    };
-    let why_precond = match options.precond {
-        Precond::Auto => "ILU(0) is the default preconditioner",
-        Precond::Ilu0 => "ILU(0) was asked for",
-        Precond::None => "no preconditioner was asked for",
-    };
     let gpu = device.gpu_info();
     Report {
-        method: Method::Bicgstab,
-        precond: options.preconditioner().0,
+        method: selection.method,
+        precond: selection.precond,
         device: gpu.map_or_else(|| "cpu".to_owned(), |gpu| format!("gpu:{}", gpu.index)),
         device_name: gpu.map(|gpu| gpu.name.clone()),
-        why: [why_method, why_precond, why_device].join("; "),
+        why: format!("{}; {why_device}", selection.why),
         n: a.rows(),
         nnz: a.values().len(),
         block_size: a.block_size(),
@@ -137,6 +139,7 @@ fn new_report<T: Scalar>(
         relative_residual: None,
         backward_error: None,
         replaced_pivots: None,
+        shift: None,
         factor_nnz: None,
         factor_flops: None,
         singular: None,

@@ -20,7 +20,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the work stopped because [`crate::Options::cancel`] was set.
+    /// Whether the work stopped because [`crate::Options::cancel`] was set, or an observer said so.
     pub fn is_cancelled(&self) -> bool {
         match self {
             Self::NotSolved(unsolved) => unsolved.report.stop == Some(Stop::Cancelled),
@@ -34,6 +34,8 @@ impl Error {
 pub struct Unsolved {
     /// What was done, and the residual of the best `x`.
     pub report: Report,
+    /// Of several right-hand sides, the first that fell short. The report is about that one.
+    pub column: Option<usize>,
     /// The row-scaled residual, where that alone is too large.
     row_scaled_residual: Option<f64>,
     pub(crate) best_x: Option<Box<dyn Any + Send + Sync>>,
@@ -50,11 +52,11 @@ impl Unsolved {
     pub fn new(report: Report, tolerance: &Tolerance, residual: &Residual) -> Self {
         let row_scaled_residual =
             (residual.relative <= tolerance.rtol).then_some(residual.row_scaled);
-        Self { report, row_scaled_residual, best_x: None }
+        Self { report, column: None, row_scaled_residual, best_x: None }
     }
 
     /// The best `x` found, in the solver's scalar type. A solve on the device leaves it in the
-    /// caller's buffer instead.
+    /// caller's buffer instead. Several columns come one after another.
     pub fn best_x<T: Scalar>(&self) -> Option<&[T]> {
         self.best_x.as_ref()?.downcast_ref::<Vec<T>>().map(Vec::as_slice)
     }
@@ -64,6 +66,9 @@ impl fmt::Display for Unsolved {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let Report { stop, iterations, relative_residual, .. } = self.report;
         write!(formatter, "not converged")?;
+        if let Some(column) = self.column {
+            write!(formatter, " in column {column}")?;
+        }
         if let (Some(stop), Some(iterations), Some(residual)) =
             (stop, iterations, relative_residual)
         {
@@ -73,10 +78,28 @@ impl fmt::Display for Unsolved {
         if let Some(scaled) = self.row_scaled_residual {
             write!(formatter, ", but {scaled:.2e} with each row scaled to a largest entry of 1")?;
         }
-        if matches!(stop, Some(Stop::Breakdown | Stop::Divergence)) {
-            write!(formatter, ". The matrix may be singular, or need a stronger preconditioner")?;
+        match stop.and_then(advice) {
+            Some(advice) => write!(formatter, ". {advice}"),
+            None => Ok(()),
         }
-        Ok(())
+    }
+}
+
+fn advice(stop: Stop) -> Option<&'static str> {
+    match stop {
+        Stop::Breakdown | Stop::Divergence => {
+            Some("The matrix may be singular, or need a stronger preconditioner")
+        }
+        Stop::Stalled => Some(
+            "The matrix may be singular, or need a longer restart or a stronger preconditioner",
+        ),
+        Stop::Indefinite => {
+            Some("MINRES takes an indefinite matrix; a singular one needs its null space")
+        }
+        Stop::IndefinitePreconditioner => {
+            Some("The matrix may be indefinite: try MINRES with Jacobi, or GMRES")
+        }
+        _ => None,
     }
 }
 

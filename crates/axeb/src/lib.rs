@@ -19,11 +19,15 @@
 
 pub mod bench;
 mod choice;
+mod columns;
 mod cost;
 mod error;
+mod extras;
+mod names;
 mod options;
 mod preconditioner;
 mod report;
+mod selection;
 mod solver;
 
 pub use axeb_core::random::Random;
@@ -36,9 +40,11 @@ pub use axeb_device::{
     Version, devices, gpu_count, is_gpu_started,
 };
 pub use axeb_io as io;
-pub use axeb_iterative::{Progress, Stop};
+pub use axeb_iterative::{HistoryEntry, Operator, OperatorResult, Progress, Stop};
 pub use error::{Error, Result, Unsolved};
-pub use options::{DeviceChoice, Method, Options, Precond};
+pub use extras::Extras;
+pub use names::{Method, Ordering, Precond, PrecondPrecision};
+pub use options::{DeviceChoice, Options};
 pub use preconditioner::Preconditioner;
 pub use report::{Milliseconds, Report};
 pub use solver::Solver;

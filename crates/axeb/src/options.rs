@@ -1,13 +1,14 @@
 //! The options, which have the same names in every interface.
 
-use std::fmt;
 use std::str::FromStr;
 
 use axeb_core::require;
-use axeb_iterative::{PreconditionerKind, Stopping};
-use serde::Serialize;
+use axeb_iterative::Stopping;
 
-use crate::{Budget, Cancel, Cause, Device, Scalar, Tolerance};
+use crate::names::unknown;
+use crate::{
+    Budget, Cancel, Cause, Device, Method, Ordering, Precond, PrecondPrecision, Scalar, Tolerance,
+};
 
 /// How to solve. The scalar type of the matrix sets the precision.
 #[derive(Clone, Debug)]
@@ -25,7 +26,15 @@ pub struct Options {
     pub atol: f64,
     /// The most iterations.
     pub max_iter: u32,
-    /// ILU(0) gives `relaxation U^-1 L^-1 d`.
+    /// The iterations in a cycle of GMRES. Without it, 30.
+    pub restart: Option<u32>,
+    /// The order of an incomplete factorisation.
+    pub ordering: Ordering,
+    /// The `k` of ILU(k) and IC(k).
+    pub fill_level: u32,
+    /// The precision of an incomplete factorisation.
+    pub precond_precision: PrecondPrecision,
+    /// Multiplies what Jacobi or an incomplete factorisation gives.
     pub relaxation: f64,
     /// Threads for a solve on the CPU. Without it, rayon's current pool is used.
     pub threads: Option<usize>,
@@ -49,6 +58,10 @@ impl Default for Options {
             rtol: None,
             atol: 0.0,
             max_iter: 10_000,
+            restart: None,
+            ordering: Ordering::Natural,
+            fill_level: 0,
+            precond_precision: PrecondPrecision::Same,
             relaxation: 1.0,
             threads: None,
             gpu_memory: Budget::default(),
@@ -73,6 +86,13 @@ impl Options {
                 "threads must be from 1 to {MAX_THREADS}, not {threads}"
             );
         }
+        require!(self.restart != Some(0), "restart must be at least 1");
+        require!(
+            self.restart.is_none() || self.method == Method::Gmres,
+            "restart is for the method gmres, not for {}",
+            self.method
+        );
+        self.check_tuning(self.precond_for_matrix())?;
         require!(self.expected_solves > 0, "expected_solves must be at least 1");
         require!(self.device != DeviceChoice::Gpus(Vec::new()), "the list of GPUs is empty");
         Budget::from_environment()?;
@@ -89,68 +109,33 @@ impl Options {
         Ok(Stopping { tolerance: self.tolerance::<T>()?, max_iterations, cancel })
     }
 
-    pub(crate) fn preconditioner(&self) -> (Precond, PreconditionerKind) {
-        match self.precond {
-            Precond::None => (Precond::None, PreconditionerKind::None),
-            Precond::Auto | Precond::Ilu0 => {
-                (Precond::Ilu0, PreconditionerKind::Ilu0 { relaxation: self.relaxation })
-            }
+    /// The preconditioner for a matrix, with `auto` settled.
+    pub(crate) fn precond_for_matrix(&self) -> Precond {
+        match (self.precond, self.method) {
+            (Precond::Auto, Method::Cg) => Precond::Ic0,
+            (Precond::Auto, Method::Minres) => Precond::Jacobi,
+            (Precond::Auto, _) => Precond::Ilu0,
+            (precond, _) => precond,
         }
     }
-}
 
-/// An option whose values are words.
-macro_rules! named_choices {
-    ($(#[$doc:meta])* $name:ident, $option:literal { $($(#[$about:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$about])* #[serde(rename = $word)] $variant,)*
+    /// An error that names an option which would have no effect on `precond`.
+    pub(crate) fn check_tuning(&self, precond: Precond) -> Result<(), Cause> {
+        let takes_fill = matches!(precond, Precond::Ilu0 | Precond::Ic0);
+        require!(
+            self.fill_level == 0 || takes_fill,
+            "a fill level is for the preconditioners ilu0 and ic0, not for {precond}"
+        );
+        for (name, is_set) in [
+            ("an ordering", self.ordering != Ordering::Natural),
+            ("a precision of its own", self.precond_precision != PrecondPrecision::Same),
+        ] {
+            require!(
+                !is_set || takes_fill || precond == Precond::Dilu,
+                "{name} is for the preconditioners ilu0, dilu and ic0, not for {precond}"
+            );
         }
-
-        impl FromStr for $name {
-            type Err = Cause;
-
-            fn from_str(text: &str) -> Result<Self, Cause> {
-                match text.to_ascii_lowercase().as_str() {
-                    $($word => Ok(Self::$variant),)*
-                    _ => Err(unknown($option, text, &[$($word),*].join(", "))),
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str(match self { $(Self::$variant => $word,)* })
-            }
-        }
-    };
-}
-
-fn unknown(option: &str, text: &str, choices: &str) -> Cause {
-    Cause::Invalid(format!("there is no {option} {text:?}; the choices are {choices}"))
-}
-
-named_choices! {
-    /// A method of solution.
-    Method, "method" {
-        /// Let axeb choose.
-        Auto = "auto",
-        /// BiCGStab, preconditioned on the right.
-        Bicgstab = "bicgstab",
-    }
-}
-
-named_choices! {
-    /// A preconditioner.
-    Precond, "preconditioner" {
-        /// Let axeb choose.
-        Auto = "auto",
-        /// No preconditioner.
-        None = "none",
-        /// Block ILU(0) in the matrix's own order.
-        Ilu0 = "ilu0",
+        Ok(())
     }
 }
 

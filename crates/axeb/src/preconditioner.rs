@@ -3,10 +3,13 @@
 use axeb_core::require;
 use axeb_iterative::{System, Values};
 
+use crate::selection::Selection;
 use crate::solver::write_vector;
-use crate::{Buffer, Cancel, Device, Options, Precond, Result, Scalar, SparseMatrix, choice};
+use crate::{
+    Buffer, Cancel, Device, Extras, Method, Options, Precond, Result, Scalar, SparseMatrix, choice,
+};
 
-/// Block ILU(0) of a matrix, on a device.
+/// A preconditioner of a matrix, on a device: block ILU(0) unless the options name another.
 ///
 /// Updates behave as those of [`crate::Solver`] do.
 ///
@@ -18,7 +21,7 @@ use crate::{Buffer, Cancel, Device, Options, Precond, Result, Scalar, SparseMatr
 /// assert_eq!(ilu.apply(&[4.0, 16.0])?, [2.0, 1.0]);
 /// # Ok::<(), axeb::Error>(())
 /// ```
-pub struct Preconditioner<T> {
+pub struct Preconditioner<T: Scalar> {
     system: System<T>,
     input: Buffer<T>,
     output: Buffer<T>,
@@ -32,11 +35,20 @@ impl<T: Scalar> Preconditioner<T> {
             options.precond != Precond::None,
             "a `Preconditioner` cannot be of the kind `none`"
         );
-        Self::of_any_kind(a, options)
+        let options = Options { method: Method::Auto, restart: None, ..options.clone() };
+        Self::of_any_kind(
+            a,
+            &options,
+            &Selection::new(a.rows(), &options, &Extras::default(), None)?,
+        )
     }
 
-    pub(crate) fn of_any_kind(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
-        let (mut preconditioner, _) = choice::analyze(a, options, |system| {
+    pub(crate) fn of_any_kind(
+        a: &SparseMatrix<T>,
+        options: &Options,
+        selection: &Selection<T>,
+    ) -> Result<Self> {
+        let (mut preconditioner, _) = choice::analyze(a, options, selection, |system| {
             let vector = || system.device().zeros(a.rows());
             Ok(Self { input: vector()?, output: vector()?, system, cancel: options.cancel.clone() })
         })?;
@@ -52,6 +64,11 @@ impl<T: Scalar> Preconditioner<T> {
     /// How many zero or missing diagonal entries the last factorisation replaced.
     pub fn replaced_pivots(&self) -> usize {
         self.system.replaced_pivots().unwrap_or(0)
+    }
+
+    /// IC(0) factored `A + shift diag(A)`. Other kinds have no shift.
+    pub fn shift(&self) -> Option<f64> {
+        self.system.shift()
     }
 
     /// Takes a matrix with the same pattern and new values.
@@ -74,7 +91,7 @@ impl<T: Scalar> Preconditioner<T> {
         Ok(self.system.update(values)?)
     }
 
-    /// `relaxation U^-1 L^-1 d`.
+    /// `M^-1 d`, times the relaxation.
     pub fn apply(&mut self, d: &[T]) -> Result<Vec<T>> {
         write_vector("d", d, &mut self.input)?;
         if let Some(row) = d.iter().position(|value| !value.is_finite()) {

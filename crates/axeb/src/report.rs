@@ -23,7 +23,7 @@ pub struct Report {
     pub why: String,
     /// The number of unknowns.
     pub n: usize,
-    /// The number of stored values, zeros included.
+    /// The number of stored values, zeros included. An operator has none.
     pub nnz: usize,
     /// The size of the matrix's blocks.
     pub block_size: usize,
@@ -37,10 +37,12 @@ pub struct Report {
     pub restarts: Option<u32>,
     /// `|b - A x|2 / |b|2`, recomputed from the matrix.
     pub relative_residual: Option<f64>,
-    /// `|b - A x|inf / (|A|inf |x|inf + |b|inf)`.
+    /// `|b - A x|inf / (|A|inf |x|inf + |b|inf)`. An operator has no known norm.
     pub backward_error: Option<f64>,
     /// Zero or missing diagonal entries that were replaced, in the preconditioner only.
     pub replaced_pivots: Option<usize>,
+    /// IC(0) factored `A + shift diag(A)`.
+    pub shift: Option<f64>,
     /// The entries of a complete factor.
     pub factor_nnz: Option<u64>,
     /// The operations of a complete factorisation.

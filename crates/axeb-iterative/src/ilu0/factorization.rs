@@ -20,6 +20,7 @@ const SPLIT_LEVELS: usize = 6;
 pub(super) struct Factorization<T> {
     links: Buffer<Link>,
     must_search: Buffer<u8>,
+    diagonal_only: bool,
     nearby_bytes: usize,
     spill: Buffer<T>,
     scratch: Buffer<T>,
@@ -27,7 +28,7 @@ pub(super) struct Factorization<T> {
 }
 
 impl<T: Scalar> Factorization<T> {
-    pub fn analyze(layout: &Layout) -> Result<Self> {
+    pub fn analyze(layout: &Layout, diagonal_only: bool) -> Result<Self> {
         let (device, size) = (&layout.device, layout.block_size);
         let links = device.zeros(layout.upper_slot)?;
         let must_search = device.zeros(layout.block_rows)?;
@@ -35,6 +36,7 @@ impl<T: Scalar> Factorization<T> {
             layout: layout.arrays(),
             links: links.ptr(),
             must_search: must_search.ptr(),
+            diagonal_only,
         };
         // SAFETY: the buffers were sized above.
         unsafe { Launch::new(kernel, layout.block_rows).run(device)? };
@@ -51,6 +53,7 @@ impl<T: Scalar> Factorization<T> {
         Ok(Self {
             links,
             must_search,
+            diagonal_only,
             nearby_bytes,
             spill: device.zeros(if spills { layout.value_count() } else { 0 })?,
             scratch: device.zeros(scratch_rows.saturating_mul(Factor::<T>::scratch_len(size)))?,
@@ -80,7 +83,12 @@ impl<T: Scalar> Factorization<T> {
     /// # Safety
     ///
     /// The matrix has the layout that was analysed, and `factor` has a block for each slot.
-    pub unsafe fn run(&mut self, matrix: &Matrix<T>, factor: &mut Buffer<T>) -> Result<usize> {
+    pub unsafe fn run(
+        &mut self,
+        matrix: &Matrix<T>,
+        shift: f64,
+        factor: &mut Buffer<T>,
+    ) -> Result<usize> {
         let layout = &matrix.layout;
         if layout.device.gpu_info().is_some() {
             let upper = layout.values_in(layout.upper_slot)..layout.values_in(layout.diagonal_slot);
@@ -93,6 +101,8 @@ impl<T: Scalar> Factorization<T> {
             queue: layout.queue(),
             links: self.links.ptr(),
             must_search: self.must_search.ptr(),
+            diagonal_only: self.diagonal_only,
+            shift,
             matrix: matrix.values.ptr(),
             weights: matrix.weights.ptr(),
             factor: factor.ptr(),

@@ -1,4 +1,4 @@
-//! Block ILU(0): the memory and the launches of the kernels in `axeb_kernels::ilu`.
+//! Block ILU(0) and DILU: the memory and the launches of the kernels in `axeb_kernels::ilu`.
 
 mod factorization;
 mod sweeps;
@@ -21,21 +21,41 @@ pub(crate) struct Ilu0<T> {
 
 impl<T: Scalar> Ilu0<T> {
     pub fn analyze(matrix: &Matrix<T>, relaxation: f64) -> Result<Self> {
+        Self::new(matrix, relaxation, false)
+    }
+
+    /// DILU.
+    pub fn analyze_diagonal_only(matrix: &Matrix<T>, relaxation: f64) -> Result<Self> {
+        Self::new(matrix, relaxation, true)
+    }
+
+    fn new(matrix: &Matrix<T>, relaxation: f64, diagonal_only: bool) -> Result<Self> {
         let layout = &matrix.layout;
         let slack = layout.tiles().map_or(0, |_| layout.values_in(SLACK_SLOTS));
         Ok(Self {
             factor: layout.device.zeros(layout.value_count().saturating_add(slack))?,
-            factorization: Factorization::analyze(layout)?,
+            factorization: Factorization::analyze(layout, diagonal_only)?,
             sweeps: Sweeps::analyze(layout, relaxation)?,
         })
+    }
+
+    /// Factors the analysed matrix with its diagonal blocks times `1 + shift`. Returns how many
+    /// diagonal entries were replaced.
+    pub fn factor_shifted(&mut self, matrix: &Matrix<T>, shift: f64) -> Result<usize> {
+        self.sweeps.reset()?;
+        // SAFETY: all was sized for this matrix in `new`.
+        unsafe { self.factorization.run(matrix, shift, &mut self.factor) }
+    }
+
+    /// The factor, in the matrix's layout.
+    pub fn values(&self) -> Ptr<T> {
+        self.factor.ptr()
     }
 }
 
 impl<T: Scalar> Preconditioner<T> for Ilu0<T> {
     fn update(&mut self, matrix: &Matrix<T>) -> Result<Option<usize>> {
-        self.sweeps.reset()?;
-        // SAFETY: all was sized for this matrix in `analyze`.
-        unsafe { self.factorization.run(matrix, &mut self.factor).map(Some) }
+        self.factor_shifted(matrix, 0.0).map(Some)
     }
 
     fn reset(&mut self) -> Result<()> {

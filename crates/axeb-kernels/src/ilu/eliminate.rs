@@ -117,6 +117,7 @@ impl<T: Scalar> WorkingRow<T> {
         team: M,
         factor: Ptr<T>,
         (layout, position): (&Layout, usize),
+        diagonal_only: bool,
     ) {
         let row = layout.row(position);
         for entry in (0..self.lower_width).rev() {
@@ -129,6 +130,9 @@ impl<T: Scalar> WorkingRow<T> {
                     entry,
                     #[inline(always)]
                     |Update { hit, gap }| {
+                        if diagonal_only && gap != entry {
+                            return;
+                        }
                         let (target, right) =
                             (self.target(size, entry, gap), link.block(size, factor, hit));
                         for column in team.columns(size) {

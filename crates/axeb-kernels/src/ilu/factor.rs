@@ -54,6 +54,10 @@ pub struct Factor<T> {
     pub links: Ptr<Link>,
     /// From [`super::FindLinks`].
     pub must_search: Ptr<u8>,
+    /// As in [`super::FindLinks`].
+    pub diagonal_only: bool,
+    /// The matrix's diagonal blocks count `1 + shift` times.
+    pub shift: f64,
     /// The matrix: a block for each slot.
     pub matrix: Ptr<T>,
     /// Its row weights.
@@ -105,12 +109,19 @@ impl<T: Scalar> Factor<T> {
         };
         let scratch = Scratch::new(size, row.diagonal, memory);
         for k in team.diagonal_columns(size) {
-            scratch.column.set(k, row.diagonal.column(k).get(k));
+            let column = row.diagonal.column(k);
+            if self.shift != 0.0 {
+                for line in 0..b {
+                    column.set(line, column.get(line) * T::from_real(1.0 + self.shift));
+                }
+            }
+            scratch.column.set(k, column.get(k));
         }
         team.sync();
 
         if !S::IS_FIXED || team.any(must_search) {
-            row.eliminate_by_search(size, team, self.factor, (&self.layout, position));
+            let place = (&self.layout, position);
+            row.eliminate_by_search(size, team, self.factor, place, self.diagonal_only);
         } else {
             row.eliminate_by_masks(size, team, self.factor);
         }

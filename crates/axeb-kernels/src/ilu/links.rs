@@ -4,14 +4,12 @@
 //! A [`Link`] holds those `j` as two bit masks, so its size does not grow with their number. Rows
 //! too long for the masks search for them again in every factorisation.
 
-use core::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 
 use super::team::{Solo, Team};
 use crate::block::{Block, BlockSize};
 use crate::kernel::declare;
-use crate::sliced::{Layout, Part, Row};
+use crate::sliced::{Layout, Part, Row, seek};
 use crate::{Kernel, Ptr, Scalar, Sums};
 
 /// Bits for each of a slice's number of rows, less one, and a row's place in it.
@@ -125,17 +123,6 @@ pub(super) unsafe fn search_updates(
     }
 }
 
-/// Finds a column by bisection, and drops the entries before it from `entries`.
-#[inline(always)]
-unsafe fn seek(columns: Ptr<u32>, entries: &mut Range<usize>, column: u32) -> Option<usize> {
-    let mut end = entries.end;
-    while entries.start < end {
-        let middle = (entries.start + end) / 2;
-        if columns.get(middle) < column { entries.start = middle + 1 } else { end = middle }
-    }
-    (end < entries.end && columns.get(end) == column).then_some(end)
-}
-
 /// Writes the links. An item is a position.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -146,6 +133,8 @@ pub struct FindLinks {
     pub links: Ptr<Link>,
     /// For each position, whether its updates do not fit the masks.
     pub must_search: Ptr<u8>,
+    /// Whether only diagonal blocks are changed, as in DILU.
+    pub diagonal_only: bool,
 }
 
 impl Kernel for FindLinks {
@@ -159,6 +148,9 @@ impl Kernel for FindLinks {
             let mut link = Link::to(&layout.row(layout.columns.index(slot)));
             if !must_search {
                 search_updates(layout, Solo, &row, entry, |Update { hit, gap }| {
+                    if self.diagonal_only && gap != entry {
+                        return;
+                    }
                     if hit < u32::BITS as usize && gap < TARGET_BITS {
                         link.hits |= 1 << hit;
                         link.targets |= 1 << gap;

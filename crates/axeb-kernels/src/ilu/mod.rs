@@ -8,6 +8,7 @@
 //! tile ([`RelaySweep`]). Otherwise warps take single slices from a [`Queue`] ([`Sweep`]), as the
 //! factorisation always does.
 
+mod diagonal;
 mod eliminate;
 mod factor;
 mod invert;
@@ -17,6 +18,7 @@ mod sources;
 mod sweep;
 mod team;
 
+pub use diagonal::{ApplyDiagonal, FindIndefinite, InvertDiagonal};
 pub use factor::{CPU_NEARBY_BYTES, Factor, Fault};
 pub use links::{FindLinks, Link};
 pub use relay::{RelaySweep, Tiles};

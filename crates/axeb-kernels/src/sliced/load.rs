@@ -7,6 +7,12 @@ use crate::ptr::quotient;
 use crate::scalar::plain_max;
 use crate::{Kernel, Ptr, Scalar, Sums, mark};
 
+/// The weight of a row with this largest entry.
+#[inline(always)]
+pub(crate) fn row_weight(largest: f64) -> f64 {
+    if largest > 0.0 { 1.0 / plain_max(largest, f64::MIN_POSITIVE) } else { 0.0 }
+}
+
 /// Copies the values of a range of the caller's block rows, and measures each scalar row.
 /// An item is a scalar row, in layout order.
 #[repr(C)]
@@ -69,8 +75,7 @@ impl<T: Scalar> Kernel for LoadValues<T> {
                 }
             }
         }
-        let weight = if largest > 0.0 { 1.0 / plain_max(largest, f64::MIN_POSITIVE) } else { 0.0 };
-        self.weights.set(scalar_row, weight);
+        self.weights.set(scalar_row, row_weight(largest));
         sums.raise(0, total);
     }
 

@@ -10,14 +10,20 @@
 //! column-major panel, so the loads of a warp coalesce. Short rows are padded with zero blocks.
 //! Every block, padding too, has a *slot*: all lower parts come first, then upper, then diagonal.
 
+mod hermitian;
 mod index;
 mod load;
+mod lookup;
 mod multiply;
 mod residual;
 pub(crate) mod row_sum;
 
+pub use hermitian::FindAsymmetry;
 pub use index::{IndexColumns, IndexSlices};
 pub use load::LoadValues;
+pub(crate) use load::row_weight;
+pub use lookup::Sliced;
+pub(crate) use lookup::seek;
 pub use multiply::Multiply;
 pub use residual::TrueResidual;
 
@@ -150,9 +156,20 @@ impl Part {
         entry: usize,
         row: usize,
     ) -> Block<T> {
+        let (first, stride) = self.block_offsets(size, entry, row);
+        Block { first: values.at(first), stride }
+    }
+
+    /// Where [`Part::block`] starts, and how far apart its columns are.
+    #[inline(always)]
+    pub(crate) fn block_offsets(
+        self,
+        size: impl BlockSize,
+        entry: usize,
+        row: usize,
+    ) -> (usize, usize) {
         let b = size.get();
-        let first = values.at((self.panel_slot(entry) * b + row) * b);
-        Block { first, stride: self.rows as usize * b }
+        ((self.panel_slot(entry) * b + row) * b, self.rows as usize * b)
     }
 }
 

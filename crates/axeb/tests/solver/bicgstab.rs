@@ -1,14 +1,15 @@
 //! BiCGStab: its successes are real, and its failures say so.
 
+use std::ops::ControlFlow;
 use std::sync::mpsc;
 
-use axeb::{
-    C32, C64, Error, Options, Precond, Random, Scalar, Solver, SparseMatrix, Stop, Unsolved,
-};
+use axeb::{C32, C64, Error, Options, Precond, Random, Scalar, Solver, SparseMatrix, Stop};
 
 use crate::oracle::{self, assert_close, relative_residual, widen};
-use crate::problems::{Graph, changed, from_gallery, from_rows, solution_and_rhs};
-use crate::{ALL, REAL, Target, tests};
+use crate::problems::{
+    Graph, changed, from_gallery, from_rows, penalized_poisson, solution_and_rhs,
+};
+use crate::{ALL, REAL, Target, tests, unsolved};
 
 tests! {
     ALL => [
@@ -39,14 +40,6 @@ const BOTH: [Precond; 2] = [Precond::Ilu0, Precond::None];
 
 fn solver<T: Scalar>(target: Target, a: &SparseMatrix<T>, precond: Precond) -> Solver<T> {
     Solver::new(a, &Options { precond, ..target.options() }).unwrap()
-}
-
-fn unsolved<T>(result: axeb::Result<T>) -> Box<Unsolved> {
-    match result {
-        Err(Error::NotSolved(unsolved)) => unsolved,
-        Err(error) => panic!("{error}"),
-        Ok(_) => panic!("the solve should have fallen short"),
-    }
 }
 
 fn every_scalar_type_is_solved(target: Target) {
@@ -219,10 +212,7 @@ fn trivial_shapes_are_solved(target: Target) {
 }
 
 fn penalty_rows_hide_no_error(target: Target) {
-    let on_boundary = |row: usize| [row % 50, row / 50].iter().any(|&at| at == 0 || at == 49);
-    let a = changed(&from_gallery::<f64>("poisson2d:50"), |row, column, value| {
-        if row == column && on_boundary(row) { value + 1e10 } else { value }
-    });
+    let a = penalized_poisson();
     let (x, b) = solution_and_rhs(&a);
     assert_close(
         &solver(target, &a, Precond::Ilu0).solve(&b).unwrap(),
@@ -238,9 +228,7 @@ fn penalty_rows_hide_no_error(target: Target) {
 
 fn a_pure_neumann_problem_needs_a_consistent_rhs(target: Target) {
     for graph in [Graph::band(200, 1), Graph::grid([10, 10, 1]), Graph::grid([20, 20, 1])] {
-        let pattern = graph.matrix::<f64>(1, &mut Random::new(0));
-        let degree = |row| pattern.pattern().row(row).len() as f64 - 1.0;
-        let a = changed(&pattern, |row, column, _| if row == column { degree(row) } else { -1.0 });
+        let a = graph.laplacian();
         let (_, mut b) = solution_and_rhs(&a);
         let mut solver = Solver::new(&a, &Options { max_iter: 2000, ..target.options() }).unwrap();
         assert!(relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-8);
@@ -293,7 +281,10 @@ fn progress_is_reported(target: Target) {
     let a = from_gallery::<f64>("poisson2d:40");
     let (sender, receiver) = mpsc::channel();
     let mut solver = solver(target, &a, Precond::Ilu0);
-    solver.on_progress(move |progress| sender.send(progress).unwrap());
+    solver.on_progress(move |progress| {
+        sender.send(progress).unwrap();
+        ControlFlow::Continue(())
+    });
     solver.solve(&solution_and_rhs(&a).1).unwrap();
     let seen: Vec<_> = receiver.try_iter().collect();
     assert!(seen.len() > 3 && seen.is_sorted_by(|a, b| a.iterations < b.iterations));

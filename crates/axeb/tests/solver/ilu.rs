@@ -2,11 +2,10 @@
 
 use axeb::{C32, C64, Cause, Error, Options, Preconditioner, Random, Scalar, SparseMatrix};
 use proptest::prelude::*;
-use proptest::test_runner::{RngSeed, TestRunner};
 
 use crate::oracle::{self, assert_close};
 use crate::problems::{Graph, changed, from_gallery, from_rows};
-use crate::{ALL, REAL, Target, tests};
+use crate::{ALL, REAL, Target, check_property, tests};
 
 tests! {
     ALL => [
@@ -79,20 +78,15 @@ fn every_shape_of_graph_matches_the_oracle(target: Target) {
 }
 
 fn random_patterns_match_the_oracle(target: Target) {
-    let (cases, rng_seed) = (target.size(20, 100), RngSeed::Fixed(4));
-    let config =
-        ProptestConfig { cases, rng_seed, failure_persistence: None, ..Default::default() };
     let inputs = (1..120usize, 0..9usize, 1..10usize, any::<u64>());
-    let property = |(rows, per_row, size, seed)| {
+    check_property(target.size(20, 100), inputs, |(rows, per_row, size, seed)| {
         let random = &mut Random::new(seed);
         check::<f64>(
             target,
             &Graph::scattered(rows, per_row, random).matrix(size, random),
             "random",
         );
-        Ok(())
-    };
-    TestRunner::new(config).run(&inputs, property).unwrap();
+    });
 }
 
 fn large_problems_match_the_oracle(target: Target) {

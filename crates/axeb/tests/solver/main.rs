@@ -4,9 +4,12 @@
 mod bicgstab;
 mod budgets;
 mod data;
+mod extras;
 mod failures;
 mod ilu;
+mod krylov;
 mod oracle;
+mod preconditioners;
 mod problems;
 mod public;
 mod resources;
@@ -14,9 +17,11 @@ mod sharing;
 
 use std::path::PathBuf;
 
-use axeb::{Device, DeviceChoice, Options};
+use axeb::{Device, DeviceChoice, Error, Method, Options, Unsolved};
 use axeb_device::{Emulator, Specification};
 use libtest_mimic::{Arguments, Trial};
+use proptest::strategy::Strategy;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 /// Where a test runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +65,28 @@ fn on(device: &Device) -> Options {
     Options { device: DeviceChoice::Open(device.clone()), ..Options::default() }
 }
 
+const METHODS: [Method; 4] = [Method::Cg, Method::Minres, Method::Bicgstab, Method::Gmres];
+
+#[track_caller]
+fn unsolved<T>(result: axeb::Result<T>) -> Box<Unsolved> {
+    match result {
+        Err(Error::NotSolved(unsolved)) => unsolved,
+        Err(error) => panic!("{error}"),
+        Ok(_) => panic!("the solve should have fallen short"),
+    }
+}
+
+/// Runs a test, which panics to fail, on seeded random inputs.
+fn check_property<S: Strategy>(cases: u32, inputs: S, test: impl Fn(S::Value)) {
+    let rng_seed = RngSeed::Fixed(4);
+    let config = Config { cases, rng_seed, failure_persistence: None, ..Default::default() };
+    let property = |input| {
+        test(input);
+        Ok(())
+    };
+    TestRunner::new(config).run(&inputs, property).unwrap();
+}
+
 /// A test, and the targets that it is for.
 struct Test(&'static str, fn(Target), &'static [Target]);
 
@@ -88,6 +115,9 @@ fn main() {
     let modules = [
         (ilu::TESTS, true),
         (bicgstab::TESTS, true),
+        (krylov::TESTS, true),
+        (preconditioners::TESTS, true),
+        (extras::TESTS, true),
         (resources::TESTS, true),
         (data::TESTS, true),
         (budgets::TESTS, true),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use axeb::{C64, Scalar, SparseMatrix};
+use axeb::{C64, Scalar, SparseMatrix, Triplet};
 
 /// A square row-major block.
 type Block = Vec<Vec<C64>>;
@@ -44,6 +44,42 @@ pub fn widen<T: Scalar>(vector: &[T]) -> Vec<C64> {
 
 /// `U^-1 L^-1 d` for the textbook block ILU(0), whose `L` has a unit diagonal.
 pub fn ilu0<T: Scalar>(a: &SparseMatrix<T>, d: &[T]) -> Vec<C64> {
+    incomplete_lu(a, d, false)
+}
+
+/// The same where elimination changes only diagonal blocks.
+pub fn dilu<T: Scalar>(a: &SparseMatrix<T>, d: &[T]) -> Vec<C64> {
+    incomplete_lu(a, d, true)
+}
+
+/// The diagonal blocks are their own factor.
+pub fn jacobi<T: Scalar>(a: &SparseMatrix<T>, d: &[T]) -> Vec<C64> {
+    let size = a.block_size();
+    let in_block = |entry: &Triplet<T>| entry.row as usize / size == entry.column as usize / size;
+    let diagonal: Vec<_> = a.triplets().filter(in_block).collect();
+    ilu0(&SparseMatrix::from_triplets((a.rows(), a.rows()), size, &diagonal).unwrap(), d)
+}
+
+/// The matrix with zeros stored where ILU(k) has fill, by a dense table of levels.
+pub fn with_fill<T: Scalar>(a: &SparseMatrix<T>, most_level: u32) -> SparseMatrix<T> {
+    let (n, size) = (a.pattern().rows(), a.block_size());
+    let mut levels = vec![vec![most_level + 1; n]; n];
+    for (i, row) in levels.iter_mut().enumerate() {
+        a.pattern().row(i).iter().for_each(|&j| row[j as usize] = 0);
+    }
+    let pairs_from = |first: usize| (first..n).flat_map(move |i| (first..n).map(move |j| (i, j)));
+    for k in 0..n {
+        for (i, j) in pairs_from(k + 1) {
+            levels[i][j] = levels[i][j].min(levels[i][k] + levels[k][j] + 1);
+        }
+    }
+    let kept = pairs_from(0).filter(|&(i, j)| levels[i][j] <= most_level);
+    let zeros = kept.map(|(i, j)| Triplet::new((i * size) as u32, (j * size) as u32, T::ZERO));
+    let triplets: Vec<_> = a.triplets().chain(zeros).collect();
+    SparseMatrix::from_triplets((a.rows(), a.rows()), size, &triplets).unwrap()
+}
+
+fn incomplete_lu<T: Scalar>(a: &SparseMatrix<T>, d: &[T], diagonal_only: bool) -> Vec<C64> {
     let size = a.block_size();
     let zero = || vec![vec![C64::ZERO; size]; size];
     let mut rows: Vec<BTreeMap<usize, Block>> =
@@ -59,7 +95,7 @@ pub fn ilu0<T: Scalar>(a: &SparseMatrix<T>, d: &[T]) -> Vec<C64> {
         for k in row.range(..i).map(|(&k, _)| k).collect::<Vec<_>>() {
             let multiplier = product(&row[&k], &inverses[k]);
             for (j, upper) in rows[k].range(k + 1..) {
-                if let Some(target) = row.get_mut(j) {
+                if let Some(target) = row.get_mut(j).filter(|_| !diagonal_only || *j == i) {
                     let update = product(&multiplier, upper);
                     target
                         .iter_mut()
@@ -96,6 +132,48 @@ pub fn multiply<T: Scalar>(a: &SparseMatrix<T>, x: &[T]) -> Vec<C64> {
         y[entry.row as usize] += entry.value.cast::<C64>() * x[entry.column as usize].cast::<C64>();
     }
     y
+}
+
+pub fn dot(a: &[C64], b: &[C64]) -> C64 {
+    a.iter().zip(b).map(|(a, b)| a.conj() * b).sum()
+}
+
+/// `a + factor b`.
+fn plus(a: &[C64], factor: C64, b: &[C64]) -> Vec<C64> {
+    a.iter().zip(b).map(|(a, b)| a + factor * b).collect()
+}
+
+type Inverse<'a> = &'a dyn Fn(&[C64]) -> Vec<C64>;
+
+/// `|r| / |b|` after each iteration of the textbook preconditioned CG.
+pub fn cg_residuals(a: &SparseMatrix<C64>, b: &[C64], inverse: Inverse, count: usize) -> Vec<f64> {
+    let (mut r, mut p) = (b.to_vec(), inverse(b));
+    let iterate = |_| {
+        let (q, rho) = (multiply(a, &p), dot(&r, &inverse(&r)));
+        r = plus(&r, -rho / dot(&p, &q), &q);
+        let z = inverse(&r);
+        p = plus(&z, dot(&r, &z) / rho, &p);
+        (dot(&r, &r).re / dot(b, b).re).sqrt()
+    };
+    (0..count).map(iterate).collect()
+}
+
+/// The least `|r| / |b|` over each Krylov space of `A M^-1`: `b`, less its projection on the image.
+pub fn least_residuals(
+    a: &SparseMatrix<C64>,
+    b: &[C64],
+    inverse: Inverse,
+    count: usize,
+) -> Vec<f64> {
+    let less_projection = |v: Vec<C64>, on: &Vec<C64>| plus(&v, -dot(on, &v) / dot(on, on), on);
+    let mut images: Vec<Vec<C64>> = Vec::new();
+    let iterate = |_| {
+        let next = multiply(a, &inverse(images.last().map_or(b, Vec::as_slice)));
+        images.push(images.iter().fold(next, less_projection));
+        let r = images.iter().fold(b.to_vec(), less_projection);
+        (dot(&r, &r).re / dot(b, b).re).sqrt()
+    };
+    (0..count).map(iterate).collect()
 }
 
 /// `|actual - expected|2 / |expected|2`; NaN if anything is.

@@ -69,6 +69,33 @@ impl Graph {
         }
         SparseMatrix::from_triplets((rows * size, rows * size), size, &triplets).unwrap()
     }
+
+    /// Random values on the symmetrised graph: Hermitian, and positive definite by dominance.
+    pub fn hermitian<T: Scalar>(&self, size: usize, random: &mut Random) -> SparseMatrix<T> {
+        let mut triplets = Vec::new();
+        for entry in self.matrix::<T>(size, random).triplets() {
+            let (i, j, value) = (entry.row, entry.column, random.scalar::<T>());
+            let weight = T::from_real(value.abs() + 0.1);
+            let entries = [(i, j, value), (j, i, value.conj()), (i, i, weight), (j, j, weight)];
+            triplets.extend(entries.map(|(i, j, value)| Triplet::new(i, j, value)));
+        }
+        SparseMatrix::from_triplets((self.1 * size, self.1 * size), size, &triplets).unwrap()
+    }
+
+    /// That of a symmetric graph, with no shift: a pure Neumann problem.
+    pub fn laplacian(&self) -> SparseMatrix<f64> {
+        let pattern = self.matrix::<f64>(1, &mut Random::new(0));
+        let degree = |row| pattern.pattern().row(row).len() as f64 - 1.0;
+        changed(&pattern, |row, column, _| if row == column { degree(row) } else { -1.0 })
+    }
+}
+
+/// Poisson on a 50 x 50 grid, with 1e10 added to each diagonal entry of the boundary.
+pub fn penalized_poisson() -> SparseMatrix<f64> {
+    let on_boundary = |row: usize| [row % 50, row / 50].iter().any(|&at| at == 0 || at == 49);
+    changed(&from_gallery::<f64>("poisson2d:50"), |row, column, value| {
+        if row == column && on_boundary(row) { value + 1e10 } else { value }
+    })
 }
 
 /// A small matrix from its rows. Zeros are not stored, except within blocks.

@@ -1,6 +1,7 @@
 //! Several streams and threads on one processor, and cancelling from another.
 
 use axeb::{Cancel, Cause, Error, Options, Preconditioner, Solver, Stop};
+use std::ops::ControlFlow;
 
 use crate::oracle::relative_residual;
 use crate::problems::{from_gallery, solution_and_rhs};
@@ -73,7 +74,10 @@ fn a_cancelled_solve_keeps_its_best_x(target: Target) {
     let all_iterations = solver.report().iterations;
 
     let cancel = options.cancel.clone();
-    solver.on_progress(move |_| std::thread::scope(|scope| drop(scope.spawn(|| cancel.cancel()))));
+    solver.on_progress(move |_| {
+        std::thread::scope(|scope| drop(scope.spawn(|| cancel.cancel())));
+        ControlFlow::Continue(())
+    });
     let error = solver.solve(&b).unwrap_err();
     assert!(error.is_cancelled() && error.to_string().contains("cancelled"));
     let Error::NotSolved(unsolved) = error else { panic!("there should be a best x") };
@@ -83,7 +87,7 @@ fn a_cancelled_solve_keeps_its_best_x(target: Target) {
     );
     assert!(relative_residual(&a, unsolved.best_x().unwrap(), &b) < 0.5);
 
-    solver.on_progress(|_| {});
+    solver.on_progress(|_| ControlFlow::Continue(()));
     options.cancel.reset();
     assert_eq!(solver.solve(&b).unwrap(), whole);
 }

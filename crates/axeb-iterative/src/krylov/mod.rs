@@ -1,0 +1,117 @@
+//! The Krylov methods.
+//!
+//! Each is a [`Recurrence`]: a few vectors, and the launches of one iteration. All else is shared:
+//! [`workspace`] runs a recurrence, and [`solve`] judges its runs by the true residual.
+
+mod bicgstab;
+mod cg;
+mod gmres;
+mod minres;
+mod recurrence;
+mod solve;
+mod workspace;
+
+use std::ops::ControlFlow;
+
+use axeb_core::{Result, Scalar};
+use axeb_device::Buffer;
+
+use crate::{HistoryEntry, Outcome, Progress, Stopping, System, Values};
+use recurrence::Recurrence;
+use solve::Solve;
+use workspace::Workspace;
+
+/// A choice of method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KrylovMethod {
+    /// Conjugate gradients.
+    Cg,
+    /// MINRES.
+    Minres,
+    /// BiCGStab, preconditioned on the right.
+    Bicgstab,
+    /// Flexible GMRES.
+    Gmres {
+        /// The most iterations in a cycle.
+        restart: u32,
+    },
+}
+
+impl KrylovMethod {
+    fn recurrence<T: Scalar>(
+        self,
+        system: &System<T>,
+        stopping: &Stopping,
+    ) -> Result<Box<dyn Recurrence<T>>> {
+        let (device, rows) = (system.device(), system.rows());
+        Ok(match self {
+            Self::Cg => Box::new(cg::Cg::new(device, rows)?),
+            Self::Minres => Box::new(minres::Minres::new(device, rows)?),
+            Self::Bicgstab => Box::new(bicgstab::Bicgstab::new(device, rows)?),
+            Self::Gmres { restart } => {
+                let useful = (restart.min(stopping.max_iterations) as usize).min(rows);
+                Box::new(gmres::Gmres::new(device, rows, useful.max(1))?)
+            }
+        })
+    }
+}
+
+/// Sees a running solve every few iterations, and may stop it.
+pub type Observer = dyn FnMut(Progress) -> ControlFlow<()> + Send;
+
+/// A solver for one system.
+pub struct Krylov<T: Scalar> {
+    workspace: Workspace<T>,
+    stopping: Stopping,
+}
+
+impl<T: Scalar> Krylov<T> {
+    /// Takes all the memory that solves need.
+    pub fn new(system: System<T>, method: KrylovMethod, stopping: Stopping) -> Result<Self> {
+        let recurrence = method.recurrence(&system, &stopping)?;
+        let mut workspace = Workspace::new(system, recurrence, stopping.tolerance.row_scaled)?;
+        if workspace.system.device().is_rehearsal() {
+            workspace.rehearse()?;
+        }
+        Ok(Self { workspace, stopping })
+    }
+
+    /// The matrix and the preconditioner.
+    pub fn system(&self) -> &System<T> {
+        &self.workspace.system
+    }
+
+    /// The start of the last solve, and each of its steps.
+    pub fn history(&self) -> &[HistoryEntry] {
+        &self.workspace.history
+    }
+
+    /// [`System::update`]. The system is not lent out, as recorded launches point into it.
+    pub fn update(&mut self, values: Values<T>) -> Result<()> {
+        self.workspace.system.update(values)
+    }
+
+    /// Solves `A x = b`, starting from `x` if `from_x` and else from 0. Whatever the outcome, `x`
+    /// becomes the best solution found; on an error it is left as it was.
+    pub fn solve(
+        &mut self,
+        b: &Buffer<T>,
+        x: &mut Buffer<T>,
+        from_x: bool,
+        observe: &mut Observer,
+    ) -> Result<Outcome> {
+        self.workspace.history.clear();
+        self.workspace.system.prepare()?;
+        let device = self.system().device().clone();
+        x.expect("x", &device, self.system().rows())?;
+        device.install(x.len(), || {
+            let work = &mut self.workspace;
+            if from_x {
+                work.start_from(x)?;
+            }
+            let outcome = Solve::begin(work, b, &self.stopping, observe)?.finish(from_x)?;
+            work.system.matrix.export("x", &work.x, x)?;
+            Ok(outcome)
+        })
+    }
+}

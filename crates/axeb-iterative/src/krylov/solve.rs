@@ -1,0 +1,305 @@
+//! One solve, by any method: restarts, the best `x`, and the true-residual check.
+//!
+//! The recurrence runs on the device until it halts. The true residual then decides: it passes, or
+//! a new run starts from it, or after several runs without progress the solve gives up.
+
+use axeb_core::{Residual, Result, Scalar, memory};
+use axeb_device::Buffer;
+use axeb_kernels::Sums;
+use axeb_kernels::krylov::{Run, Targets, halt};
+use axeb_kernels::scalar::{larger, normalizer};
+
+use super::Observer;
+use super::workspace::{Candidate, Scales, Workspace};
+use crate::{HistoryEntry, Outcome, Progress, Stop, Stopping};
+
+/// Runs in a row that may fail to improve on the best residual.
+const FRUITLESS_RUNS: u32 = 4;
+/// A residual is an improvement if it is below this share of the best.
+const IMPROVEMENT: f64 = 0.9;
+/// The same for a full cycle of GMRES, which may be short, and for the norm that it minimises.
+const CYCLE_IMPROVEMENT: f64 = 0.999;
+/// A run that ends this many times worse than the best `x` is taken back.
+const SETBACK: f64 = 1e3;
+/// In units of epsilon: below this relative residual, any failure is put down to rounding.
+const ROUNDING_LEVEL: f64 = 1e3;
+/// In units of epsilon: the share of a residual that rounding alone may put in the null space.
+const NULLSPACE_ROUNDING: f64 = 10.0;
+
+/// The true residual of some `x`.
+#[derive(Clone, Copy)]
+struct Checked {
+    residual: Residual,
+    /// How many times it exceeds the tolerance. NaN counts as infinity.
+    excess: f64,
+    /// The norm of the scaled residual `r`.
+    norm: f64,
+    /// [`Run::weighted_norm`] for it.
+    weighted_norm: f64,
+}
+
+/// One solve in progress.
+pub(super) struct Solve<'a, T: Scalar> {
+    work: &'a mut Workspace<T>,
+    observe: &'a mut Observer,
+    stopping: &'a Stopping,
+    scales: Scales,
+    /// [`Workspace::true_residual`] of `x = 0`.
+    b_norms: Sums,
+    steps: u32,
+    /// Whether more of `b` lies in the null space than the tolerance allows.
+    is_inconsistent: bool,
+    /// The excess of `best_x`.
+    best_excess: f64,
+    /// The recurrence's estimate for `promising_x`, if that is to be checked.
+    promising_excess: Option<f64>,
+}
+
+impl<'a, T: Scalar> Solve<'a, T> {
+    /// Takes the right-hand side, and measures it.
+    pub fn begin(
+        work: &'a mut Workspace<T>,
+        b: &Buffer<T>,
+        stopping: &'a Stopping,
+        observe: &'a mut Observer,
+    ) -> Result<Self> {
+        let extent = work.system.matrix.import_finite("b", b, &mut work.b)?;
+        let plain = normalizer(extent.largest);
+        let scales = Scales { plain, weighted: normalizer(extent.largest_weighted) };
+        let b_norms = work.true_residual(scales, Candidate::Zero)?;
+        Ok(Self {
+            work,
+            observe,
+            stopping,
+            scales,
+            b_norms,
+            steps: 0,
+            is_inconsistent: false,
+            best_excess: f64::INFINITY,
+            promising_excess: None,
+        })
+    }
+
+    pub fn finish(mut self, from_x: bool) -> Result<Outcome> {
+        let mut current = self.first_iterate(from_x)?;
+        self.keep_if_best(&current)?;
+        self.note_step(current.norm)?;
+        let (mut runs, mut fruitless, mut lowest_norm) = (0u32, 0, current.norm);
+        let mut stop = Stop::IterationLimit;
+        while !self.accepts(&current) && !stop.is_final() && fruitless < FRUITLESS_RUNS {
+            if self.steps_left() == 0 {
+                stop = Stop::IterationLimit;
+                break;
+            }
+            if self.stopping.cancel.is_cancelled() {
+                stop = Stop::Cancelled;
+                break;
+            }
+            let record = self.best_excess;
+            stop = self.run(&current, if fruitless > 0 { runs.into() } else { 0 })?;
+            runs += 1;
+            current = self.review_run()?;
+            let is_fruitful = self.best_excess < IMPROVEMENT * record
+                || (stop == Stop::Stalled && current.norm < CYCLE_IMPROVEMENT * lowest_norm);
+            fruitless = if is_fruitful { 0 } else { fruitless + 1 };
+            lowest_norm = lowest_norm.min(current.norm);
+        }
+        if !self.accepts(&current) && current.excess > self.best_excess {
+            current = self.return_to_best()?;
+        }
+        Ok(Outcome {
+            stop: self.verdict(stop, &current),
+            iterations: self.iterations(),
+            restarts: runs.saturating_sub(1),
+            residual: current.residual,
+        })
+    }
+
+    /// Why the solve ends with this `x`, given why its runs did.
+    fn verdict(&self, stop: Stop, last: &Checked) -> Stop {
+        match stop {
+            _ if self.accepts(last) => Stop::Converged,
+            Stop::Cancelled => stop,
+            _ if self.is_inconsistent => Stop::Inconsistent,
+            Stop::IterationLimit => stop,
+            _ if last.residual.relative <= ROUNDING_LEVEL * T::EPSILON => Stop::Stagnation,
+            _ => stop,
+        }
+    }
+
+    /// The caller's `x`, unless `b` is 0 or the residual overflows; else 0.
+    fn first_iterate(&mut self, from_x: bool) -> Result<Checked> {
+        if !from_x {
+            self.work.x.clear()?;
+            return Ok(self.judge(self.b_norms));
+        }
+        let given = self.check(Candidate::Current)?;
+        if self.b_norms.0[0] > 0.0 && given.excess.is_finite() {
+            return Ok(given);
+        }
+        self.work.x.clear()?;
+        self.check(Candidate::Current)
+    }
+
+    /// Checks what a run has left, and returns the iterate to go on from.
+    fn review_run(&mut self) -> Result<Checked> {
+        let mut current = self.check(Candidate::Current)?;
+        if self.accepts(&current) {
+            return Ok(current);
+        }
+        self.keep_if_best(&current)?;
+        if self.promising_excess.take().is_some_and(|estimate| estimate < self.best_excess) {
+            let promising = self.check(Candidate::Promising)?;
+            if promising.excess < self.best_excess {
+                self.best_excess = promising.excess;
+                self.work.best_x.copy_from(&self.work.promising_x)?;
+            }
+            current = self.check(Candidate::Current)?;
+        }
+        if current.excess > SETBACK * self.best_excess {
+            self.return_to_best()
+        } else {
+            Ok(current)
+        }
+    }
+
+    /// Runs the recurrence from the true residual until it halts. Returns what to say if the solve
+    /// ends here unsolved.
+    fn run(&mut self, from: &Checked, attempt: u64) -> Result<Stop> {
+        let mut run =
+            Run::new(self.targets(from), self.steps_left(), from.norm, from.weighted_norm);
+        self.leave_out_nullspace(&mut run)?;
+        self.work.start(run, attempt)?;
+        let stop = loop {
+            let before = run.steps_left;
+            run = self.work.iterate(self.iterations() as u32)?;
+            for steps_left in (run.steps_left..before).rev() {
+                self.steps += 1;
+                self.note_step(run.norm_at(steps_left))?;
+            }
+            let goes_on = matches!(run.halt, halt::RUNNING | halt::BASIS_FULL);
+            if goes_on && (self.stopping.cancel.is_cancelled() || self.note_progress(&run)?) {
+                break Stop::Cancelled;
+            }
+            match run.halt {
+                halt::RUNNING => {}
+                halt::BASIS_FULL => break Stop::Stalled,
+                _ if self.is_inconsistent => break Stop::Inconsistent,
+                halt::TARGET_MET => break Stop::Stagnation,
+                halt::LIMIT => break Stop::IterationLimit,
+                halt::BREAKDOWN => break Stop::Breakdown,
+                halt::INDEFINITE => break Stop::Indefinite,
+                halt::INDEFINITE_PRECONDITIONER => break Stop::IndefinitePreconditioner,
+                _ => break Stop::Divergence,
+            }
+        };
+        self.work.settle()?;
+        Ok(stop)
+    }
+
+    /// The part of `r` in the null space of a Hermitian matrix stays whatever `x` is. So the run is
+    /// given the rest, and what is left of the tolerance. If nothing is left, it heads for the
+    /// least-squares solution.
+    fn leave_out_nullspace(&mut self, run: &mut Run) -> Result<()> {
+        let Some(split) = self.work.make_consistent()? else { return Ok(()) };
+        let Targets { norm, sufficient_norm, .. } = &mut run.targets;
+        let rounding = NULLSPACE_ROUNDING * T::EPSILON * run.norm.max(self.b_norms.0[2].sqrt());
+        self.is_inconsistent = split.inside > norm.max(*sufficient_norm).max(rounding);
+        if self.is_inconsistent {
+            *sufficient_norm = sufficient_norm.max(rounding);
+        }
+        for bound in [norm, sufficient_norm].into_iter().filter(|bound| **bound > split.inside) {
+            *bound *= (1.0 - (split.inside / *bound).powi(2)).sqrt();
+        }
+        run.norm = split.outside;
+        Ok(())
+    }
+
+    fn targets(&self, from: &Checked) -> Targets {
+        let tolerance = self.stopping.tolerance;
+        let Sums([_, _, b_squared, weighted_b_squared]) = self.b_norms;
+        Targets {
+            norm: tolerance.rtol * b_squared.sqrt(),
+            weighted_norm: tolerance.rtol * weighted_b_squared.sqrt(),
+            sufficient_norm: tolerance.atol * self.scales.plain,
+            divergent_norm: from.norm / T::EPSILON,
+            weight_scale: self.scales.weighted,
+            x_scale: 1.0 / self.scales.plain,
+        }
+    }
+
+    fn note_step(&mut self, norm: f64) -> Result<()> {
+        let relative_residual = Residual::ratio(norm, self.b_norms.0[2].sqrt());
+        let entry = HistoryEntry { iteration: self.iterations(), relative_residual };
+        memory::reserve(&mut self.work.history, 1)?;
+        self.work.history.push(entry);
+        Ok(())
+    }
+
+    /// Returns whether the observer wants to stop.
+    fn note_progress(&mut self, run: &Run) -> Result<bool> {
+        let estimate = self.judge(Sums([0.0, 0.0, run.norm.powi(2), run.weighted_norm.powi(2)]));
+        let to_beat = self.promising_excess.unwrap_or(self.best_excess);
+        if self.work.recurrence.moves_x() && estimate.excess < 0.5 * to_beat {
+            self.promising_excess = Some(estimate.excess);
+            self.work.promising_x.copy_from(&self.work.x)?;
+        }
+        let progress = Progress {
+            iterations: self.iterations(),
+            relative_residual: estimate.residual.relative,
+            excess: estimate.excess,
+        };
+        Ok((self.observe)(progress).is_break())
+    }
+
+    /// Also leaves the true residual in `r`, where the next run starts from it.
+    fn check(&mut self, candidate: Candidate) -> Result<Checked> {
+        let norms = self.work.true_residual(self.scales, candidate)?;
+        Ok(self.judge(norms))
+    }
+
+    fn judge(&self, Sums([r_max, x_max, r_squared, weighted_squared]): Sums) -> Checked {
+        let Sums([b_max, _, b_squared, weighted_b_squared]) = self.b_norms;
+        // The sum of squares of a tiny residual underflows, and its largest entry does not.
+        let norm = larger(r_squared.sqrt(), r_max);
+        let a_x = self.work.system.matrix.norm * (x_max * self.scales.plain);
+        let mut residual = Residual {
+            norm: norm / self.scales.plain,
+            relative: Residual::ratio(norm, b_squared.sqrt()),
+            row_scaled: Residual::ratio(weighted_squared.sqrt(), weighted_b_squared.sqrt()),
+            backward_error: Residual::ratio(r_max, if x_max > 0.0 { a_x + b_max } else { b_max }),
+        };
+        // An unknown that no equation involves could be anything without the residual showing it.
+        if !x_max.is_finite() {
+            (residual.norm, residual.relative) = (f64::NAN, f64::NAN);
+        }
+        let excess = self.stopping.tolerance.excess(&residual);
+        Checked { residual, excess, norm, weighted_norm: weighted_squared.sqrt() }
+    }
+
+    fn accepts(&self, checked: &Checked) -> bool {
+        self.stopping.tolerance.accepts(&checked.residual)
+    }
+
+    fn keep_if_best(&mut self, current: &Checked) -> Result<()> {
+        if current.excess <= self.best_excess {
+            self.best_excess = current.excess;
+            self.work.best_x.copy_from(&self.work.x)?;
+        }
+        Ok(())
+    }
+
+    fn return_to_best(&mut self) -> Result<Checked> {
+        self.work.x.copy_from(&self.work.best_x)?;
+        self.check(Candidate::Current)
+    }
+
+    fn steps_left(&self) -> u32 {
+        let each = self.work.recurrence.steps_per_iteration();
+        self.stopping.max_iterations.saturating_mul(each) - self.steps
+    }
+
+    fn iterations(&self) -> f64 {
+        f64::from(self.steps) / f64::from(self.work.recurrence.steps_per_iteration())
+    }
+}

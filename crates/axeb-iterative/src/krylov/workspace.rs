@@ -1,0 +1,153 @@
+//! The vectors that every method needs, and the running of a recurrence on them.
+
+use axeb_core::{Result, Scalar};
+use axeb_device::{Buffer, Replay};
+use axeb_kernels::krylov::{Iterate, REMEMBERED_STEPS, Run};
+use axeb_kernels::{Ptr, Sums};
+
+use super::recurrence::{Context, Recurrence};
+use crate::nullspace::Split;
+use crate::{HistoryEntry, System};
+
+/// Powers of two that bring the right-hand side near 1, so that no dot product overflows.
+#[derive(Clone, Copy)]
+pub(super) struct Scales {
+    /// For `b`.
+    pub plain: f64,
+    /// For `W b`.
+    pub weighted: f64,
+}
+
+/// Which `x`.
+#[derive(Clone, Copy)]
+pub(super) enum Candidate {
+    Zero,
+    Current,
+    Promising,
+}
+
+/// The most iterations that a GPU runs before the host looks. Each may be two steps.
+const MAX_BATCH: u32 = REMEMBERED_STEPS / 2;
+
+/// A system and the vectors to solve it with, all in the layout's order.
+pub(super) struct Workspace<T: Scalar> {
+    pub system: System<T>,
+    pub recurrence: Box<dyn Recurrence<T>>,
+    pub b: Buffer<T>,
+    pub x: Buffer<T>,
+    /// The best `x` by its true residual.
+    pub best_x: Buffer<T>,
+    /// The best `x` of the current run by the recurrence, which may be mistaken.
+    pub promising_x: Buffer<T>,
+    pub history: Vec<HistoryEntry>,
+    r: Buffer<T>,
+    run: Buffer<Run>,
+    /// Whether the recurrence follows the row-scaled residual too.
+    is_weighted: bool,
+    iteration: Replay,
+}
+
+impl<T: Scalar> Workspace<T> {
+    pub fn new(
+        system: System<T>,
+        recurrence: Box<dyn Recurrence<T>>,
+        is_weighted: bool,
+    ) -> Result<Self> {
+        let device = system.device();
+        let vector = || device.zeros(system.rows());
+        Ok(Self {
+            b: vector()?,
+            x: vector()?,
+            best_x: vector()?,
+            promising_x: device.zeros(if recurrence.moves_x() { system.rows() } else { 0 })?,
+            history: Vec::new(),
+            r: vector()?,
+            run: device.zeros(1)?,
+            is_weighted,
+            iteration: Replay::default(),
+            recurrence,
+            system,
+        })
+    }
+
+    /// Names the kernels of a solve to a rehearsal.
+    pub fn rehearse(&mut self) -> Result<()> {
+        self.system.matrix.import_finite("b", &self.x, &mut self.b)?;
+        self.true_residual(Scales { plain: 1.0, weighted: 1.0 }, Candidate::Current)?;
+        self.start(Run::default(), 0)?;
+        self.iterate(0)?;
+        self.settle()
+    }
+
+    /// Takes the caller's `x`, less any part in the null space.
+    pub fn start_from(&mut self, x0: &Buffer<T>) -> Result<()> {
+        self.system.matrix.import_finite("x0", x0, &mut self.x)?;
+        // SAFETY: `x` was sized for this system in `new`.
+        unsafe { self.system.project(self.x.ptr(), Ptr::NULL) }
+    }
+
+    /// Sets `r` to the scaled true residual of an `x`, and returns what
+    /// [`axeb_kernels::sliced::TrueResidual`] measures.
+    pub fn true_residual(&mut self, scales: Scales, of: Candidate) -> Result<Sums> {
+        let x = match of {
+            Candidate::Zero => None,
+            Candidate::Current => Some(&self.x),
+            Candidate::Promising => Some(&self.promising_x),
+        };
+        self.system.true_residual(&self.b, x, &mut self.r, [scales.plain, scales.weighted])
+    }
+
+    /// Takes from `r` what no `A x` can cancel, if that is known.
+    pub fn make_consistent(&mut self) -> Result<Option<Split>> {
+        let Some(projector) = self.system.left_projector() else { return Ok(None) };
+        // SAFETY: `r` was sized for this system in `new`.
+        unsafe { projector.apply(self.r.ptr(), Ptr::NULL)? };
+        projector.last_split().map(Some)
+    }
+
+    /// Lends the recurrence its context, and the graph of its iteration.
+    fn with_recurrence(
+        &mut self,
+        work: impl FnOnce(&mut dyn Recurrence<T>, &Context<T>, &mut Replay) -> Result<()>,
+    ) -> Result<()> {
+        let weights = if self.is_weighted { self.system.matrix.weights.ptr() } else { Ptr::NULL };
+        let iterate = Iterate::new(self.run.ptr(), self.x.ptr(), self.r.ptr(), weights);
+        let context = Context { system: &self.system, iterate, r: &self.r };
+        work(&mut *self.recurrence, &context, &mut self.iteration)
+            .inspect_err(|_| self.system.is_interrupted = true)
+    }
+
+    /// Begins a run from `r`. `attempt` is as in [`Recurrence::start`].
+    pub fn start(&mut self, mut run: Run, attempt: u64) -> Result<()> {
+        if !self.is_weighted {
+            run.weighted_norm = 0.0;
+        }
+        self.run.write(&[run])?;
+        // SAFETY: the recurrence was made for this system.
+        self.with_recurrence(|recurrence, on, _| unsafe { recurrence.start(on, &run, attempt) })
+    }
+
+    /// Runs a few more iterations, when the solve has taken `so_far`, and returns what they leave.
+    pub fn iterate(&mut self, so_far: u32) -> Result<Run> {
+        let device = self.system.device().clone();
+        let is_replayed = device.gpu_info().is_some() && self.system.only_launches();
+        self.with_recurrence(|recurrence, on, graph| {
+            // SAFETY: the recurrence was made for this system.
+            let mut launches = || unsafe { recurrence.iterate(on) };
+            if !is_replayed {
+                return launches();
+            }
+            // A halted GPU skips the rest of a batch cheaply, but looking costs it a pause.
+            let batch = (so_far / 4).clamp(2, MAX_BATCH);
+            // SAFETY: no buffer is ever replaced, so the launches are the same each time.
+            (0..batch).try_for_each(|_| unsafe { graph.run(&device, &mut launches) })
+        })?;
+        self.run.first()
+    }
+
+    /// Ends a run.
+    pub fn settle(&mut self) -> Result<()> {
+        // SAFETY: the recurrence was made for this system.
+        self.with_recurrence(|recurrence, on, _| unsafe { recurrence.settle(on) })
+    }
+}

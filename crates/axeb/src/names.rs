@@ -1,0 +1,134 @@
+//! The options whose values are words.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use crate::Cause;
+
+/// Declares one. The values after `unparsed` only appear in reports.
+macro_rules! named_choices {
+    ($(#[$doc:meta])* $name:ident, $option:literal { $($(#[$about:meta])* $variant:ident = $word:literal,)* }
+        $(unparsed { $(#[$extra_about:meta])* $extra:ident = $extra_word:literal })?) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$about])* #[serde(rename = $word)] $variant,)*
+            $($(#[$extra_about])* #[serde(rename = $extra_word)] $extra,)?
+        }
+
+        impl FromStr for $name {
+            type Err = Cause;
+
+            fn from_str(text: &str) -> Result<Self, Cause> {
+                match text.to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)*
+                    _ => Err(unknown($option, text, &[$($word),*].join(", "))),
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str(match self {
+                    $(Self::$variant => $word,)*
+                    $(Self::$extra => $extra_word,)?
+                })
+            }
+        }
+    };
+}
+
+pub(crate) fn unknown(option: &str, text: &str, choices: &str) -> Cause {
+    Cause::Invalid(format!("there is no {option} {text:?}; the choices are {choices}"))
+}
+
+named_choices! {
+    /// A method of solution.
+    Method, "method" {
+        /// Let axeb choose.
+        Auto = "auto",
+        /// Conjugate gradients, for a Hermitian definite matrix.
+        Cg = "cg",
+        /// MINRES, for a Hermitian matrix, definite or not.
+        Minres = "minres",
+        /// BiCGStab, preconditioned on the right.
+        Bicgstab = "bicgstab",
+        /// Restarted flexible GMRES.
+        Gmres = "gmres",
+    }
+}
+
+named_choices! {
+    /// A preconditioner.
+    Precond, "preconditioner" {
+        /// Let axeb choose.
+        Auto = "auto",
+        /// No preconditioner.
+        None = "none",
+        /// The inverses of the diagonal blocks. For MINRES, of the moduli of the diagonal entries.
+        Jacobi = "jacobi",
+        /// Block ILU(0), or ILU(k) with a fill level.
+        Ilu0 = "ilu0",
+        /// Block ILU(0) whose elimination changes only the diagonal blocks.
+        Dilu = "dilu",
+        /// Block incomplete Cholesky, with the diagonal raised if it breaks down.
+        Ic0 = "ic0",
+    }
+    unparsed {
+        /// That of [`crate::Extras::preconditioner`].
+        Custom = "custom"
+    }
+}
+
+named_choices! {
+    /// The order in which an incomplete factorisation eliminates the rows.
+    Ordering, "ordering" {
+        /// The matrix's own.
+        Natural = "natural",
+        /// By colour, so that sweeps have few levels. It usually costs iterations.
+        Multicolor = "multicolor",
+        /// Reverse Cuthill-McKee, for a matrix whose rows are in no good order.
+        Rcm = "rcm",
+    }
+}
+
+named_choices! {
+    /// The precision of an incomplete factorisation.
+    PrecondPrecision, "precision for the preconditioner" {
+        /// That of the matrix.
+        Same = "same",
+        /// Single precision, of a copy that is scaled into its range.
+        F32 = "f32",
+    }
+}
+
+impl Method {
+    /// Its name in a sentence.
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Auto => "the default method",
+            Self::Cg => "CG",
+            Self::Minres => "MINRES",
+            Self::Bicgstab => "BiCGStab",
+            Self::Gmres => "GMRES",
+        }
+    }
+}
+
+impl Precond {
+    /// Its name in a sentence.
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Auto => "the default preconditioner",
+            Self::None => "no preconditioner",
+            Self::Jacobi => "Jacobi",
+            Self::Ilu0 => "ILU(0)",
+            Self::Dilu => "DILU",
+            Self::Ic0 => "IC(0)",
+            Self::Custom => "a custom preconditioner",
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Settles what `auto` means for the method and the preconditioner, and says why.
+
+use axeb_core::require;
+use axeb_iterative::{
+    Incomplete, KrylovMethod, Nullspace, PreconditionerKind, Recipe, RowOrder, Variant,
+};
+
+use crate::{
+    Cause, Extras, Method, Operator, Options, Ordering, Precond, PrecondPrecision, Scalar,
+};
+
+/// The iterations in a cycle of GMRES, unless the caller says.
+const DEFAULT_RESTART: u32 = 30;
+
+/// A method and a preconditioner, and all that they need.
+pub(crate) struct Selection<T> {
+    pub method: Method,
+    pub precond: Precond,
+    pub krylov: KrylovMethod,
+    pub recipe: Recipe<T>,
+    /// The reasons for both.
+    pub why: String,
+}
+
+impl<T: Scalar> Selection<T> {
+    /// For a system of `rows` unknowns. With an `operator` there is no matrix to factor.
+    pub fn new(
+        rows: usize,
+        options: &Options,
+        extras: &Extras<T>,
+        operator: Option<&Operator<T>>,
+    ) -> Result<Self, Cause> {
+        options.validate()?;
+        let restart = options.restart.unwrap_or(DEFAULT_RESTART);
+        let (method, krylov) = match options.method {
+            Method::Auto | Method::Bicgstab => (Method::Bicgstab, KrylovMethod::Bicgstab),
+            Method::Cg => (Method::Cg, KrylovMethod::Cg),
+            Method::Minres => (Method::Minres, KrylovMethod::Minres),
+            Method::Gmres => (Method::Gmres, KrylovMethod::Gmres { restart }),
+        };
+        let why_method = match options.method {
+            Method::Auto => "BiCGStab takes any square matrix".to_owned(),
+            _ => format!("{} was asked for", method.title()),
+        };
+        let (precond, why_precond) = choose_precond(options, extras, operator.is_some())?;
+        let nullspace = extras.nullspace.as_ref();
+        let recipe = Recipe {
+            preconditioner: preconditioner_kind(precond, options, extras),
+            hermitian_for: matches!(method, Method::Cg | Method::Minres).then(|| method.title()),
+            operator: operator.cloned(),
+            nullspace: nullspace.map(|columns| Nullspace::spanned_by(columns, rows)).transpose()?,
+        };
+        Ok(Self { method, precond, krylov, recipe, why: format!("{why_method}; {why_precond}") })
+    }
+
+    /// Whether a function of the caller's takes part.
+    pub fn calls_back(&self) -> bool {
+        self.recipe.operator.is_some() || self.precond == Precond::Custom
+    }
+}
+
+fn choose_precond<T>(
+    options: &Options,
+    extras: &Extras<T>,
+    is_matrix_free: bool,
+) -> Result<(Precond, String), Cause> {
+    let asked = options.precond;
+    let (precond, why) = if extras.preconditioner.is_some() {
+        require!(
+            matches!(asked, Precond::Auto | Precond::Custom),
+            "a custom preconditioner was given, so precond cannot be {asked}"
+        );
+        (Precond::Custom, "a custom preconditioner was given".to_owned())
+    } else if is_matrix_free {
+        require!(
+            matches!(asked, Precond::Auto | Precond::None),
+            "the preconditioner {asked} needs a matrix, but there is only an operator"
+        );
+        (Precond::None, "there is no matrix to make a preconditioner of".to_owned())
+    } else {
+        require!(asked != Precond::Custom, "precond is custom, but no preconditioner was given");
+        let precond = options.precond_for_matrix();
+        let reason = match (asked, options.method) {
+            (Precond::Auto, Method::Cg) => "is the default for CG",
+            (Precond::Auto, Method::Minres) => "is the default for MINRES",
+            (Precond::Auto, _) => "is the default preconditioner",
+            _ => "was asked for",
+        };
+        (precond, format!("{} {reason}{}", precond.title(), describe_tuning(options)))
+    };
+    options.check_tuning(precond)?;
+    Ok((precond, why))
+}
+
+fn describe_tuning(options: &Options) -> String {
+    let mut text = String::new();
+    if options.fill_level > 0 {
+        text += &format!(", with fill of level {}", options.fill_level);
+    }
+    if options.ordering != Ordering::Natural {
+        text += &format!(", in {} order", options.ordering);
+    }
+    if options.precond_precision == PrecondPrecision::F32 {
+        text += ", in single precision";
+    }
+    text
+}
+
+fn preconditioner_kind<T: Scalar>(
+    precond: Precond,
+    options: &Options,
+    extras: &Extras<T>,
+) -> PreconditionerKind<T> {
+    let Options { relaxation, fill_level, .. } = *options;
+    let order = match options.ordering {
+        Ordering::Natural => RowOrder::Natural,
+        Ordering::Multicolor => RowOrder::Multicolor,
+        Ordering::Rcm => RowOrder::ReverseCuthillMckee,
+    };
+    let is_single = options.precond_precision == PrecondPrecision::F32;
+    let incomplete = |variant| {
+        PreconditionerKind::Incomplete(Incomplete {
+            variant,
+            relaxation,
+            order,
+            fill_level,
+            is_single,
+        })
+    };
+    match (precond, &extras.preconditioner) {
+        (_, Some(operator)) => PreconditionerKind::Custom(operator.clone()),
+        (Precond::Ilu0, _) => incomplete(Variant::Lu),
+        (Precond::Dilu, _) => incomplete(Variant::DiagonalLu),
+        (Precond::Ic0, _) => incomplete(Variant::Cholesky),
+        (Precond::Jacobi, _) => PreconditionerKind::Jacobi {
+            relaxation,
+            takes_moduli: options.method == Method::Minres,
+        },
+        (Precond::None | Precond::Auto | Precond::Custom, None) => PreconditionerKind::None,
+    }
+}
