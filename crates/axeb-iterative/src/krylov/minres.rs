@@ -7,6 +7,9 @@ use axeb_kernels::krylov::minres::{Lanczos, Scalars, Start, Step, Vectors};
 
 use super::recurrence::{Context, Recurrence};
 
+/// A step has so many loads in flight that it needs registers more than threads.
+const STEP_THREADS: usize = 512;
+
 pub(super) struct Minres<T> {
     scalars: Buffer<Scalars>,
     u: Buffer<T>,
@@ -60,6 +63,7 @@ impl<T: Scalar> Recurrence<T> for Minres<T> {
 
     unsafe fn iterate(&self, on: &Context<T>) -> Result<()> {
         let vectors @ Vectors { scalars, u, z, v, q, .. } = self.vectors(on);
+        let step = on.system.matrix.layout.over_rows(Step::new(vectors));
         // SAFETY: the trait's contract.
         unsafe {
             on.multiply([v, q, v])?;
@@ -67,7 +71,7 @@ impl<T: Scalar> Recurrence<T> for Minres<T> {
             if z.is_stored() {
                 on.precondition_and_dot(u, scalars.cast())?;
             }
-            on.launch(Step::new(vectors))
+            step.resident_threads(STEP_THREADS).unless(on.halt()).run(on.system.device())
         }
     }
 }

@@ -136,9 +136,9 @@ impl<T: Scalar> Kernel for Step<T> {
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, _: S, index: usize, sums: &mut Sums) {
         let Vectors { iterate, q, z, .. } = self.vectors;
-        let weight = iterate.weight(index);
+        let (weight, factor) = (iterate.weight(index), z.factor(index));
         let r = self.r_step.mul_add(q.get(index), iterate.r.get(index));
-        sums.add_dot(0, r, z.in_passing(index, r));
+        sums.add_dot(0, r, factor * r);
         iterate.r.set(index, r);
         iterate.measure(r, weight, sums);
     }

@@ -169,10 +169,10 @@ impl<T: Scalar> Kernel for Lanczos<T> {
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, _: S, index: usize, sums: &mut Sums) {
         let Vectors { u, previous_u, z, q, .. } = self.vectors;
-        let old_u = u.get(index);
+        let (factor, old_u) = (z.factor(index), u.get(index));
         let rest = self.of_previous_u.mul_add(previous_u.get(index), q.get(index));
         let new_u = self.of_u.mul_add(old_u, rest);
-        sums.add_dot(0, new_u, z.in_passing(index, new_u));
+        sums.add_dot(0, new_u, factor * new_u);
         previous_u.set(index, old_u);
         u.set(index, new_u);
     }
@@ -232,14 +232,14 @@ impl<T: Scalar> Kernel for Step<T> {
         }
         let Vectors { iterate, u, z, v, w, previous_w, .. } = self.vectors;
         let ([of_v, of_w, of_previous_w], [of_r, of_u]) = (self.w_terms, self.r_terms);
-        let (old_w, weight) = (w.get(index), iterate.weight(index));
+        let (weight, factor, old_w) = (iterate.weight(index), z.factor(index), w.get(index));
+        let new_v = (factor * z.source(u).get(index)).scaled(self.v_scale);
         let looking_back = of_w.mul_add(old_w, of_previous_w * previous_w.get(index));
         let new_w = of_v.mul_add(v.get(index), looking_back);
         // `phi` and `w` each have the size of the root of `x / x_scale`: they go together first.
         let shift = new_w.cast::<T::Wide>().scaled(self.x_step).scaled(iterate.x_scale);
         let new_x = iterate.x.get(index) + shift.cast();
         let new_r = of_r.mul_add(iterate.r.get(index), of_u * u.get(index));
-        let new_v = z.get(index, u).scaled(self.v_scale);
         previous_w.set(index, old_w);
         w.set(index, new_w);
         v.set(index, new_v);

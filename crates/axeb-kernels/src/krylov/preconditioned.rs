@@ -17,7 +17,7 @@ pub struct Preconditioned<T> {
 
 impl<T: Scalar> Preconditioned<T> {
     const NOWHERE: Self =
-        Self { stored: Ptr::NULL, diagonal: Ptr::NULL, norm: Ptr::NULL, scale: 0.0 };
+        Self { stored: Ptr::NULL, diagonal: Ptr::NULL, norm: Ptr::NULL, scale: 1.0 };
 
     /// From a vector that another kernel writes.
     pub fn stored(stored: Ptr<T>) -> Self {
@@ -47,16 +47,23 @@ impl<T: Scalar> Preconditioned<T> {
         }
     }
 
-    /// Entry `index`, given that entry of `r`. It is 0 if it is stored.
+    /// A diagonal entry of `M^-1`, or 1 if the result is stored. A GPU thread should load it
+    /// first, as the branch would otherwise wait for earlier loads to be used.
     #[inline(always)]
-    pub(super) unsafe fn in_passing(&self, index: usize, r: T) -> T {
-        if self.diagonal.is_given() { self.diagonal.get(index) * r } else { r.scaled(self.scale) }
+    pub(super) unsafe fn factor(&self, index: usize) -> T {
+        if self.diagonal.is_given() { self.diagonal.get(index) } else { T::from_real(self.scale) }
+    }
+
+    /// The vector that [`Preconditioned::factor`] multiplies.
+    #[inline(always)]
+    pub(super) fn source(&self, r: Ptr<T>) -> Ptr<T> {
+        if self.is_stored() { self.stored } else { r }
     }
 
     /// Entry `index`.
     #[inline(always)]
     pub(super) unsafe fn get(&self, index: usize, r: Ptr<T>) -> T {
-        if self.is_stored() { self.stored.get(index) } else { self.in_passing(index, r.get(index)) }
+        self.factor(index) * self.source(r).get(index)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The sparse matrix-vector product.
 
-use super::row_sum::{RowSum, Share};
+use super::row_sum::{RowSum, SHORT_PART, Share};
 use super::{Layout, Part};
 use crate::block::{BlockSize, Ready, product, stream_past};
 use crate::kernel::declare;
@@ -50,6 +50,27 @@ impl<T: Scalar> Multiply<T> {
         }
     }
 
+    /// A warp's sums over both parts, for line `line` in each lane.
+    ///
+    /// A stencil's slice is so small that waiting for its loads takes longer than moving its
+    /// bytes. So where both parts fit in registers, they wait together.
+    #[inline(always)]
+    unsafe fn part_sums<S: BlockSize>(
+        &self,
+        size: S,
+        parts: [RowSum<T>; 2],
+        line: usize,
+    ) -> [T; 2] {
+        let [lower, upper] = parts;
+        let is_short = lower.part.width().max(upper.part.width()) <= SHORT_PART;
+        if S::STRIP == 1 && size_of::<T>() <= 8 && is_short {
+            let (lower, upper) = (lower.short_row(line), upper.short_row(line));
+            let (left, right) = (lower.gather(self.x), upper.gather(self.x));
+            return [lower.times(left), upper.times(right)];
+        }
+        [Self::part_sum(size, &lower), Self::part_sum(size, &upper)]
+    }
+
     #[inline(always)]
     unsafe fn store(&self, scalar_row: usize, y: T, w: T, sums: &mut Sums) {
         self.y.set(scalar_row, y);
@@ -67,6 +88,11 @@ impl<T: Scalar> Kernel for Multiply<T> {
         let [lower, upper] = self.layout.single_parts(position);
         let diagonal = self.layout.diagonal_of(lower).block(size, self.values, 0, 0);
         let (lower, upper) = (self.row_sum(lower), self.row_sum(upper));
+        if S::IS_FIXED && S::STRIP == 1 {
+            let middle = diagonal.first.get(0) * self.x.get(first);
+            let y = lower.add_scalars(middle) + upper.add_scalars(T::ZERO);
+            return self.store(first, y, self.w.get(first), sums);
+        }
         stream_past::<T, S>(diagonal, true);
         let mut own = Sums::ZERO;
         for first_row in size.strips() {
@@ -102,9 +128,9 @@ impl<T: Scalar> Kernel for Multiply<T> {
                 let line = simt::lane().min(lines - 1);
                 let w = self.w.get(first + line);
                 let middle = self.diagonal_term(size, lower.part, line);
-                let y = Self::part_sum(size, &lower) + middle + Self::part_sum(size, &upper);
+                let [left, right] = self.part_sums(size, [lower, upper], line);
                 if simt::lane() < lines {
-                    self.store(first + line, y, w, sums);
+                    self.store(first + line, left + middle + right, w, sums);
                 }
             }
         }

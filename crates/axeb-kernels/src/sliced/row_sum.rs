@@ -29,6 +29,39 @@ impl Share {
     }
 }
 
+/// The most entries in a part of a [`ShortRow`].
+pub(crate) const SHORT_PART: usize = 4;
+
+/// A GPU thread's scalar row of a narrow part, in registers.
+#[derive(Clone, Copy)]
+pub(crate) struct ShortRow<T> {
+    positions: [u32; SHORT_PART],
+    entries: [T; SHORT_PART],
+}
+
+impl<T: Scalar> ShortRow<T> {
+    /// The entries of `x` that it multiplies.
+    #[inline(always)]
+    pub unsafe fn gather(&self, x: Ptr<T>) -> [T; SHORT_PART] {
+        let mut factors = [T::ZERO; SHORT_PART];
+        for entry in 0..SHORT_PART {
+            if self.positions[entry] != PADDING {
+                factors[entry] = simt::offset(x, self.positions[entry], 1).get(0);
+            }
+        }
+        factors
+    }
+
+    #[inline(always)]
+    pub fn times(&self, factors: [T; SHORT_PART]) -> T {
+        let mut sum = T::ZERO;
+        for entry in 0..SHORT_PART {
+            sum = self.entries[entry].mul_add(factors[entry], sum);
+        }
+        sum
+    }
+}
+
 /// One part of a slice, and the vector that it multiplies.
 #[derive(Clone, Copy)]
 pub(crate) struct RowSum<T> {
@@ -60,6 +93,42 @@ impl<T: Scalar> RowSum<T> {
             }
         }
         sum
+    }
+
+    /// On the CPU, at block size 1: adds the whole sum to `start`. On a stencil's rows a loop would
+    /// cost more than their arithmetic, so short ones have straight code.
+    #[inline(always)]
+    pub unsafe fn add_scalars(&self, start: T) -> T {
+        match self.part.width() {
+            2 => self.add_first(2, start),
+            3 => self.add_first(3, start),
+            4 => self.add_first(4, start),
+            width => self.add_first(width, start),
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_first(&self, count: usize, mut sum: T) -> T {
+        for entry in 0..count {
+            let slot = self.part.first_slot as usize + entry;
+            sum = self.values.get(slot).mul_add(self.x.get(self.columns.index(slot)), sum);
+        }
+        sum
+    }
+
+    /// On the GPU, at block size 1: starts to load a line of a part of up to [`SHORT_PART`] entries.
+    #[inline(always)]
+    pub unsafe fn short_row(&self, line: usize) -> ShortRow<T> {
+        let Part { first_slot, rows, width, .. } = self.part;
+        let mut row = ShortRow { positions: [PADDING; SHORT_PART], entries: [T::ZERO; SHORT_PART] };
+        for entry in 0..SHORT_PART {
+            if (entry as u32) < width {
+                let slot = first_slot + entry as u32 * rows + line as u32;
+                row.positions[entry] = simt::offset(self.columns, slot, 1).get(0);
+                row.entries[entry] = simt::load_streaming(simt::offset(self.values, slot, 1));
+            }
+        }
+        row
     }
 
     /// On the GPU: one thread's share of the sum, again the nearest entries last. It loads as many
