@@ -1,4 +1,4 @@
-"""Times ILU(0) and BiCGStab in one PETSc process, for comparison with `axeb bench --device cpu`."""
+"""Times a Krylov method in one PETSc process, for comparison with `axeb bench --device cpu`."""
 
 import argparse
 import gzip
@@ -16,6 +16,9 @@ from petsc4py import PETSc
 
 TIMED_SOLVES = 3
 MAX_ITERATIONS = 10_000
+# From axeb's names to PETSc's.
+METHODS = {"bicgstab": "bcgs", "cg": "cg"}
+PRECONDITIONERS = {"ilu0": "ilu", "jacobi": "jacobi"}
 
 
 def open_market(path: Path) -> Any:
@@ -76,12 +79,17 @@ def to_petsc(matrix: Any) -> Any:
     return converted
 
 
-def set_up_solver(matrix: Any, rtol: float) -> Any:
+def set_up_solver(matrix: Any, method: str, precond: str, rtol: float) -> Any:
     solver = PETSc.KSP().create(PETSc.COMM_SELF)
     solver.setOperators(matrix)
-    solver.setType(PETSc.KSP.Type.BCGS)
-    solver.setPCSide(PETSc.PC.Side.RIGHT)
-    solver.getPC().setType(PETSc.PC.Type.ILU)
+    solver.setType(METHODS[method])
+    # Like axeb, both stop on the residual of the system itself.
+    if method == "cg":
+        solver.setNormType(PETSc.KSP.NormType.UNPRECONDITIONED)
+    else:
+        solver.setPCSide(PETSc.PC.Side.RIGHT)
+    is_block_jacobi = precond == "jacobi" and matrix.getBlockSize() > 1
+    solver.getPC().setType("pbjacobi" if is_block_jacobi else PRECONDITIONERS[precond])
     # BiCGStab's residual may rise far before it falls, so that alone must not end the solve.
     solver.setTolerances(rtol=rtol, atol=0.0, divtol=1e300, max_it=MAX_ITERATIONS)
     solver.setUp()
@@ -100,12 +108,14 @@ def main() -> None:
     parser.add_argument("matrix", type=Path, help="SciPy .npz, or Matrix Market")
     parser.add_argument("rhs", type=Path, nargs="?", help="default: b = A 1")
     parser.add_argument("--rtol", type=float, default=1e-6, help="default: 1e-6")
+    parser.add_argument("--method", choices=METHODS, default="bicgstab")
+    parser.add_argument("--precond", choices=PRECONDITIONERS, default="ilu0")
     arguments = parser.parse_args()
 
     a = read_matrix(arguments.matrix)
     b = read_vector(arguments.rhs) if arguments.rhs else a @ np.ones(a.shape[1])
     matrix = to_petsc(a)
-    solver = set_up_solver(matrix, arguments.rtol)
+    solver = set_up_solver(matrix, arguments.method, arguments.precond, arguments.rtol)
     x, rhs = matrix.createVecs()
     rhs.setArray(b)
     best = min(timed_solve(solver, rhs, x) for _ in range(TIMED_SOLVES))
