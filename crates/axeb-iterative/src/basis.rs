@@ -12,6 +12,19 @@ const CPU_CHUNK_ROWS: usize = 1024;
 const GPU_CHUNKS: usize = 4096;
 const FEWEST_GPU_CHUNK_ROWS: usize = 4 * WARP;
 
+/// What a pass of Gram-Schmidt works on, all on the basis's device.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass<T> {
+    /// How many vectors take part: at most the capacity.
+    pub count: Ptr<u32>,
+    /// A vector outside the basis.
+    pub w: Ptr<T>,
+    /// One for each vector.
+    pub coefficients: Ptr<C64>,
+    /// Optional: receives the new `w' w`.
+    pub norm_squared: Ptr<f64>,
+}
+
 pub(crate) struct Basis<T: Scalar> {
     pub vectors: Buffer<T>,
     rows: usize,
@@ -40,32 +53,48 @@ impl<T: Scalar> Basis<T> {
         basis::Basis { vectors: self.vectors.ptr(), rows: self.rows, count }
     }
 
-    /// Queues one pass: `coefficients = V' w`, `w -= V coefficients`, and the new `w' w` into
-    /// `norm_squared` if that is given.
+    /// Queues one pass: [`Basis::dots`], and then [`Basis::subtract`].
     ///
     /// # Safety
     ///
-    /// All pointers are to the device. `count` is from 1 to the capacity, `coefficients` has room
-    /// for that, and `w` is a vector outside the basis.
-    pub unsafe fn project_out(
-        &self,
-        count: Ptr<u32>,
-        w: Ptr<T>,
-        (coefficients, norm_squared): (Ptr<C64>, Ptr<f64>),
-        halt: Halt,
-    ) -> Result<()> {
+    /// The pass is as [`Pass`] says.
+    pub unsafe fn project_out(&self, pass: Pass<T>, halt: Halt) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.dots(pass, halt)?;
+            self.subtract(pass, halt)
+        }
+    }
+
+    /// Queues `coefficients = V' w`.
+    ///
+    /// # Safety
+    ///
+    /// The pass is as [`Pass`] says, and has at least one vector.
+    pub unsafe fn dots(&self, pass: Pass<T>, halt: Halt) -> Result<()> {
         let Self { rows, capacity, chunk_rows, .. } = *self;
-        let (device, basis) = (self.vectors.device(), self.first(count));
-        let chunks = rows.div_ceil(chunk_rows);
-        let chunked = ChunkDots { basis, w, chunk_rows, chunks, partials: self.partials.ptr() };
+        let Pass { w, coefficients, .. } = pass;
+        let (device, chunks) = (self.vectors.device(), rows.div_ceil(chunk_rows));
+        let (basis, partials) = (self.first(pass.count), self.partials.ptr());
+        let chunked = ChunkDots { basis, w, chunk_rows, chunks, partials };
         let items = device.gpu_info().map_or(rows, |_| chunks * capacity.div_ceil(GROUP));
         let totals = Launch::new(TotalDots { chunked, coefficients }, capacity);
-        let subtract = Subtract { basis, coefficients, w, norm_squared };
         // SAFETY: the caller's contract.
         unsafe {
             Launch::new(chunked, items).threads_per_item(WARP).unless(halt).run(device)?;
-            totals.threads_per_item(WARP).unless(halt).run(device)?;
-            Launch::new(subtract, rows).unless(halt).run(device)
+            totals.threads_per_item(WARP).unless(halt).run(device)
         }
+    }
+
+    /// Queues `w -= V coefficients`.
+    ///
+    /// # Safety
+    ///
+    /// The pass is as [`Pass`] says.
+    pub unsafe fn subtract(&self, pass: Pass<T>, halt: Halt) -> Result<()> {
+        let Pass { count, w, coefficients, norm_squared } = pass;
+        let kernel = Subtract { basis: self.first(count), coefficients, w, norm_squared };
+        // SAFETY: the caller's contract.
+        unsafe { Launch::new(kernel, self.rows).unless(halt).run(self.vectors.device()) }
     }
 }

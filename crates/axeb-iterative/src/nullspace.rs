@@ -5,13 +5,15 @@ use axeb_device::{Buffer, Halt};
 use axeb_kernels::Ptr;
 use axeb_kernels::scalar::{larger, normalizer};
 
-use crate::basis::Basis;
+use crate::basis::{Basis, Pass};
 use crate::matrix::Matrix;
 
 /// A vector depends on the earlier ones if less than this many epsilons of it are left.
 const DEPENDENT: f64 = 1e3;
 /// The most that `|W A n|inf / |n|inf` may be. It allows for vectors that were printed or rounded.
 const MOST_DEFECT: f64 = 1e-4;
+/// So many times the defect, or epsilon, of a vector may only seem to lie in the null space.
+const NOISE: f64 = 10.0;
 
 /// Orthonormal vectors `N` with `A N = 0`.
 pub struct Nullspace<T>(Vec<Vec<T>>);
@@ -60,6 +62,8 @@ fn largest<T: Scalar>(vector: &[T]) -> f64 {
 pub(crate) struct Split {
     pub inside: f64,
     pub outside: f64,
+    /// How far off either may be.
+    pub noise: f64,
 }
 
 /// `I - N N'`, on a device and in the layout's order.
@@ -67,6 +71,8 @@ pub(crate) struct Projector<T: Scalar> {
     basis: Basis<T>,
     /// The largest entry of each vector.
     extents: Vec<f64>,
+    /// The worst that the last check found.
+    defect: f64,
     count: Buffer<u32>,
     coefficients: Buffer<C64>,
     norm_squared: Buffer<f64>,
@@ -89,6 +95,7 @@ impl<T: Scalar> Projector<T> {
         Ok(Self {
             basis,
             extents: vectors.iter().map(|vector| largest(vector)).collect(),
+            defect: 0.0,
             count: device.upload(&[vectors.len() as u32])?,
             coefficients: device.zeros(vectors.len())?,
             norm_squared: device.zeros(1)?,
@@ -96,7 +103,8 @@ impl<T: Scalar> Projector<T> {
     }
 
     /// An error unless `A N` is nearly 0. `image` is a spare vector.
-    pub fn check(&self, matrix: &Matrix<T>, image: &mut Buffer<T>) -> Result<()> {
+    pub fn check(&mut self, matrix: &Matrix<T>, image: &mut Buffer<T>) -> Result<()> {
+        self.defect = 0.0;
         for (column, extent) in self.extents.iter().enumerate() {
             let vector = self.basis.vectors.ptr().at(column * image.len());
             // SAFETY: these are two different vectors of the matrix's size.
@@ -105,8 +113,14 @@ impl<T: Scalar> Projector<T> {
             if defect > MOST_DEFECT || defect.is_nan() {
                 return Err(Error::NotANullVector { column, defect });
             }
+            self.defect = self.defect.max(defect);
         }
         Ok(())
+    }
+
+    fn pass(&self, w: Ptr<T>) -> Pass<T> {
+        let (coefficients, norm_squared) = (self.coefficients.ptr(), self.norm_squared.ptr());
+        Pass { count: self.count.ptr(), w, coefficients, norm_squared }
     }
 
     /// Queues `vector -= N N' vector`.
@@ -115,14 +129,26 @@ impl<T: Scalar> Projector<T> {
     ///
     /// `vector` is on the device, and of the matrix's size.
     pub unsafe fn apply(&self, vector: Ptr<T>, halt: Halt) -> Result<()> {
-        let results = (self.coefficients.ptr(), self.norm_squared.ptr());
         // SAFETY: the caller's contract, and the rest was sized in `new`.
-        unsafe { self.basis.project_out(self.count.ptr(), vector, results, halt) }
+        unsafe { self.basis.project_out(self.pass(vector), halt) }
     }
 
-    /// Waits, and measures the last vector that was projected.
-    pub fn last_split(&self) -> Result<Split> {
+    /// [`Projector::apply`], unless the part to remove could be mere error in `N`, for a vector
+    /// that was computed from one of norm `source_norm`. Waits.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Projector::apply`].
+    pub unsafe fn split(&self, vector: Ptr<T>, source_norm: f64) -> Result<Option<Split>> {
+        let noise = NOISE * self.defect.max(T::EPSILON) * source_norm;
+        // SAFETY: the caller's contract, and the rest was sized in `new`.
+        unsafe { self.basis.dots(self.pass(vector), Ptr::NULL)? };
         let inside = norm(&self.coefficients.to_vec()?);
-        Ok(Split { inside, outside: self.norm_squared.first()?.sqrt() })
+        if inside <= noise {
+            return Ok(None);
+        }
+        // SAFETY: as above.
+        unsafe { self.basis.subtract(self.pass(vector), Ptr::NULL)? };
+        Ok(Some(Split { inside, outside: self.norm_squared.first()?.sqrt(), noise }))
     }
 }

@@ -134,8 +134,9 @@ impl<T: Scalar> System<T> {
                 return Err(Error::NotHermitian { row, column, is_complex, needed_by });
             }
         }
-        let check = |projector: &Projector<T>| projector.check(&self.matrix, &mut self.spare[0]);
-        self.projector.as_ref().map_or(Ok(()), check)
+        let check =
+            |projector: &mut Projector<T>| projector.check(&self.matrix, &mut self.spare[0]);
+        self.projector.as_mut().map_or(Ok(()), check)
     }
 
     fn check_fit(&self, values: Values<T>) -> Result<()> {

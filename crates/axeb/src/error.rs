@@ -97,7 +97,7 @@ fn advice(stop: Stop) -> Option<&'static str> {
             Some("MINRES takes an indefinite matrix; a singular one needs its null space")
         }
         Stop::IndefinitePreconditioner => {
-            Some("The matrix may be indefinite: try MINRES with Jacobi, or GMRES")
+            Some("Try ic0 for a positive definite matrix, or else MINRES with jacobi")
         }
         _ => None,
     }

@@ -6,13 +6,12 @@ use axeb_core::{C64, Result, Scalar};
 use axeb_device::{Buffer, Device, Launch};
 use axeb_kernels::Ptr;
 use axeb_kernels::krylov::Run;
-use axeb_kernels::krylov::basis::Subtract;
 use axeb_kernels::krylov::gmres::{
     Append, BackSubstitute, LeastSquares, Rotate, Rotation, Scalars,
 };
 
 use super::recurrence::{Context, Recurrence, field};
-use crate::basis::Basis;
+use crate::basis::{Basis, Pass};
 
 pub(super) struct Gmres<T: Scalar> {
     scalars: Buffer<Scalars>,
@@ -74,8 +73,11 @@ impl<T: Scalar> Recurrence<T> for Gmres<T> {
             on.precondition(v, z)?;
             on.launch(Append::new(self.z.first(columns), z))?;
             on.multiply([z, w, z])?;
-            self.v.project_out(vectors, w, (passes[0], Ptr::NULL), on.halt())?;
-            self.v.project_out(vectors, w, (passes[1], norm_squared), on.halt())?;
+            for (coefficients, norm_squared) in [(passes[0], Ptr::NULL), (passes[1], norm_squared)]
+            {
+                let pass = Pass { count: vectors, w, coefficients, norm_squared };
+                self.v.project_out(pass, on.halt())?;
+            }
             Launch::new(rotate, 1).unless(on.halt()).run(on.system.device())
         }
     }
@@ -83,12 +85,12 @@ impl<T: Scalar> Recurrence<T> for Gmres<T> {
     unsafe fn settle(&self, on: &Context<T>) -> Result<()> {
         let (device, coefficients) = (on.system.device(), self.passes[0].ptr());
         let back_substitute = BackSubstitute { problem: self.least_squares(on), coefficients };
-        let basis = self.z.first(self.columns());
-        let move_x = Subtract { basis, coefficients, w: on.iterate.x, norm_squared: Ptr::NULL };
+        let (count, x) = (self.columns(), on.iterate.x);
+        let move_x = Pass { count, w: x, coefficients, norm_squared: Ptr::NULL };
         // SAFETY: the trait's contract.
         unsafe {
             Launch::new(back_substitute, 1).run(device)?;
-            Launch::new(move_x, on.system.rows()).run(device)
+            self.z.subtract(move_x, Ptr::NULL)
         }
     }
 }

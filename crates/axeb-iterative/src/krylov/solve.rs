@@ -23,8 +23,6 @@ const CYCLE_IMPROVEMENT: f64 = 0.999;
 const SETBACK: f64 = 1e3;
 /// In units of epsilon: below this relative residual, any failure is put down to rounding.
 const ROUNDING_LEVEL: f64 = 1e3;
-/// In units of epsilon: the share of a residual that rounding alone may put in the null space.
-const NULLSPACE_ROUNDING: f64 = 10.0;
 
 /// The true residual of some `x`.
 #[derive(Clone, Copy)]
@@ -201,12 +199,12 @@ impl<'a, T: Scalar> Solve<'a, T> {
     /// given the rest, and what is left of the tolerance. If nothing is left, it heads for the
     /// least-squares solution.
     fn leave_out_nullspace(&mut self, run: &mut Run) -> Result<()> {
-        let Some(split) = self.work.make_consistent()? else { return Ok(()) };
+        let source_norm = run.norm.max(self.b_norm());
+        let Some(split) = self.work.make_consistent(source_norm)? else { return Ok(()) };
         let Targets { norm, sufficient_norm, .. } = &mut run.targets;
-        let rounding = NULLSPACE_ROUNDING * T::EPSILON * run.norm.max(self.b_norms.0[2].sqrt());
-        self.is_inconsistent = split.inside > norm.max(*sufficient_norm).max(rounding);
+        self.is_inconsistent = split.inside > norm.max(*sufficient_norm);
         if self.is_inconsistent {
-            *sufficient_norm = sufficient_norm.max(rounding);
+            *sufficient_norm = sufficient_norm.max(split.noise);
         }
         for bound in [norm, sufficient_norm].into_iter().filter(|bound| **bound > split.inside) {
             *bound *= (1.0 - (split.inside / *bound).powi(2)).sqrt();
@@ -229,7 +227,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
     }
 
     fn note_step(&mut self, norm: f64) -> Result<()> {
-        let relative_residual = Residual::ratio(norm, self.b_norms.0[2].sqrt());
+        let relative_residual = Residual::ratio(norm, self.b_norm());
         let entry = HistoryEntry { iteration: self.iterations(), relative_residual };
         memory::reserve(&mut self.work.history, 1)?;
         self.work.history.push(entry);
@@ -292,6 +290,11 @@ impl<'a, T: Scalar> Solve<'a, T> {
     fn return_to_best(&mut self) -> Result<Checked> {
         self.work.x.copy_from(&self.work.best_x)?;
         self.check(Candidate::Current)
+    }
+
+    /// That of the scaled `b`.
+    fn b_norm(&self) -> f64 {
+        self.b_norms.0[2].sqrt()
     }
 
     fn steps_left(&self) -> u32 {

@@ -97,12 +97,12 @@ impl<T: Scalar> Workspace<T> {
         self.system.true_residual(&self.b, x, &mut self.r, [scales.plain, scales.weighted])
     }
 
-    /// Takes from `r` what no `A x` can cancel, if that is known.
-    pub fn make_consistent(&mut self) -> Result<Option<Split>> {
+    /// Takes from `r` what no `A x` can cancel, if that is known. `source_norm` is as in
+    /// [`crate::nullspace::Projector::split`].
+    pub fn make_consistent(&mut self, source_norm: f64) -> Result<Option<Split>> {
         let Some(projector) = self.system.left_projector() else { return Ok(None) };
         // SAFETY: `r` was sized for this system in `new`.
-        unsafe { projector.apply(self.r.ptr(), Ptr::NULL)? };
-        projector.last_split().map(Some)
+        unsafe { projector.split(self.r.ptr(), source_norm) }
     }
 
     /// Lends the recurrence its context, and the graph of its iteration.

@@ -2,7 +2,7 @@
 
 use axeb::{
     C64, Cause, DenseMatrix, Error, Extras, Method, Operator, Options, Precond, Preconditioner,
-    Random, Scalar, Solver, SparseMatrix, Stop,
+    Random, Scalar, Solver, SparseMatrix, Stop, Triplet,
 };
 
 use crate::oracle::{self, assert_close, relative_residual, widen};
@@ -19,6 +19,7 @@ tests! {
     ],
     REAL => [
         several_null_vectors_need_not_be_orthogonal,
+        a_floating_truss_takes_rounded_rigid_motions,
         a_nonsymmetric_matrix_has_a_null_space_too,
         gmres_allows_a_preconditioner_that_changes,
         an_erratic_operator_gives_no_success,
@@ -47,7 +48,8 @@ fn a_neumann_problem_is_solved_only_if_consistent(target: Target) {
         let (x, ones) = (widen(&less_its_mean(&x)), vec![1.0; a.rows()]);
         for method in METHODS {
             let options = Options { method, ..target.options() };
-            let mut solver = Solver::with_extras(&a, &options, &without(&[ones.clone()])).unwrap();
+            let mut solver =
+                Solver::with_extras(&a, &options, &without(std::slice::from_ref(&ones))).unwrap();
             let found = solver.solve_from(&b, &ones).unwrap();
             assert!(relative_residual(&a, &found, &b) <= 1e-8);
             assert_close(&found, &x, 1e-4, &format!("{method}, consistent"));
@@ -98,6 +100,48 @@ fn several_null_vectors_need_not_be_orthogonal(target: Target) {
         let x = Solver::with_extras(&a, &options, &without(&columns)).unwrap().solve(&b).unwrap();
         assert!(relative_residual(&a, &x, &b) <= 1e-8);
         assert!(columns.iter().all(|column| oracle::dot(column, &x).norm() < 1e-10));
+    }
+}
+
+/// Bars between the jittered nodes of a plane grid, and the three rigid motions.
+fn floating_truss(side: usize) -> (SparseMatrix<f64>, Vec<Vec<f64>>) {
+    let mut random = Random::new(4);
+    let mut place =
+        |node| [node % side, node / side].map(|at| at as f64 + random.uniform(0.0, 0.4));
+    let places: Vec<[f64; 2]> = (0..side * side).map(&mut place).collect();
+    let is_bar =
+        |&(i, j): &(usize, usize)| (i % side).abs_diff(j % side) <= 1 && i / side - j / side <= 1;
+    let mut triplets = Vec::new();
+    for (i, j) in (0..places.len()).flat_map(|i| (0..i).map(move |j| (i, j))).filter(is_bar) {
+        let [dx, dy] = [0, 1].map(|axis| places[i][axis] - places[j][axis]);
+        let stretch = [(2 * i, dx), (2 * i + 1, dy), (2 * j, -dx), (2 * j + 1, -dy)];
+        for (row, left) in stretch {
+            triplets.extend(
+                stretch
+                    .map(|(column, right)| Triplet::new(row as u32, column as u32, left * right)),
+            );
+        }
+    }
+    let motions: [fn(&[f64; 2]) -> [f64; 2]; 3] =
+        [|_| [1.0, 0.0], |_| [0.0, 1.0], |&[x, y]| [-y, x]];
+    let rows = 2 * places.len();
+    let a = SparseMatrix::from_triplets((rows, rows), 2, &triplets).unwrap();
+    (a, motions.map(|motion| places.iter().flat_map(motion).collect()).to_vec())
+}
+
+/// The error in the vectors is far above the tolerance, and must not pass for inconsistency.
+fn a_floating_truss_takes_rounded_rigid_motions(target: Target) {
+    let (a, exact) = floating_truss(12);
+    let rounded =
+        exact.iter().map(|motion| motion.iter().map(|v| (v * 1e5).round() / 1e5).collect());
+    let (balanced, pushed) = (solution_and_rhs(&a).1, Random::new(5).vector(a.rows()).unwrap());
+    for motions in [rounded.collect(), exact.clone()] {
+        for method in METHODS {
+            let options = Options { method, rtol: Some(1e-11), ..target.options() };
+            let mut solver = Solver::with_extras(&a, &options, &without(&motions)).unwrap();
+            assert!(relative_residual(&a, &solver.solve(&balanced).unwrap(), &balanced) <= 1e-11);
+            assert_eq!(unsolved(solver.solve(&pushed)).report.stop, Some(Stop::Inconsistent));
+        }
     }
 }
 

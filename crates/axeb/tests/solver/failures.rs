@@ -1,11 +1,13 @@
 //! Each allocation and each driver call fails in turn, on the emulator.
 
-use axeb::{Cause, Error, Options, Preconditioner, Solver, SparseMatrix};
+use axeb::{
+    Cause, Error, Options, Ordering, PrecondPrecision, Preconditioner, Solver, SparseMatrix,
+};
 use axeb_device::{Emulator, Live, Specification};
 
 use crate::oracle::relative_residual;
 use crate::problems::{from_gallery, solution_and_rhs};
-use crate::{EMULATOR, Target, on, tests};
+use crate::{EMULATOR, METHODS, Target, on, tests};
 
 tests! {
     EMULATOR => [
@@ -13,6 +15,7 @@ tests! {
         every_failed_call_is_a_clean_error,
         a_loss_at_any_call_is_told_apart_and_stays,
         a_solver_outlives_any_failed_call,
+        every_method_outlives_any_failed_call,
         a_preconditioner_outlives_any_failed_call,
         a_failed_copy_between_gpus_leaves_nothing,
     ],
@@ -127,6 +130,27 @@ fn a_solver_outlives_any_failed_call(_: Target) {
         has_failed
     });
     assert!(calls > 20);
+}
+
+fn every_method_outlives_any_failed_call(_: Target) {
+    let (emulator, (a, b)) = (new_emulator(), system());
+    for method in METHODS {
+        let (ordering, precond_precision) = (Ordering::Rcm, PrecondPrecision::F32);
+        let precond = axeb::Precond::Ic0;
+        let options =
+            Options { method, precond, ordering, precond_precision, ..options(&emulator).unwrap() };
+        let mut solver = Solver::new(&a, &options).unwrap();
+        let expected = solver.solve(&b).unwrap();
+        let calls = count_failures(|successes| {
+            // A few are enough, as the other tests try every call of the shared code.
+            emulator.fail_call_after(3 * successes);
+            solver.solve(&b).err().inspect(assert_survivable);
+            let has_failed = !emulator.call_off_failure();
+            assert_eq!(solver.solve(&b).unwrap(), expected, "{method}, call {successes}");
+            has_failed
+        });
+        assert!(calls > 5);
+    }
 }
 
 fn a_preconditioner_outlives_any_failed_call(_: Target) {

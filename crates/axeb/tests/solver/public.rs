@@ -3,14 +3,18 @@
 use std::path::Path;
 
 use axeb::io::{AnyMatrix, Matrix};
-use axeb::{Cause, Error, Options, Scalar, Solver, SparseMatrix};
+use axeb::{Cause, Error, Method, Options, Scalar, Solver, SparseMatrix};
 
 use crate::oracle::relative_residual;
 use crate::problems::solution_and_rhs;
 use crate::{REAL, Target, public_matrices, tests};
 
 tests! {
-    REAL => [reservoir_systems_take_as_many_iterations_as_in_flow, collection_matrices_are_solved_or_refused],
+    REAL => [
+        reservoir_systems_take_as_many_iterations_as_in_flow,
+        collection_matrices_are_solved_or_refused,
+        cg_solves_the_positive_definite_ones,
+    ],
 }
 
 fn read_real(path: &Path) -> Matrix<f64> {
@@ -79,5 +83,19 @@ fn collection_matrices_are_solved_or_refused(target: Target) {
         "sherman5",
     ] {
         assert!(solved.iter().any(|found| found == name), "{name} is not among {solved:?}");
+    }
+}
+
+fn cg_solves_the_positive_definite_ones(target: Target) {
+    let needs_shift =
+        [("1138_bus", false), ("nos7", false), ("bcsstk14", true), ("bcsstk18", true)];
+    for (name, needs_shift) in needs_shift {
+        let path = public_matrices().join(format!("collection/{name}.mtx.xz"));
+        let a = read_real(&path).into_sparse().unwrap();
+        let (b, options) =
+            (solution_and_rhs(&a).1, Options { method: Method::Cg, ..target.options() });
+        let mut solver = Solver::new(&a, &options).unwrap();
+        assert!(relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-8, "{name}");
+        assert_eq!(solver.report().shift > Some(0.0), needs_shift, "{name}");
     }
 }
