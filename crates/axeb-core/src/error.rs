@@ -45,7 +45,7 @@ pub enum Error {
         /// The block row.
         block_row: usize,
     },
-    /// A diagonal block of the matrix, or of its IC(0) factor at any shift, is not positive definite.
+    /// A diagonal block is not positive definite: in the matrix, or in IC(0) at every shift.
     #[error("IC(0) failed: the matrix is not positive definite, as block row {block_row} shows")]
     IndefiniteBlock {
         /// The block row.

@@ -61,7 +61,8 @@ proptest! {
         let original = pattern(rows, edges);
         let by_color = multicolor(&original).unwrap();
         let degree = |row| edges_of(&original).filter(|&(i, j)| i == row || j == row).count();
-        prop_assert!(levels_in(&original, &by_color) <= 1 + (0..rows).map(degree).max().unwrap_or(0));
+        let most_colors = 1 + (0..rows).map(degree).max().unwrap_or(0);
+        prop_assert!(levels_in(&original, &by_color) <= most_colors);
         for mut order in [by_color, reverse_cuthill_mckee(&original).unwrap()] {
             let moved = permuted(&original, &order).unwrap();
             let back = edges_of(&moved).map(|(i, j)| (order[i] as usize, order[j] as usize));

@@ -35,7 +35,7 @@ pub enum Stop {
     Stalled,
     /// CG found that the matrix is not definite.
     Indefinite,
-    /// CG found that the preconditioner is not definite, or MINRES that it is not positive definite.
+    /// CG found the preconditioner indefinite, or MINRES found it not positive definite.
     IndefinitePreconditioner,
     /// More of `b` lies in the given null space than the tolerance allows.
     Inconsistent,

@@ -2,7 +2,7 @@
 
 use axeb_core::{memory, require};
 
-use crate::{DenseMatrix, Error, Report, Result, Scalar, Solver};
+use crate::{Cause, DenseMatrix, Error, Report, Result, Scalar, Solver, Stop};
 
 impl<T: Scalar> Solver<T> {
     /// Solves `A X = B` from 0, one column after another. The report has the worst of them.
@@ -31,6 +31,8 @@ impl<T: Scalar> Solver<T> {
     ) -> Result<DenseMatrix<T>> {
         let (rows, given) = (self.report().n, b.rows());
         require!(given == rows, "b has {given} rows, but the matrix has {rows}");
+        check_finite("b", b)?;
+        x0.map(|x0| check_finite("x0", x0)).transpose()?;
         let mut x: Vec<T> = memory::zeros(b.values().len())?;
         let (mut merged, mut shortfall) = (None::<Report>, None);
         for column in 0..b.columns() {
@@ -49,7 +51,7 @@ impl<T: Scalar> Solver<T> {
                 Some(report) => report.include(self.report()),
                 None => merged = Some(self.report().clone()),
             }
-            if self.report().stop == Some(crate::Stop::Cancelled) {
+            if self.report().stop == Some(Stop::Cancelled) {
                 break;
             }
         }
@@ -64,4 +66,15 @@ impl<T: Scalar> Solver<T> {
             }
         }
     }
+}
+
+/// Finds NaN and infinity before any column is solved, and names their column too.
+fn check_finite<T: Scalar>(name: &str, vectors: &DenseMatrix<T>) -> Result<()> {
+    let Some(index) = vectors.values().iter().position(|value| !value.is_finite()) else {
+        return Ok(());
+    };
+    let (row, column) = (index % vectors.rows(), index / vectors.rows());
+    let message =
+        format!("row {row}, column {column} of {name} is not a finite {} number", T::NAME);
+    Err(Cause::Invalid(message).into())
 }

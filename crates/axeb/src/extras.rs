@@ -8,7 +8,8 @@ use crate::{DenseMatrix, Operator};
 /// use axeb::{DenseMatrix, Extras, Method, Options, Solver, SparseMatrix};
 ///
 /// // Two nodes joined by a spring, and held by nothing.
-/// let a = SparseMatrix::from_csr((2, 2), vec![0, 2, 4], vec![0, 1, 0, 1], vec![1.0, -1.0, -1.0, 1.0])?;
+/// let values = vec![1.0, -1.0, -1.0, 1.0];
+/// let a = SparseMatrix::from_csr((2, 2), vec![0, 2, 4], vec![0, 1, 0, 1], values)?;
 /// let nullspace = Some(DenseMatrix::from_column(vec![1.0, 1.0]));
 /// let options = Options { method: Method::Cg, ..Options::default() };
 /// let mut solver = Solver::with_extras(&a, &options, &Extras { nullspace, ..Extras::default() })?;

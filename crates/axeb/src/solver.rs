@@ -50,7 +50,8 @@ impl<T: Scalar> Solver<T> {
     ///     y.copy_from_slice(&[2.0 * x[0] + x[1], 4.0 * x[1]]);
     ///     Ok(())
     /// });
-    /// let x = Solver::matrix_free(&a, &Options::default(), &Extras::default())?.solve(&[3.0, 4.0])?;
+    /// let mut solver = Solver::matrix_free(&a, &Options::default(), &Extras::default())?;
+    /// let x = solver.solve(&[3.0, 4.0])?;
     /// assert!((x[0] - 1.0).abs() < 1e-7 && (x[1] - 1.0).abs() < 1e-7);
     /// # Ok::<(), axeb::Error>(())
     /// ```

@@ -64,7 +64,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
         let extent = work.system.matrix.import_finite("b", b, &mut work.b)?;
         let plain = normalizer(extent.largest);
         let scales = Scales { plain, weighted: normalizer(extent.largest_weighted) };
-        let b_norms = work.true_residual(scales, Candidate::Zero)?;
+        let b_norms = work.measure_b(scales)?;
         Ok(Self {
             work,
             observe,

@@ -97,6 +97,13 @@ impl<T: Scalar> Workspace<T> {
         self.system.true_residual(&self.b, x, &mut self.r, [scales.plain, scales.weighted])
     }
 
+    /// Sets `r` to the scaled `b`, and returns its [`Workspace::true_residual`].
+    pub fn measure_b(&mut self, scales: Scales) -> Result<Sums> {
+        let norms = self.true_residual(scales, Candidate::Zero)?;
+        self.system.gauge_operator(&self.r)?;
+        Ok(norms)
+    }
+
     /// Takes from `r` what no `A x` can cancel, if that is known. `source_norm` is as in
     /// [`crate::nullspace::Projector::split`].
     pub fn make_consistent(&mut self, source_norm: f64) -> Result<Option<Split>> {

@@ -1,17 +1,22 @@
 //! Budgets, the pool and the scratch cache.
 
 use axeb::{
-    Bound, Budget, Cause, Device, DeviceChoice, Error, Options, Preconditioner, Shortage, Solver,
+    Bound, Budget, Cause, Device, DeviceChoice, Error, Options, Precond, PrecondPrecision,
+    Preconditioner, Shortage, Solver,
 };
 use axeb_device::{Emulator, Live, Specification};
 
 use crate::problems::from_gallery;
 use crate::resources::solve;
-use crate::{ALL, EMULATOR, GPUS, Target, on, tests};
+use crate::{ALL, EMULATOR, GPUS, METHODS, Target, on, tests};
 
 tests! {
     ALL => [memory_is_counted_and_a_refusal_is_an_error, scratch_grows_and_is_cleared],
-    GPUS => [the_reported_peak_is_the_least_budget, each_device_has_its_own_budget],
+    GPUS => [
+        the_reported_peak_is_the_least_budget,
+        every_method_foresees_its_memory,
+        each_device_has_its_own_budget,
+    ],
     EMULATOR => [
         work_that_cannot_fit_takes_nothing,
         memory_that_is_only_reported_free_is_found_out,
@@ -86,6 +91,25 @@ fn the_reported_peak_is_the_least_budget(target: Target) {
             assert_eq!(refusal, Shortage { needed, available: needed - 1, bound: Bound::Budget });
         }
         assert!(shortage(Preconditioner::new(&a, &within(Budget::of_bytes(9)))).needed < needed);
+    }
+}
+
+fn every_method_foresees_its_memory(target: Target) {
+    let a = from_gallery::<f64>("poisson2d:4");
+    for (method, is_incomplete) in METHODS.into_iter().zip([true, false, false, true]) {
+        let within = |gpu_memory| {
+            let options = Options { method, gpu_memory, ..target.options() };
+            match is_incomplete {
+                true => {
+                    Options { fill_level: 1, precond_precision: PrecondPrecision::F32, ..options }
+                }
+                false => Options { precond: Precond::Jacobi, ..options },
+            }
+        };
+        let mut solver = Solver::new(&a, &within(Budget::default())).unwrap();
+        solver.solve(&[1.0; 16]).unwrap();
+        let needed = solver.device().memory_use().peak_bytes;
+        assert_eq!(shortage(Solver::new(&a, &within(Budget::of_bytes(needed - 1)))).needed, needed);
     }
 }
 

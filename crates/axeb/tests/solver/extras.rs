@@ -21,6 +21,7 @@ tests! {
         several_null_vectors_need_not_be_orthogonal,
         a_floating_truss_takes_rounded_rigid_motions,
         a_nonsymmetric_matrix_has_a_null_space_too,
+        an_operator_may_have_any_scale,
         gmres_allows_a_preconditioner_that_changes,
         an_erratic_operator_gives_no_success,
     ],
@@ -122,8 +123,8 @@ fn floating_truss(side: usize) -> (SparseMatrix<f64>, Vec<Vec<f64>>) {
             );
         }
     }
-    let motions: [fn(&[f64; 2]) -> [f64; 2]; 3] =
-        [|_| [1.0, 0.0], |_| [0.0, 1.0], |&[x, y]| [-y, x]];
+    type Motion = fn(&[f64; 2]) -> [f64; 2];
+    let motions: [Motion; 3] = [|_| [1.0, 0.0], |_| [0.0, 1.0], |&[x, y]| [-y, x]];
     let rows = 2 * places.len();
     let a = SparseMatrix::from_triplets((rows, rows), 2, &triplets).unwrap();
     (a, motions.map(|motion| places.iter().flat_map(motion).collect()).to_vec())
@@ -187,6 +188,18 @@ fn an_operator_takes_the_place_of_a_matrix(target: Target) {
     let ilu = Options { precond: Precond::Ilu0, ..options };
     let error = Solver::matrix_free(&on_device, &ilu, &Extras::default()).err().unwrap();
     assert!(error.to_string().contains("needs a matrix"));
+}
+
+fn an_operator_may_have_any_scale(target: Target) {
+    let plain = from_gallery::<f64>("poisson2d:10");
+    for (method, scale) in
+        METHODS.into_iter().flat_map(|method| [(method, 1e-250), (method, 1e250)])
+    {
+        let a = changed(&plain, |_, _, value| value * scale);
+        let ((x, b), options) = (solution_and_rhs(&a), Options { method, ..target.options() });
+        let solver = Solver::matrix_free(&product_on_host(&a), &options, &Extras::default());
+        assert_close(&solver.unwrap().solve(&b).unwrap(), &widen(&x), 1e-6, &method.to_string());
+    }
 }
 
 /// Ragged rows are sorted on a GPU, so the solver's order is not the caller's.

@@ -376,6 +376,9 @@ fn several_right_hand_sides_are_solved_together(target: Target) {
     assert!(
         solver.solve_many_from(&one, &none).unwrap_err().to_string().contains("x0 has 0 columns")
     );
+    let spoiled = DenseMatrix::new(rows, 2, [vec![1.0; rows], vec![f64::NAN; rows]].concat());
+    let error = solver.solve_many(&spoiled.unwrap()).unwrap_err();
+    assert!(error.to_string().contains("row 0, column 1 of b"));
 
     let singular = from_rows(1, [[2.0, 0.0], [0.0, 0.0]]);
     let b = DenseMatrix::new(2, 3, vec![2.0, 0.0, 0.0, 1.0, 4.0, 0.0]).unwrap();

@@ -1,9 +1,10 @@
 //! A matrix and its preconditioner, on one device.
 
+mod operations;
+
 use axeb_core::{Error, Result, Scalar, SparseMatrix, require};
-use axeb_device::{Buffer, Device, Halt};
-use axeb_kernels::krylov::{Dot, Preconditioned};
-use axeb_kernels::{Ptr, Sums};
+use axeb_device::{Buffer, Device};
+use axeb_kernels::Ptr;
 
 use crate::SystemPlan;
 use crate::matrix::Matrix;
@@ -207,93 +208,5 @@ impl<T: Scalar> System<T> {
                 .inspect_err(|_| self.is_interrupted = true)?;
             self.matrix.export("the output", &self.spare[1], output)
         })
-    }
-}
-
-/// What Krylov methods use. Vectors are in the layout's order.
-///
-/// # Safety
-///
-/// Pointers are to vectors of the system, and one that is written is apart from the others.
-impl<T: Scalar> System<T> {
-    /// Whether products and the preconditioner do nothing but launch kernels.
-    pub(crate) fn only_launches(&self) -> bool {
-        self.operator.is_none() && self.preconditioner.only_launches()
-    }
-
-    /// Queues `y = A x`, and `w' y` and `y' y` into `dots` if that is given.
-    pub(crate) unsafe fn apply_operator(
-        &self,
-        [x, y, w]: [Ptr<T>; 3],
-        dots: Ptr<Sums>,
-        halt: Halt,
-    ) -> Result<()> {
-        // SAFETY: the caller's contract.
-        unsafe {
-            let Some(operator) = &self.operator else {
-                return self.matrix.multiply([x, y, w], dots, halt);
-            };
-            operator.call(&self.matrix, x, y)?;
-            if dots.is_given() {
-                let dot = Dot { r: w, z: Preconditioned::stored(y), result: dots };
-                self.matrix.layout.over_rows(dot).unless(halt).run(self.device())?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Queues `output = M^-1 input`, less any part in the null space.
-    pub(crate) unsafe fn apply_preconditioner(
-        &self,
-        input: Ptr<T>,
-        output: Ptr<T>,
-        halt: Halt,
-    ) -> Result<()> {
-        // SAFETY: the caller's contract.
-        unsafe {
-            self.preconditioner.apply(&self.matrix, input, output, halt)?;
-            self.project(output, halt)
-        }
-    }
-
-    /// The means for other kernels to do [`System::apply_preconditioner`], if it is diagonal.
-    pub(crate) fn preconditioner_in_passing(&self) -> Option<Preconditioned<T>> {
-        self.preconditioner.in_passing(&self.matrix).filter(|_| self.projector.is_none())
-    }
-
-    /// Queues the removal of any part of `vector` in the null space.
-    pub(crate) unsafe fn project(&self, vector: Ptr<T>, halt: Halt) -> Result<()> {
-        // SAFETY: the caller's contract.
-        self.projector.as_ref().map_or(Ok(()), |projector| unsafe { projector.apply(vector, halt) })
-    }
-
-    /// The projector, if its null space is known to be that of `A'` too.
-    pub(crate) fn left_projector(&self) -> Option<&Projector<T>> {
-        self.projector.as_ref().filter(|_| self.is_hermitian)
-    }
-
-    /// [`Matrix::true_residual`] of `x`, or else of 0. It may use a spare vector.
-    pub(crate) fn true_residual(
-        &mut self,
-        b: &Buffer<T>,
-        x: Option<&Buffer<T>>,
-        r: &mut Buffer<T>,
-        scales: [f64; 2],
-    ) -> Result<Sums> {
-        for vector in [b, r].into_iter().chain(x) {
-            vector.expect("a vector of the solve", self.device(), self.rows())?;
-        }
-        // SAFETY: the vectors were checked just now.
-        let residual = |x| unsafe { self.matrix.true_residual([b.ptr(), x, r.ptr()], scales) };
-        let (Some(operator), Some(x)) = (&self.operator, x) else {
-            return residual(x.map_or(Ptr::NULL, Buffer::ptr));
-        };
-        // The matrix is the identity, so it is given `A x` for `x`.
-        let image = self.spare[0].ptr();
-        // SAFETY: as above.
-        unsafe { operator.call(&self.matrix, x.ptr(), image)? };
-        let mut norms = residual(image)?;
-        norms.0[1] = self.matrix.extent_of(x)?.largest;
-        Ok(norms)
     }
 }
