@@ -5,6 +5,7 @@ mod ours;
 mod peer;
 mod problem;
 mod table;
+mod triangular;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -30,6 +31,12 @@ struct Arguments {
     /// Time axeb alone
     #[arg(long)]
     no_peer: bool,
+    /// Time triangular solves with the lower triangle of each PROBLEM, beside SpSV and SpSM
+    #[arg(long, requires = "problems")]
+    triangular: bool,
+    /// With --triangular: time axeb alone, on the CPU
+    #[arg(long, requires = "triangular")]
+    cpu: bool,
     /// The relative residual at which both sides stop
     #[arg(long, default_value = "1e-6")]
     rtol: f64,
@@ -50,14 +57,18 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let device = Device::gpu(GPU)?;
     let problems = if arguments.problems.is_empty() {
         Problem::standard_set(&arguments.matrices)
     } else {
         arguments.problems.iter().map(|name| Problem::named(name)).collect()
     };
 
-    let mut rows = Vec::new();
+    if arguments.triangular {
+        triangular::print_table(&problems, !arguments.no_peer && !arguments.cpu, arguments.cpu)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let (device, mut rows) = (Device::gpu(GPU)?, Vec::new());
     for problem in &problems {
         match measure(problem, arguments) {
             Ok(row) => {

@@ -7,6 +7,9 @@ use super::library::{self, Opaque, functions};
 use crate::Result;
 
 pub const NON_TRANSPOSE: c_int = 0;
+pub const TRANSPOSE: c_int = 1;
+pub const ORDER_COLUMN: c_int = 1;
+pub const ORDER_ROW: c_int = 2;
 pub const DIRECTION_ROW: c_int = 0;
 pub const USE_LEVEL: c_int = 1;
 pub const INDEX_32I: c_int = 2;
@@ -24,6 +27,7 @@ pub struct Shape {
 }
 
 pub const UNIT_LOWER: Shape = Shape { fill_mode: 0, diag_type: 1 };
+pub const NON_UNIT_LOWER: Shape = Shape { fill_mode: 0, diag_type: 0 };
 pub const NON_UNIT_UPPER: Shape = Shape { fill_mode: 1, diag_type: 0 };
 
 impl<T: Real> Cusparse<T> {
@@ -149,6 +153,28 @@ functions! {
         );
         spsv_update_matrix = "cusparseSpSV_updateMatrix"(
             handle: Opaque, descr: Opaque, values: *mut c_void, part: c_int,
+        );
+
+        create_dn_mat = "cusparseCreateDnMat"(
+            matrix: *mut Opaque, rows: i64, columns: i64, stride: i64, values: *mut c_void,
+            value_type: c_int, order: c_int,
+        );
+        destroy_dn_mat = "cusparseDestroyDnMat"(matrix: Opaque);
+        create_spsm_descr = "cusparseSpSM_createDescr"(descr: *mut Opaque);
+        destroy_spsm_descr = "cusparseSpSM_destroyDescr"(descr: Opaque);
+        spsm_buffer_size = "cusparseSpSM_bufferSize"(
+            handle: Opaque, operation: c_int, b_operation: c_int, alpha: *const T, matrix: Opaque,
+            b: Opaque, x: Opaque, compute_type: c_int, algorithm: c_int, descr: Opaque,
+            bytes: *mut usize,
+        );
+        spsm_analysis = "cusparseSpSM_analysis"(
+            handle: Opaque, operation: c_int, b_operation: c_int, alpha: *const T, matrix: Opaque,
+            b: Opaque, x: Opaque, compute_type: c_int, algorithm: c_int, descr: Opaque,
+            buffer: *mut c_void,
+        );
+        spsm_solve = "cusparseSpSM_solve"(
+            handle: Opaque, operation: c_int, b_operation: c_int, alpha: *const T, matrix: Opaque,
+            b: Opaque, x: Opaque, compute_type: c_int, algorithm: c_int, descr: Opaque,
         );
     }
 }

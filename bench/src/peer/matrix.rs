@@ -60,12 +60,8 @@ impl<T: Real> Matrix<T> {
 
     /// A buffer for cuSPARSE's own use.
     pub fn workspace(&self, bytes: usize) -> Result<Buffer<u8>> {
-        let device = self.values.device();
         // An empty buffer has no device address.
-        let buffer = device.zeros(bytes.max(1))?;
-        // It is zeroed on axeb's stream, for which the default stream does not wait.
-        device.synchronize()?;
-        Ok(buffer)
+        Ok(self.values.device().zeros(bytes.max(1))?)
     }
 
     /// Queues a copy of the values into the factor, as cuSPARSE factors in place.

@@ -11,21 +11,22 @@ mod cusparse;
 mod library;
 mod matrix;
 mod scalars;
+pub mod triangular;
 
 use std::ffi::c_int;
 use std::time::Instant;
 
 use axeb::{Buffer, Device, Options, Preconditioner, Random, Residual, Scalar, norm};
-use cudarc::driver::CudaContext;
 
 use self::bicgstab::Bicgstab;
 use self::blocks::{BlockIlu, BlockProduct};
 use self::cublas::Blas;
 use self::matrix::Matrix;
 use self::scalars::{ScalarIlu, ScalarProduct};
+use crate::Result;
 use crate::measurement::Measurement;
 use crate::problem::System;
-use crate::{GPU, Result};
+use crate::triangular::synchronized_ms;
 
 /// The timed solve gets about this long.
 const SOLVE_MS: f64 = 1000.0;
@@ -71,11 +72,8 @@ pub struct Checked {
 }
 
 pub fn measure<T: Real>(system: &System<T>, options: &Options) -> Result<Checked> {
-    // This makes the primary context current on this thread.
-    let context = CudaContext::new(GPU)?;
-    // SAFETY: the default stream, of a context that axeb keeps.
-    let device = &unsafe { Device::on_stream(std::ptr::null_mut())? };
-    let run = Run { context: &context, device, system, options };
+    let device = &triangular::default_stream()?;
+    let run = Run { device, system, options };
     let a = Matrix::upload(device, &system.a)?;
     if a.block_size == 1 {
         run.measure(&ScalarProduct::new(&a)?, || ScalarIlu::analyze(&a))
@@ -85,7 +83,6 @@ pub fn measure<T: Real>(system: &System<T>, options: &Options) -> Result<Checked
 }
 
 struct Run<'a, T> {
-    context: &'a CudaContext,
     device: &'a Device,
     system: &'a System<T>,
     options: &'a Options,
@@ -101,11 +98,11 @@ impl<T: Real> Run<'_, T> {
         let probe = Random::new(0).vector::<T>(a.rows())?;
         let (input, mut output) = (self.device.upload(&probe)?, self.device.zeros(a.rows())?);
 
-        let analysis = self.median_ms(&analyze)?;
+        let analysis = synchronized_ms(self.device, &analyze)?;
         let ilu = analyze()?;
-        let refactor = self.median_ms(|| ilu.refactor())?;
-        let spmv = self.median_ms(|| product.multiply(&input, &mut output))?;
-        let apply = self.median_ms(|| ilu.apply(&input, &mut output))?;
+        let refactor = synchronized_ms(self.device, || ilu.refactor())?;
+        let spmv = synchronized_ms(self.device, || product.multiply(&input, &mut output))?;
+        let apply = synchronized_ms(self.device, || ilu.apply(&input, &mut output))?;
         let ours = Preconditioner::new(a, self.options)?.apply(&probe)?;
         let apply_difference = relative_difference(&output.to_vec()?, &ours);
 
@@ -115,7 +112,7 @@ impl<T: Real> Run<'_, T> {
             let mut method = Bicgstab::new(self.device, b)?;
             let began = Instant::now();
             let outcome = method.solve(&blas, product, &ilu, rtol, max_iterations)?;
-            self.context.synchronize()?;
+            self.device.synchronize()?;
             Ok((began.elapsed().as_secs_f64() * 1e3, outcome, method.x))
         };
         timed_solve(WARM_UP_ITERATIONS)?;
@@ -136,19 +133,9 @@ impl<T: Real> Run<'_, T> {
         let apply_agrees = apply_difference <= T::EPSILON.powf(0.25);
         Ok(Checked { measurement, apply_difference, apply_agrees })
     }
-
-    /// Times queued work as axeb's own is timed.
-    fn median_ms<R>(&self, mut work: impl FnMut() -> Result<R>) -> Result<f64> {
-        self.context.synchronize()?;
-        axeb::bench::median_ms(|| {
-            let kept = work()?;
-            self.context.synchronize()?;
-            Ok(kept)
-        })
-    }
 }
 
-fn relative_difference<T: Scalar>(vector: &[T], reference: &[T]) -> f64 {
+pub fn relative_difference<T: Scalar>(vector: &[T], reference: &[T]) -> f64 {
     let difference: Vec<T> = vector.iter().zip(reference).map(|(&a, &b)| a - b).collect();
     Residual::ratio(norm(&difference), norm(reference))
 }

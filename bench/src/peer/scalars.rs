@@ -16,8 +16,8 @@ use super::{Ilu, Product, Real};
 use crate::Result;
 
 /// The descriptors of a matrix, its input `x` and its output `y`, for the generic interface.
-struct Operands {
-    matrix: Owned,
+pub struct Operands {
+    pub matrix: Owned,
     x: Owned,
     y: Owned,
 }
@@ -41,6 +41,19 @@ impl Operands {
             Owned::new(create, api.destroy_sp_mat)?
         };
         Ok(Self { matrix, x: vector(&a.spare)?, y: vector(&a.between)? })
+    }
+
+    /// For one triangle of the factor.
+    pub fn of_triangle<T: Real>(a: &Matrix<T>, shape: Shape) -> Result<Self> {
+        let operands = Self::new(a, &a.factor)?;
+        let attributes = [(SPMAT_FILL_MODE, shape.fill_mode), (SPMAT_DIAG_TYPE, shape.diag_type)];
+        for (attribute, mut value) in attributes {
+            let (matrix, value) = (operands.matrix.raw, (&raw mut value).cast());
+            unsafe {
+                call!(a.api, sp_mat_set_attribute(matrix, attribute, value, size_of::<c_int>()))?
+            };
+        }
+        Ok(operands)
     }
 
     fn point_at<T: Real>(&self, a: &Matrix<T>, x: &Buffer<T>, y: &Buffer<T>) -> Result<()> {
@@ -116,8 +129,8 @@ impl<'a, T: Real> ScalarIlu<'a, T> {
                 a.handle.raw, a.block_rows, a.blocks, a.general.raw, a.factor.ptr().0, row_starts,
                 columns, info.raw, USE_LEVEL, workspace.ptr().0.cast(),
             ))?;
-            let triangles =
-                [Triangle::analyze(a, UNIT_LOWER)?, Triangle::analyze(a, NON_UNIT_UPPER)?];
+            let triangle = |shape| Triangle::analyze(a, shape, NON_TRANSPOSE);
+            let triangles = [triangle(UNIT_LOWER)?, triangle(NON_UNIT_UPPER)?];
             Ok(Self { a, info, workspace, triangles })
         }
     }
@@ -152,7 +165,8 @@ impl<T: Real> Ilu<T> for ScalarIlu<'_, T> {
 }
 
 /// One triangle of the factor, analysed.
-struct Triangle {
+pub struct Triangle {
+    operation: c_int,
     analysis: Owned,
     operands: Operands,
     _workspace: Buffer<u8>,
@@ -160,38 +174,34 @@ struct Triangle {
 
 impl Triangle {
     #[rustfmt::skip]
-    fn analyze<T: Real>(a: &Matrix<T>, shape: Shape) -> Result<Self> {
-        let (api, operands) = (&a.api, Operands::new(a, &a.factor)?);
+    pub fn analyze<T: Real>(a: &Matrix<T>, shape: Shape, operation: c_int) -> Result<Self> {
+        let (api, operands) = (&a.api, Operands::of_triangle(a, shape)?);
         let Operands { matrix, x, y } = &operands;
-        let attributes = [(SPMAT_FILL_MODE, shape.fill_mode), (SPMAT_DIAG_TYPE, shape.diag_type)];
         let mut bytes = 0;
         unsafe {
-            for (attribute, mut value) in attributes {
-                let value = (&raw mut value).cast();
-                call!(api, sp_mat_set_attribute(matrix.raw, attribute, value, size_of::<c_int>()))?;
-            }
             let analysis =
                 Owned::new(|out| call!(api, create_spsv_descr(out)), api.destroy_spsv_descr)?;
             call!(api, spsv_buffer_size(
-                a.handle.raw, NON_TRANSPOSE, &T::ONE, matrix.raw, x.raw, y.raw, T::DATA_TYPE,
+                a.handle.raw, operation, &T::ONE, matrix.raw, x.raw, y.raw, T::DATA_TYPE,
                 ALG_DEFAULT, analysis.raw, &mut bytes,
             ))?;
             let workspace = a.workspace(bytes)?;
             call!(api, spsv_analysis(
-                a.handle.raw, NON_TRANSPOSE, &T::ONE, matrix.raw, x.raw, y.raw, T::DATA_TYPE,
+                a.handle.raw, operation, &T::ONE, matrix.raw, x.raw, y.raw, T::DATA_TYPE,
                 ALG_DEFAULT, analysis.raw, workspace.ptr().0.cast(),
             ))?;
-            Ok(Self { analysis, operands, _workspace: workspace })
+            Ok(Self { operation, analysis, operands, _workspace: workspace })
         }
     }
 
     #[rustfmt::skip]
-    fn solve<T: Real>(&self, a: &Matrix<T>, rhs: &Buffer<T>, solution: &Buffer<T>) -> Result<()> {
-        self.operands.point_at(a, rhs, solution)?;
+    pub fn solve<T: Real>(&self, a: &Matrix<T>, b: &Buffer<T>, x: &Buffer<T>) -> Result<()> {
+        self.operands.point_at(a, b, x)?;
+        let operation = self.operation;
         let Operands { matrix, x, y } = &self.operands;
         unsafe {
             call!(a.api, spsv_solve(
-                a.handle.raw, NON_TRANSPOSE, &T::ONE, matrix.raw, x.raw, y.raw, T::DATA_TYPE,
+                a.handle.raw, operation, &T::ONE, matrix.raw, x.raw, y.raw, T::DATA_TYPE,
                 ALG_DEFAULT, self.analysis.raw,
             ))
         }

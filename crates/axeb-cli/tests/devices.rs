@@ -91,7 +91,7 @@ fn work_over_a_budget_is_refused_with_both_figures() {
     for (options, environment, ending) in [
         ("--gpu-memory 1MB", "", "and 1000000 bytes (1.0 MB) are available within the budget"),
         ("--gpu-memory 1GB,0.025%", "1GB", "and 2000000 bytes (2.0 MB) are available"),
-        ("--gpu-memory 1GB", "1MB", "are available within AXEB_GPU_MEMORY"),
+        ("--gpu-memory 1GB", "1MB", "(1.0 MB) are available within AXEB_GPU_MEMORY"),
     ] {
         let arguments = format!("solve gallery:poisson2d:200 --device gpu {options}");
         run(&arguments, &[("AXEB_GPU_MEMORY", environment)])
@@ -113,4 +113,23 @@ fn auto_tries_each_gpu_and_says_why_it_fell_back() {
         assert!(why.contains("capability 6.1") && why.contains(cause), "{why}");
         assert!(report["device"] == "cpu" && number(&report["relative_residual"]) <= 1e-12);
     }
+}
+
+#[test]
+fn a_faulty_gpu_hides_no_other() {
+    let found = run("devices --json", &[("MOCK_GPUS", "0,90")]).succeeds().json();
+    assert_eq!(found["gpus"][0]["unusable"]["reason"], "unavailable");
+    assert!(
+        found["count"] == 2
+            && found["gpus"][1]["name"] == "Mock GPU"
+            && found["unusable"].is_null()
+    );
+}
+
+#[test]
+fn auto_starts_no_more_gpus_for_work_that_is_over_its_budget() {
+    let report =
+        run(&format!("{LARGE} --gpu-memory 1MB"), &[("MOCK_GPUS", "90,90")]).succeeds().json();
+    let why = report["why"].as_str().unwrap();
+    assert!(why.contains("gpu:0") && !why.contains("gpu:1"), "{why}");
 }

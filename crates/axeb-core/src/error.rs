@@ -45,6 +45,32 @@ pub enum Error {
         /// The block row.
         block_row: usize,
     },
+    /// A triangular matrix has no inverse.
+    #[error(
+        "the triangular matrix is singular: its diagonal entry in row {row} is zero, missing, or too small to invert"
+    )]
+    SingularTriangle {
+        /// The scalar row.
+        row: usize,
+    },
+    /// A matrix that should be triangular has a nonzero entry on the wrong side.
+    #[error("the matrix is not {} triangular: it has an entry in row {row}, column {column}", if row < column { "lower" } else { "upper" })]
+    NotTriangular {
+        /// The scalar row.
+        row: usize,
+        /// The scalar column.
+        column: usize,
+    },
+    /// A solution grew past the largest number.
+    #[error(
+        "the solution overflows {precision} in row {row}: the matrix is nearly singular, or badly scaled"
+    )]
+    SolutionOverflow {
+        /// The scalar row.
+        row: usize,
+        /// The name of the scalar type.
+        precision: &'static str,
+    },
     /// The host refused an allocation.
     #[error("out of host memory: {bytes} more bytes were needed")]
     OutOfHostMemory {
@@ -71,7 +97,7 @@ pub enum Error {
         cause: String,
     },
     /// A GPU has had an error from which CUDA does not recover. All later work on it fails so.
-    #[error("the GPU is lost until the process restarts, as {operation} failed: {cause}")]
+    #[error("the GPU is lost, as {operation} failed: {cause}")]
     DeviceLost {
         /// What was being done when the error showed. Work queued earlier may have caused it.
         operation: String,
@@ -104,11 +130,13 @@ impl Error {
     #[must_use]
     pub fn counting_from(mut self, first: usize) -> Self {
         match &mut self {
-            Self::EntryNotFinite { row, column, .. } => {
+            Self::EntryNotFinite { row, column, .. } | Self::NotTriangular { row, column } => {
                 *row += first;
                 *column += first;
             }
             Self::VectorNotFinite { row, .. }
+            | Self::SingularTriangle { row }
+            | Self::SolutionOverflow { row, .. }
             | Self::SingularBlock { block_row: row }
             | Self::FactorOverflow { block_row: row } => *row += first,
             _ => {}

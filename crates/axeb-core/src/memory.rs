@@ -10,7 +10,28 @@ fn refused<T>(len: usize) -> Error {
 
 /// `len` zeros. Pages are not touched until they are used.
 pub fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refused::<T>(len))
+    let mut vector: Vec<T> =
+        bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refused::<T>(len))?;
+    ask_for_huge_pages(vector.as_mut_ptr().cast(), size_of_val(&vector[..]));
+    Ok(vector)
+}
+
+/// Huge pages are several times quicker to touch first, and about a tenth quicker to sweep over.
+/// A refusal costs nothing.
+#[allow(unsafe_code, clippy::not_unsafe_ptr_arg_deref)]
+pub fn ask_for_huge_pages(_address: *mut u8, _bytes: usize) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = _address.align_offset(HUGE_PAGE);
+        let whole = _bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if whole > 0 {
+            // SAFETY: the advice changes no contents, whatever the range.
+            unsafe {
+                libc::madvise(_address.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE)
+            };
+        }
+    }
 }
 
 /// Makes room for `more` elements, growing geometrically.

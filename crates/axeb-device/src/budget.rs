@@ -63,7 +63,7 @@ impl FromStr for Budget {
     fn from_str(text: &str) -> Result<Self> {
         let parts: Vec<&str> = text.split(',').map(str::trim).collect();
         require!(
-            parts.len() == 1 || parts[0].parse::<u64>().is_err(),
+            parts.len() == 1 || !matches!(parts[0].parse(), Ok(0..1000)),
             "the comma in {text:?} is ambiguous: write 1.5GB for a decimal, or 4GB,50% for two limits"
         );
         let mut budget = Self::default();
@@ -118,6 +118,7 @@ mod tests {
             ("1.0", 8_000_000_000),
             (" 12.5 % ", 1_000_000_000),
             ("3GB, 50%", 3_000_000_000),
+            ("3000000000,50%", 3_000_000_000),
             ("0.25,3GB", 2_000_000_000),
         ] {
             assert_eq!(text.parse::<Budget>().unwrap().limit(8_000_000_000), limit, "{text}");

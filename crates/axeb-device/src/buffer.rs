@@ -48,6 +48,21 @@ impl Device {
     pub fn scratch<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         Buffer::new(self, len, true)
     }
+
+    /// [`Buffer::fill_bytes`] at a kernel's pointer.
+    ///
+    /// # Safety
+    ///
+    /// `first` points to `len` elements on this device.
+    pub unsafe fn fill<T: Pod>(&self, first: Ptr<T>, len: usize, byte: u8) -> Result<()> {
+        // SAFETY, throughout: the caller's contract, and any bytes are a `Pod`.
+        match (&self.0.backend, len * size_of::<T>()) {
+            (Backend::Rehearsal(_), _) | (_, 0) => {}
+            (Backend::Cpu(_), _) => unsafe { first.0.write_bytes(byte, len) },
+            (Backend::Gpu(queue), bytes) => unsafe { queue.fill(first.cast(), bytes, byte)? },
+        }
+        Ok(())
+    }
 }
 
 impl<T: Pod> Buffer<T> {
@@ -206,14 +221,9 @@ impl<T: Pod> Buffer<T> {
 
     /// Sets every byte of a range of elements.
     pub fn fill_bytes(&mut self, range: Range<usize>, byte: u8) -> Result<()> {
-        let first = self.start_of(range.clone())?.cast::<u8>();
-        // SAFETY, throughout: the range is inside the buffer, and any bytes are a `Pod`.
-        match (&self.device.0.backend, range.len() * size_of::<T>()) {
-            (Backend::Rehearsal(_), _) | (_, 0) => {}
-            (Backend::Cpu(_), bytes) => unsafe { first.write_bytes(byte, bytes) },
-            (Backend::Gpu(queue), bytes) => unsafe { queue.fill(Ptr(first), bytes, byte)? },
-        }
-        Ok(())
+        let first = Ptr(self.start_of(range.clone())?);
+        // SAFETY: the range is inside the buffer.
+        unsafe { self.device.fill(first, range.len(), byte) }
     }
 
     /// Sets every element to zero.

@@ -18,7 +18,10 @@ pub(crate) unsafe fn copy(
     from: Option<&Device>,
     transfer: Transfer,
 ) -> Result<()> {
-    if transfer.bytes() == 0 || to.into_iter().chain(from).any(Device::is_rehearsal) {
+    if let Some(rehearsal) = to.into_iter().chain(from).find_map(Device::rehearsal) {
+        return rehearsal.pretend(None);
+    }
+    if transfer.bytes() == 0 {
         return Ok(());
     }
     // SAFETY: the caller's contract.

@@ -64,7 +64,7 @@ impl Device {
     }
 
     pub(crate) fn on_card(card: Arc<Card>, environment: Budget) -> Result<Self> {
-        let stream = card.with_spare_memory(|| Stream::new(&card.context))?;
+        let stream = card.pool.with_spare_memory(|| Stream::new(&card.context))?;
         Ok(Self::new(Backend::Gpu(Queue::new(card, stream, environment)?)))
     }
 

@@ -27,7 +27,7 @@ pub struct Devices {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct GpuStatus {
-    /// What does not change.
+    /// What does not change. It is blank if the GPU does not answer.
     #[serde(flatten)]
     pub info: GpuInfo,
     /// What the driver reports as free once this process has a context there.
@@ -39,7 +39,7 @@ pub struct GpuStatus {
 }
 
 /// The fixed properties of a GPU.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct GpuInfo {
     /// Its number among the visible GPUs.
@@ -65,7 +65,7 @@ pub struct GpuInfo {
 }
 
 /// A major and a minor version. In JSON it is text, such as `"9.0"`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub usize, pub usize);
 
 impl From<(usize, usize)> for Version {

@@ -111,8 +111,8 @@ pub(crate) trait Driver: Send + Sync {
     /// Memory and modules must be idle. The other kinds may have work queued.
     unsafe fn destroy(&self, kind: Kind, handle: Handle);
     unsafe fn function(&self, module: Handle, entry: &'static Entry) -> Status<Handle>;
-    /// Gives this context access to another's memory. False if the hardware cannot.
-    unsafe fn connect(&self, peer: Handle) -> Status<bool>;
+    /// Gives this context access to the memory of one on GPU `index`. False if the hardware cannot.
+    unsafe fn connect(&self, index: usize, peer: Handle) -> Status<bool>;
 
     /// Queues a command, whose memory lives until it is done.
     unsafe fn submit(&self, stream: Handle, command: Command) -> Status<()>;

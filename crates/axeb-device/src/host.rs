@@ -2,7 +2,7 @@
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 
-use axeb_core::{Error, Result};
+use axeb_core::{Error, Result, memory};
 use axeb_kernels::Ptr;
 
 /// No more than the allocator gives anyway, so that large zeroed blocks stay untouched pages.
@@ -14,20 +14,6 @@ pub(crate) struct HostBlock {
     layout: Layout,
 }
 
-/// Sweeps over large arrays run about a tenth faster on huge pages. A refusal costs nothing.
-fn ask_for_huge_pages(_address: *mut u8, _bytes: usize) {
-    #[cfg(target_os = "linux")]
-    {
-        const HUGE_PAGE: usize = 2 << 20;
-        let skipped = _address.align_offset(HUGE_PAGE);
-        let whole = _bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-        if whole > 0 {
-            // SAFETY: the range is inside the allocation, and the advice changes no contents.
-            unsafe { libc::madvise(_address.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
-        }
-    }
-}
-
 impl HostBlock {
     pub fn new(bytes: usize) -> Result<Self> {
         let refused = || Error::OutOfHostMemory { bytes };
@@ -37,7 +23,7 @@ impl HostBlock {
         if address.is_null() {
             return Err(refused());
         }
-        ask_for_huge_pages(address, bytes);
+        memory::ask_for_huge_pages(address, bytes);
         Ok(Self { address: Ptr(address), layout })
     }
 

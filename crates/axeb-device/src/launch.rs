@@ -8,10 +8,10 @@ use axeb_core::{Error, Result};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::{Call, Ptr, REDUCTION_SHARED_BYTES, Sums};
 
+use crate::GpuInfo;
 use crate::device::{Backend, Device};
 use crate::driver::{Command, KernelCall, Request};
 use crate::gpu::{MAX_REDUCING_BLOCKS, Owned};
-use crate::{GpuInfo, lock};
 
 /// Kernels of independent items loop over them with one wave of blocks of this size.
 const THREADS: usize = 256;
@@ -138,15 +138,16 @@ impl<K: Declared> Launch<K> {
         assert!(K::SUMS == 0 || grid.blocks <= MAX_REDUCING_BLOCKS, "too many blocks to reduce");
         grid.shared_bytes = grid.shared_bytes.max(REDUCTION_SHARED_BYTES);
         let entry = K::entry(self.call.block_size);
-        if let Backend::Rehearsal(rehearsal) = &device.0.backend {
-            lock(&rehearsal.kernels).push((entry, grid));
-        }
-        let Some(queue) = device.queue() else { return Ok(()) };
+        let Some(queue) = device.queue() else {
+            return device
+                .rehearsal()
+                .map_or(Ok(()), |rehearsal| rehearsal.pretend(Some((entry, grid))));
+        };
 
         self.call.arrivals = queue.reduction_space().cast();
         self.call.partials = queue.reduction_space().at(1);
         let card = &queue.card;
-        let function = card.with_spare_memory(|| card.kernels.function(entry, grid))?;
+        let function = card.pool.with_spare_memory(|| card.kernels.function(entry, grid))?;
         let call = KernelCall { function, grid, parameter: parameter(self.call) };
         RECORDING.with_borrow_mut(|recording| match recording {
             Some(calls) => {
@@ -154,7 +155,7 @@ impl<K: Declared> Launch<K> {
                 Ok(())
             }
             // SAFETY: the call is this entry's argument, and the caller vouches for the rest.
-            None => card.with_spare_memory(|| unsafe {
+            None => card.pool.with_spare_memory(|| unsafe {
                 queue
                     .stream
                     .submit(format_args!("launching {}", entry.symbol), Command::Launch(&call))

@@ -100,7 +100,7 @@ impl Shared {
                 Allocation::Gpu(queue.card.pool.take(
                     &queue.stream,
                     bytes,
-                    queue.pool_limit,
+                    queue.pool_limit(),
                     spare,
                 )?)
             }
@@ -209,7 +209,7 @@ impl Device {
         let total = queue.info().total_bytes;
         let own_limit = lock(&self.0.account.0).budget.limit(total);
         let by_budget = budget.limit(total).min(left(own_limit, used_bytes));
-        let by_environment = left(queue.pool_limit, queue.card.pool.used_bytes());
+        let by_environment = left(queue.pool_limit(), queue.card.pool.used_bytes());
         if by_environment < by_budget {
             (by_environment, Bound::Environment)
         } else {

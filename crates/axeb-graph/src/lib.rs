@@ -8,6 +8,7 @@ mod levels;
 mod relay;
 mod slices;
 mod tiling;
+pub mod triangular;
 
 pub use levels::Levels;
 pub use relay::GpuShape;

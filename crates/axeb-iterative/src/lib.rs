@@ -19,6 +19,8 @@ mod plan;
 mod preconditioner;
 #[allow(unsafe_code)]
 mod system;
+#[allow(unsafe_code)]
+pub mod triangular;
 
 pub use bicgstab::Bicgstab;
 pub use outcome::{Outcome, Progress, Stop, Stopping};

@@ -1,6 +1,8 @@
 //! A matrix and its preconditioner, on one device.
 
-use axeb_core::{Result, Scalar, SparseMatrix, require};
+use std::sync::Arc;
+
+use axeb_core::{Pattern, Result, Scalar, SparseMatrix, require};
 use axeb_device::{Buffer, Device};
 
 use axeb_kernels::Ptr;
@@ -18,6 +20,35 @@ pub enum Values<'a, T> {
     Host(&'a [T]),
     /// The values alone, already on the device.
     Device(&'a Buffer<T>),
+}
+
+impl<T: Scalar> Values<'_, T> {
+    /// An error unless these values are for this pattern and device.
+    pub(crate) fn check_fit(
+        self,
+        pattern: &Arc<Pattern>,
+        block_size: usize,
+        device: &Device,
+    ) -> Result<()> {
+        let stored = pattern.columns().len() * block_size.pow(2);
+        match self {
+            Values::Matrix(a) => {
+                require!(
+                    a.block_size() == block_size && a.pattern() == pattern,
+                    "the new matrix has another pattern or block size than the one that was analysed"
+                );
+            }
+            Values::Host(values) => {
+                let len = values.len();
+                require!(
+                    len == stored,
+                    "there are {len} new values, but the pattern stores {stored}"
+                );
+            }
+            Values::Device(values) => values.expect("the buffer of new values", device, stored)?,
+        }
+        Ok(())
+    }
 }
 
 /// An analysed pattern, with room for a matrix on it and for its preconditioner.
@@ -86,7 +117,7 @@ impl<T: Scalar> System<T> {
     /// Values that do not fit the pattern leave the system as it was. After any other error it
     /// refuses work until an update succeeds.
     pub fn update(&mut self, values: Values<T>) -> Result<()> {
-        self.check_fit(values)?;
+        values.check_fit(&self.matrix.pattern, self.matrix.layout.block_size, self.device())?;
         self.has_values = false;
         self.device().clone().install(self.rows(), || {
             match values {
@@ -98,30 +129,6 @@ impl<T: Scalar> System<T> {
             self.has_values = true;
             Ok(())
         })
-    }
-
-    fn check_fit(&self, values: Values<T>) -> Result<()> {
-        let stored = self.matrix.stored_values();
-        match values {
-            Values::Matrix(a) => {
-                require!(
-                    a.block_size() == self.matrix.layout.block_size
-                        && *a.pattern() == self.matrix.pattern,
-                    "the new matrix has another pattern or block size than the one that was analysed"
-                );
-            }
-            Values::Host(values) => {
-                let len = values.len();
-                require!(
-                    len == stored,
-                    "there are {len} new values, but the pattern stores {stored}"
-                );
-            }
-            Values::Device(values) => {
-                values.expect("the buffer of new values", self.device(), stored)?
-            }
-        }
-        Ok(())
     }
 
     /// Must come before any use of the values.

@@ -32,6 +32,7 @@ pub mod scalar;
 pub mod simt;
 pub mod sliced;
 mod sums;
+pub mod triangular;
 pub mod vector;
 
 pub use kernel::{Call, Kernel};

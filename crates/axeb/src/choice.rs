@@ -1,15 +1,13 @@
-//! Chooses the device, analyses a matrix on it, and starts the report.
+//! Analyses a matrix on the chosen device, and starts the report.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axeb_graph::Levels;
 use axeb_iterative::{Plan, System};
 
 use crate::cost::Forecast;
-use crate::{
-    Cause, Device, DeviceChoice, Method, Milliseconds, Options, Precond, Report, Scalar,
-    SparseMatrix,
-};
+use crate::placement::{Placed, place};
+use crate::{Cause, Device, Method, Milliseconds, Options, Precond, Report, Scalar, SparseMatrix};
 
 /// Analyses `a` where the options say, and hands the system to `complete`, which takes the rest
 /// of the memory. If `auto` finds no GPU that can do all that, it falls back to the CPU.
@@ -22,86 +20,21 @@ pub(crate) fn analyze<T: Scalar, R>(
     options.cancel.check()?;
     let began = Instant::now();
     let levels = Levels::of(a)?;
-    let analysis = Analysis { a, options, levels_time: began.elapsed(), levels, complete };
-    match &options.device {
-        DeviceChoice::Auto => analysis.on_the_quicker(),
-        DeviceChoice::Cpu => analysis.on_cpu("the CPU was asked for"),
-        DeviceChoice::Gpu(index) => analysis.on_gpu(&[*index], "a GPU was asked for"),
-        DeviceChoice::Gpus(indices) => {
-            analysis.on_gpu(indices, "the first GPU of those asked for, as BiCGStab runs on one")
-        }
-        DeviceChoice::Open(device) => analysis.on(|| Ok(device.clone()), "the device was given"),
-    }
-}
-
-struct Analysis<'a, T, F> {
-    a: &'a SparseMatrix<T>,
-    options: &'a Options,
-    levels: Levels,
-    levels_time: Duration,
-    complete: F,
-}
-
-impl<T: Scalar, R, F: Fn(System<T>) -> Result<R, Cause>> Analysis<'_, T, F> {
-    fn on_the_quicker(&self) -> Result<(R, Report), Cause> {
-        let rtol = self.options.tolerance::<T>()?.rtol;
-        let forecast = Forecast::new(self.a, &self.levels, self.options, rtol);
-        if !forecast.favors_gpu() {
-            return self.on_cpu(&format!("the CPU, as {} ({forecast})", forecast.case_for_cpu()));
-        }
-        let mut obstacles = Vec::new();
-        let count = axeb_device::gpu_count().map_err(|error| obstacles.push(error.to_string()));
-        for index in 0..count.unwrap_or(0) {
-            let passed_over: String =
-                obstacles.iter().map(|why| format!(", after {why}")).collect();
-            let why = format!("a GPU, as the work repays it ({forecast}){passed_over}");
-            match self.on_gpu(&[index], &why) {
-                Err(Cause::NoGpu(why)) => obstacles.push(why.message),
-                Err(error) if error.is_device_or_memory() => {
-                    obstacles.push(format!("gpu:{index}: {error}"));
-                }
-                result => return result,
-            }
-        }
-        self.on_cpu(&format!("the CPU, though a GPU would be quicker ({})", obstacles.join("; ")))
-    }
-
-    fn on_cpu(&self, why: &str) -> Result<(R, Report), Cause> {
-        self.on(|| Device::cpu(self.options.threads), why)
-    }
-
-    /// All the GPUs must be usable, and the first is used.
-    fn on_gpu(&self, indices: &[usize], why: &str) -> Result<(R, Report), Cause> {
-        let open = || {
-            let device = Device::gpus(indices)?.swap_remove(0);
-            device.set_budget(self.options.gpu_memory)?;
-            Ok(device)
-        };
-        self.on(open, why)
-    }
-
-    fn on(
-        &self,
-        open: impl FnOnce() -> Result<Device, Cause>,
-        why: &str,
-    ) -> Result<(R, Report), Cause> {
-        let Self { a, options, .. } = *self;
-        options.cancel.check()?;
-        let began = Instant::now();
-        let device = open()?;
-        let start = Milliseconds::since(began);
-
-        let began = Instant::now() - self.levels_time;
-        let plan = Plan::new(&device, &self.levels, a.block_size())?;
-        let completed = device.set_up("setting up the solver", options.gpu_memory, |device| {
+    let levels_time = began.elapsed();
+    let forecast = || Ok(Forecast::new(a, &levels, options, options.tolerance::<T>()?.rtol));
+    let Placed { work, device, why, start_ms } = place(options, forecast, |device| {
+        let began = Instant::now() - levels_time;
+        let plan = Plan::new(device, &levels, a.block_size())?;
+        let set_up = device.set_up("setting up the solver", options.gpu_memory, |device| {
             options.cancel.check()?;
-            (self.complete)(System::analyze(device, &plan, options.preconditioner().1)?)
-        })?;
-        device.synchronize()?;
-        let analyze = Milliseconds::since(began);
-        let ms = Milliseconds { start, analyze, ..Milliseconds::default() };
-        Ok((completed, new_report(a, options, &device, why, ms)))
-    }
+            complete(System::analyze(device, &plan, options.preconditioner().1)?)
+        });
+        Ok((set_up?, began))
+    })?;
+    let ((completed, peak_device_bytes), began) = work;
+    let analyze = Milliseconds::since(began);
+    let ms = Milliseconds { start: start_ms, analyze, ..Milliseconds::default() };
+    Ok((completed, Report { peak_device_bytes, ..new_report(a, options, &device, &why, ms) }))
 }
 
 fn new_report<T: Scalar>(
@@ -141,7 +74,7 @@ fn new_report<T: Scalar>(
         factor_flops: None,
         singular: None,
         reanalyzed: false,
-        peak_device_bytes: gpu.map(|_| device.memory_use().peak_bytes),
+        peak_device_bytes: None,
         ms,
     }
 }

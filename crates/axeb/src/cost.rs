@@ -30,6 +30,9 @@ const MOST_CORES: f64 = 6.0;
 const SCATTER_PENALTY: f64 = 3.0;
 /// An update costs about this many iterations, on either device.
 const UPDATE_ITERATIONS: f64 = 2.0;
+/// And a substitution this many.
+const SUBSTITUTION_ITERATIONS: f64 = 0.35;
+const NARROW_LEVELS_MERGED: f64 = 5.0;
 
 /// The time of all expected solves on each kind of device.
 pub(crate) struct Forecast {
@@ -53,6 +56,25 @@ struct Work {
     is_gpu_started: bool,
 }
 
+impl Work {
+    fn new<T: Scalar>(
+        a: &SparseMatrix<T>,
+        levels: f64,
+        iterations: f64,
+        options: &Options,
+    ) -> Self {
+        Self {
+            megabytes: size_of_val(a.values()) as f64 / 1e6,
+            levels,
+            iterations,
+            is_scattered: false,
+            solves: options.expected_solves,
+            threads: options.threads.unwrap_or_else(rayon::current_num_threads),
+            is_gpu_started: !axeb_device::started_gpus().is_empty(),
+        }
+    }
+}
+
 impl Forecast {
     pub fn new<T: Scalar>(
         a: &SparseMatrix<T>,
@@ -66,15 +88,21 @@ impl Forecast {
         let diameter = (levels.count() as f64).min(rows.sqrt()).max(rows.cbrt());
         let iterations = diameter * digits / 8.0;
         let sweep_levels = if options.precond == Precond::None { 1 } else { levels.count().max(1) };
-        Self::of(Work {
-            megabytes: size_of_val(a.values()) as f64 / 1e6,
-            levels: sweep_levels as f64,
-            iterations: iterations.min(options.max_iter.into()) + UPDATE_ITERATIONS,
-            is_scattered: (levels.count() as f64) < rows.cbrt(),
-            solves: options.expected_solves,
-            threads: options.threads.unwrap_or_else(rayon::current_num_threads),
-            is_gpu_started: axeb_device::is_gpu_started(),
-        })
+        let iterations = iterations.min(options.max_iter.into()) + UPDATE_ITERATIONS;
+        let is_scattered = (levels.count() as f64) < rows.cbrt();
+        Self::of(Work { is_scattered, ..Work::new(a, sweep_levels as f64, iterations, options) })
+    }
+
+    /// For triangular solves.
+    pub fn of_substitution<T: Scalar>(
+        a: &SparseMatrix<T>,
+        levels: &Levels,
+        options: &Options,
+    ) -> Self {
+        // Narrow levels are those of supernodes and chains, of which a warp takes many at once.
+        let merged = if levels.mean_width() < 1000 { NARROW_LEVELS_MERGED } else { 1.0 };
+        let levels = (levels.count() as f64 / merged).max(1.0);
+        Self::of(Work::new(a, levels, SUBSTITUTION_ITERATIONS, options))
     }
 
     fn of(work: Work) -> Self {

@@ -22,9 +22,11 @@ mod choice;
 mod cost;
 mod error;
 mod options;
+mod placement;
 mod preconditioner;
 mod report;
 mod solver;
+mod triangular;
 
 pub use axeb_core::random::Random;
 pub use axeb_core::{
@@ -33,15 +35,18 @@ pub use axeb_core::{
 };
 pub use axeb_device::{
     Budget, Buffer, Device, DeviceMatrix, Devices, Event, GpuInfo, GpuStatus, MemoryUse, Mirror,
-    Version, devices, gpu_count, is_gpu_started,
+    Version, devices, gpu_count, release_gpu, started_gpus,
 };
+pub use axeb_graph::triangular::Triangle;
 pub use axeb_io as io;
+pub use axeb_iterative::triangular::{Layout, Operation, RightSides, TriangularForm};
 pub use axeb_iterative::{Progress, Stop};
 pub use error::{Error, Result, Unsolved};
 pub use options::{DeviceChoice, Method, Options, Precond};
 pub use preconditioner::Preconditioner;
 pub use report::{Milliseconds, Report};
 pub use solver::Solver;
+pub use triangular::TriangularSolver;
 
 /// Solves `A x = b` once, with the default [`Options`].
 pub fn solve<T: Scalar>(a: &SparseMatrix<T>, b: &[T]) -> Result<Vec<T>> {

@@ -49,7 +49,7 @@ pub struct Report {
     pub singular: Option<bool>,
     /// Whether the last update had to analyse again.
     pub reanalyzed: bool,
-    /// The most GPU memory that the device's buffers have taken: the least budget that would do.
+    /// The most GPU memory that the solver's buffers take: the least budget that would do.
     pub peak_device_bytes: Option<usize>,
     /// The time of each phase.
     pub ms: Milliseconds,

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `MOCK_VERSION` | The driver's version, as `13000` |
 //! | `MOCK_INIT`, `MOCK_CONTEXT` | The status of starting the driver, and a context |
-//! | `MOCK_GPUS` | A compute capability for each GPU, as `90,61` |
+//! | `MOCK_GPUS` | A compute capability for each GPU, as `90,61`. 0 is a faulty GPU |
 //! | `MOCK_TRACE` | A file that is created when the driver is first called |
 
 #![allow(unsafe_code)]
@@ -58,6 +58,10 @@ macro_rules! exports {
     )*};
 }
 
+fn health(device: i32) -> u32 {
+    if capabilities()[device as usize] == 0 { 999 } else { 0 }
+}
+
 fn trace() -> u32 {
     env::var_os("MOCK_TRACE").inspect(|path| std::fs::write(path, "").unwrap());
     setting("MOCK_VERSION", 13000)
@@ -71,7 +75,7 @@ exports! {
     cuDeviceGet(device: *mut i32, index: i32) { device = index };
     cuDeviceGetName(name: *mut [u8; 9]) { name = *b"Mock GPU\0" };
     cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: i32) { uuid = (device as u128).to_be_bytes() };
-    cuDeviceTotalMem_v2(bytes: *mut usize) { bytes = TOTAL_BYTES };
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: i32) { bytes = TOTAL_BYTES } health(device);
     cuDeviceGetAttribute(value: *mut i32, which: u32, device: i32) {
         value = attribute(which, device as usize)
     };
@@ -88,6 +92,7 @@ exports! {
     cuDevicePrimaryCtxRelease_v2() {};
     cuCtxPushCurrent_v2() {};
     cuCtxPopCurrent_v2() {};
+    cuThreadExchangeStreamCaptureMode() {};
     cuMemFree_v2() {};
     cuMemsetD8Async() {};
     cuStreamSynchronize() {};

@@ -16,15 +16,26 @@ const PER_THREAD_STREAM: Handle = Handle(2);
 struct Known {
     /// A context that is reset keeps its handle, but gets a new id.
     id: u64,
-    is_primary: bool,
     card: Weak<Card>,
+    /// A primary context is slow to start, so it is kept when no device uses it.
+    kept: Option<Arc<Card>>,
 }
 
 static KNOWN: Mutex<Vec<Known>> = Mutex::new(Vec::new());
 
-/// Whether this process has already paid for starting a GPU through axeb. Asking starts nothing.
-pub fn is_gpu_started() -> bool {
-    lock(&KNOWN).iter().any(|known| known.is_primary)
+/// The GPUs that axeb has started in this process, and can use. Asking starts nothing.
+pub fn started_gpus() -> Vec<usize> {
+    let known = lock(&KNOWN);
+    let contexts = known.iter().filter_map(|known| Some(&known.kept.as_ref()?.context));
+    contexts.filter(|context| !context.is_lost()).map(|context| context.info().index).collect()
+}
+
+/// Lets go of a GPU's primary context and all that axeb keeps in it, once no device uses it.
+pub fn release_gpu(index: usize) {
+    let is_there = |card: &mut Arc<Card>| card.context.info().index == index;
+    let released: Vec<_> =
+        lock(&KNOWN).iter_mut().filter_map(|known| known.kept.take_if(is_there)).collect();
+    drop(released);
 }
 
 pub(crate) fn primary_card(index: usize) -> Result<Arc<Card>> {
@@ -49,16 +60,13 @@ pub(crate) unsafe fn card_of_stream(stream: Handle) -> Result<Arc<Card>> {
 fn card_for(cuda: Cuda) -> Arc<Card> {
     let (id, is_primary) = (cuda.id(), cuda.is_primary());
     let mut known = lock(&KNOWN);
-    if let Some(card) = known.iter().filter(|old| old.id == id).find_map(|old| old.card.upgrade()) {
-        return card;
-    }
-    let card = Card::new(Arc::new(cuda));
-    if is_primary {
-        // A primary context is slow to start, so it is kept to the end of the process. If it has
-        // been reset by then, its objects are gone, and must not be destroyed again.
-        std::mem::forget(Arc::clone(&card));
-    }
-    known.retain(|old| old.card.strong_count() > 0);
-    known.push(Known { id, is_primary, card: Arc::downgrade(&card) });
+    let old = known.iter().filter(|old| old.id == id).find_map(|old| old.card.upgrade());
+    let card = old.unwrap_or_else(|| Card::new(Arc::new(cuda)));
+    known.retain(|old| old.id != id && old.card.strong_count() > 0);
+    known.push(Known {
+        id,
+        card: Arc::downgrade(&card),
+        kept: is_primary.then(|| Arc::clone(&card)),
+    });
     card
 }

@@ -7,7 +7,7 @@ use axeb_kernels::Ptr;
 use axeb_kernels::entry::Entry;
 use cudarc::driver::sys::{self, CUdevice, CUresult};
 
-use super::discovery::{check_suitable, find, gpu_count, properties, unavailable};
+use super::discovery::{can_access, check_suitable, find, gpu_count, properties, unavailable};
 use super::status::{check, output, yes_unless};
 use super::{ptx, work};
 use crate::GpuInfo;
@@ -67,8 +67,7 @@ impl Cuda {
     }
 
     fn new(handle: Handle, info: GpuInfo, hold: Option<PrimaryHold>) -> Status<Self> {
-        let id = unsafe { output(|id| sys::cuCtxGetId(handle.pointer(), id))? };
-        Ok(Self { handle, id, info, hold })
+        Ok(Self { handle, id: id_of(handle)?, info, hold })
     }
 
     /// Unique for the life of the process.
@@ -79,13 +78,33 @@ impl Cuda {
     pub fn is_primary(&self) -> bool {
         self.hold.is_some()
     }
+
+    /// A primary context that is reset keeps its handle, but none of its objects.
+    fn enter<R>(&self, calls: impl FnOnce() -> Status<R>) -> Status<R> {
+        if self.is_primary() && id_of(self.handle)? != self.id {
+            return Err(Fault::Sticky("the context has been reset".to_owned()));
+        }
+        enter(self.handle, calls)
+    }
 }
 
+fn id_of(context: Handle) -> Status<u64> {
+    // SAFETY: a context's handle.
+    unsafe { output(|id| sys::cuCtxGetId(context.pointer(), id)) }
+}
+
+/// In the default capture mode, allocating or waiting would fail while any other thread of the
+/// program captures a stream, and would spoil that capture.
 fn enter<R>(context: Handle, calls: impl FnOnce() -> Status<R>) -> Status<R> {
-    // SAFETY: the context is alive, and what is popped was pushed.
+    let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: the context is alive, and the thread gets its own context and mode back.
     unsafe {
         check(sys::cuCtxPushCurrent_v2(context.pointer()))?;
-        let result = calls();
+        let result = check(sys::cuThreadExchangeStreamCaptureMode(&raw mut mode)).and_then(|()| {
+            let result = calls();
+            sys::cuThreadExchangeStreamCaptureMode(&raw mut mode);
+            result
+        });
         let _ = output(|popped| sys::cuCtxPopCurrent_v2(popped));
         result
     }
@@ -103,13 +122,13 @@ impl Driver for Cuda {
 
     fn free_bytes(&self) -> Status<usize> {
         let mut total = 0;
-        enter(self.handle, || unsafe { output(|free| sys::cuMemGetInfo_v2(free, &raw mut total)) })
+        self.enter(|| unsafe { output(|free| sys::cuMemGetInfo_v2(free, &raw mut total)) })
     }
 
     fn can_address(&self, address: Ptr<u8>) -> Status<bool> {
         use sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER as FOR_KERNELS;
         let (address, mut mapped) = (address.0 as u64, 0u64);
-        let is_mapped = enter(self.handle, || {
+        let is_mapped = self.enter(|| {
             let status = unsafe {
                 sys::cuPointerGetAttribute((&raw mut mapped).cast(), FOR_KERNELS, address)
             };
@@ -122,7 +141,7 @@ impl Driver for Cuda {
         const NON_BLOCKING: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         const UNTIMED: u32 = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         const PORTABLE: u32 = sys::CU_MEMHOSTALLOC_PORTABLE;
-        enter(self.handle, || unsafe {
+        self.enter(|| unsafe {
             Ok(match request {
                 Request::Memory(bytes) => {
                     Handle(output(|new| sys::cuMemAlloc_v2(new, bytes))? as usize)
@@ -146,7 +165,7 @@ impl Driver for Cuda {
 
     unsafe fn destroy(&self, kind: Kind, handle: Handle) {
         // A failure means that the context is lost, and its objects with it.
-        let _ = enter(self.handle, || unsafe {
+        let _ = self.enter(|| unsafe {
             check(match kind {
                 Kind::Memory => sys::cuMemFree_v2(handle.0 as u64),
                 Kind::Pinned => sys::cuMemFreeHost(handle.pointer()),
@@ -161,7 +180,7 @@ impl Driver for Cuda {
     unsafe fn function(&self, module: Handle, entry: &'static Entry) -> Status<Handle> {
         use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_SHARED;
         let symbol = CString::new(entry.symbol).expect("a symbol holds no NUL");
-        enter(self.handle, || unsafe {
+        self.enter(|| unsafe {
             let function =
                 output(|found| sys::cuModuleGetFunction(found, module.pointer(), symbol.as_ptr()))?;
             check(sys::cuFuncSetAttribute(
@@ -173,13 +192,11 @@ impl Driver for Cuda {
         })
     }
 
-    unsafe fn connect(&self, peer: Handle) -> Status<bool> {
-        let own = find(self.info.index).map_err(|error| Fault::Other(error.to_string()))?;
-        let other = enter(peer, || unsafe { output(|device| sys::cuCtxGetDevice(device)) })?;
-        if unsafe { output(|answer| sys::cuDeviceCanAccessPeer(answer, own, other))? } == 0 {
+    unsafe fn connect(&self, index: usize, peer: Handle) -> Status<bool> {
+        if index == self.info.index || !can_access(self.info.index, index) {
             return Ok(false);
         }
-        enter(self.handle, || match unsafe { sys::cuCtxEnablePeerAccess(peer.pointer(), 0) } {
+        self.enter(|| match unsafe { sys::cuCtxEnablePeerAccess(peer.pointer(), 0) } {
             CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(true),
             status => yes_unless(
                 &[
@@ -192,19 +209,19 @@ impl Driver for Cuda {
     }
 
     unsafe fn submit(&self, stream: Handle, command: Command) -> Status<()> {
-        enter(self.handle, || unsafe { work::submit(stream.pointer(), command) })
+        self.enter(|| unsafe { work::submit(stream.pointer(), command) })
     }
 
     unsafe fn wait_for_stream(&self, stream: Handle) -> Status<()> {
-        enter(self.handle, || check(unsafe { sys::cuStreamSynchronize(stream.pointer()) }))
+        self.enter(|| check(unsafe { sys::cuStreamSynchronize(stream.pointer()) }))
     }
 
     unsafe fn wait_for_event(&self, event: Handle) -> Status<()> {
-        enter(self.handle, || check(unsafe { sys::cuEventSynchronize(event.pointer()) }))
+        self.enter(|| check(unsafe { sys::cuEventSynchronize(event.pointer()) }))
     }
 
     unsafe fn is_done(&self, event: Handle) -> Status<bool> {
         let query = || unsafe { sys::cuEventQuery(event.pointer()) };
-        enter(self.handle, || yes_unless(&[CUresult::CUDA_ERROR_NOT_READY], query()))
+        self.enter(|| yes_unless(&[CUresult::CUDA_ERROR_NOT_READY], query()))
     }
 }

@@ -178,14 +178,8 @@ pub(super) fn check_suitable(GpuInfo { index, name, capability, .. }: &GpuInfo) 
 /// To learn a GPU's free memory, and whether it takes work, this has a context there for a moment.
 /// That takes a few tenths of a second.
 pub fn devices() -> Devices {
-    let found =
-        gpu_count().and_then(|count| (0..count).map(properties).collect::<Result<Vec<_>>>());
-    let (infos, trouble) = match found {
-        Ok(infos) => (infos, None),
-        Err(error) => (Vec::new(), Some(as_reason(error))),
-    };
-    let gpus: Vec<GpuStatus> = infos.into_par_iter().map(status).collect();
-    let count = gpus.len();
+    let (count, trouble) = (gpu_count().unwrap_or(0), gpu_count().err().map(as_reason));
+    let gpus: Vec<GpuStatus> = (0..count).into_par_iter().map(status).collect();
     let first_obstacle = gpus.iter().map(|gpu| gpu.unusable.clone()).reduce(|a, b| b.and(a));
     Devices {
         driver: start().version,
@@ -204,16 +198,21 @@ fn as_reason(error: Error) -> NoGpu {
     }
 }
 
-fn status(info: GpuInfo) -> GpuStatus {
-    let free = check_suitable(&info).and_then(|()| Cuda::primary(info.clone())).and_then(|cuda| {
-        cuda.free_bytes().map_err(|fault| unavailable(info.index, "asking for its memory", fault))
-    });
+fn status(index: usize) -> GpuStatus {
+    let found = properties(index);
+    let info = found.clone().unwrap_or(GpuInfo { index, ..GpuInfo::default() });
+    let free = found
+        .and_then(|info| check_suitable(&info).and_then(|()| Cuda::primary(info)))
+        .and_then(|cuda| {
+            cuda.free_bytes()
+                .map_err(|fault| unavailable(info.index, "asking for its memory", fault))
+        });
     let free_bytes = free.as_ref().ok().copied();
     let used_bytes = free_bytes.map(|free| info.total_bytes.saturating_sub(free));
     GpuStatus { info, free_bytes, used_bytes, unusable: free.err().map(as_reason) }
 }
 
-fn can_access(index: usize, peer: usize) -> bool {
+pub(super) fn can_access(index: usize, peer: usize) -> bool {
     let (Ok(device), Ok(other)) = (find(index), find(peer)) else { return false };
     // SAFETY: two valid devices.
     let ask = || unsafe { output(|answer| sys::cuDeviceCanAccessPeer(answer, device, other)) };

@@ -7,6 +7,6 @@ mod ptx;
 mod status;
 mod work;
 
-pub use cards::is_gpu_started;
 pub(crate) use cards::{card_of_stream, primary_card};
+pub use cards::{release_gpu, started_gpus};
 pub use discovery::{devices, gpu_count};

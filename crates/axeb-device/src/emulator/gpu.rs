@@ -135,10 +135,10 @@ impl Driver for EmulatedGpu {
         Ok(Handle::of(std::ptr::from_ref(entry).cast_mut()))
     }
 
-    unsafe fn connect(&self, peer: Handle) -> Status<bool> {
+    unsafe fn connect(&self, index: usize, _: Handle) -> Status<bool> {
         self.admit(None)?;
         if self.specification.has_peer_access {
-            lock(&self.machine).connect(self.index(), peer.0);
+            lock(&self.machine).connect(self.index(), index);
         }
         Ok(self.specification.has_peer_access)
     }

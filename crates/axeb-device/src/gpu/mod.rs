@@ -30,6 +30,8 @@ pub(crate) struct Card {
     pub pool: Pool,
     pub staging: Staging,
     pub kernels: Kernels,
+    /// The number of devices on it.
+    queues: AtomicUsize,
     /// Unlike a context's handle, this is never used again.
     serial: usize,
     /// Whether the card of each serial number is a peer.
@@ -45,6 +47,7 @@ impl Card {
             staging: Staging::new(&context),
             kernels: Kernels::new(&context),
             context,
+            queues: AtomicUsize::new(0),
             serial: SERIAL.fetch_add(1, Relaxed),
             peers: Mutex::default(),
         })
@@ -56,20 +59,13 @@ impl Card {
         if let Some(&is_peer) = peers.get(&other.serial) {
             return Ok(is_peer);
         }
-        let peer = other.context.driver().context();
+        let peer = other.context.call("connecting two GPUs", |driver| Ok(driver.context()))?;
         // SAFETY: the other card keeps its context alive.
-        let connect = |driver: &dyn Driver| unsafe { driver.connect(peer) };
+        let connect =
+            |driver: &dyn Driver| unsafe { driver.connect(other.context.info().index, peer) };
         let is_peer =
             self.serial == other.serial || self.context.call("connecting two GPUs", connect)?;
         peers.insert(other.serial, is_peer);
         Ok(is_peer)
-    }
-
-    /// Runs `work`, and again if it runs out of memory while the pool has some to give back.
-    pub fn with_spare_memory<R>(&self, mut work: impl FnMut() -> Result<R>) -> Result<R> {
-        match work() {
-            Err(axeb_core::Error::OutOfGpuMemory { .. }) if self.pool.release() => work(),
-            result => result,
-        }
     }
 }

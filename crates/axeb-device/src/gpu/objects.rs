@@ -21,10 +21,6 @@ impl Context {
         Arc::new(Self { driver, loss: OnceLock::new() })
     }
 
-    pub fn driver(&self) -> &dyn Driver {
-        &*self.driver
-    }
-
     pub fn info(&self) -> &GpuInfo {
         self.driver.info()
     }
@@ -159,6 +155,10 @@ impl Stream {
 
     /// Holds later work back until a marker of any context is reached.
     pub fn follow(&self, marker: &Marker) -> Result<()> {
+        // The loss of the other context must not be taken for that of this one.
+        if !Arc::ptr_eq(&self.context, &marker.0.context) {
+            marker.is_done()?;
+        }
         unsafe { self.submit("ordering two streams", Command::WaitFor(marker.0.handle)) }
     }
 

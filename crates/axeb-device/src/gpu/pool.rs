@@ -42,6 +42,11 @@ impl Block {
     pub fn bytes(&self) -> usize {
         self.bytes
     }
+
+    /// Whether `stream` can have it without waiting for another.
+    fn is_free_for(&self, stream: &Stream) -> bool {
+        self.stream == stream.handle() || self.last_use.is_done() == Ok(true)
+    }
 }
 
 impl Drop for Block {
@@ -67,25 +72,29 @@ struct State {
 }
 
 impl State {
-    /// An idle block of the same footprint, for which `stream` need not wait on another.
-    fn reuse(&mut self, stream: &Stream, bytes: usize) -> Result<Option<Block>> {
-        let sizes = (bytes, Handle(0))..=(footprint(bytes), Handle(usize::MAX));
-        for (&key, block) in self.idle.range(sizes) {
-            if block.stream == stream.handle() || block.last_use.is_done()? {
-                self.idle_bytes -= footprint(bytes);
-                return Ok(self.idle.remove(&key));
-            }
-        }
-        Ok(None)
+    /// An idle block of the same footprint.
+    fn reuse(&mut self, stream: &Stream, bytes: usize) -> Option<Block> {
+        let mut fitting =
+            self.idle.range((bytes, Handle(0))..=(footprint(bytes), Handle(usize::MAX)));
+        let (&key, _) = fitting.find(|(_, block)| block.is_free_for(stream))?;
+        self.idle_bytes -= footprint(bytes);
+        self.idle.remove(&key)
     }
 
-    /// Frees idle blocks, the largest first, until they take no more than `most`.
-    fn trim(&mut self, most: usize) {
-        while self.idle_bytes > most
-            && let Some((_, block)) = self.idle.pop_last()
-        {
-            self.idle_bytes -= footprint(block.bytes);
+    /// Takes out idle blocks that `may_go`, the largest first, until the rest take no more than
+    /// `most`. Freeing them may wait for the GPU, so that is left until the lock is released.
+    fn evict(&mut self, most: usize, may_go: impl Fn(&Block) -> bool) -> Vec<Block> {
+        let mut keys = Vec::new();
+        for (&key, block) in self.idle.iter().rev() {
+            if self.idle_bytes <= most {
+                break;
+            }
+            if may_go(block) {
+                self.idle_bytes -= footprint(block.bytes);
+                keys.push(key);
+            }
         }
+        keys.iter().filter_map(|key| self.idle.remove(key)).collect()
     }
 }
 
@@ -102,50 +111,65 @@ impl Pool {
         lock(&self.state).idle_bytes
     }
 
-    /// A block for work on `stream`. The pool then holds no more than `limit` in all, and no more
-    /// than `spare` of idle memory.
+    /// A block for work on `stream`. The pool then holds no more than `limit` in all. Beyond its
+    /// peak of use, it holds no more than `spare` of idle memory.
     pub fn take(&self, stream: &Stream, bytes: usize, limit: usize, spare: usize) -> Result<Block> {
         let mut state = lock(&self.state);
         let (needed, available) = (footprint(bytes), limit.saturating_sub(state.used_bytes));
-        if needed > available {
-            let bound = if limit == usize::MAX { Bound::Card } else { Bound::Environment };
-            return Err(self.refusal(&mut state, needed, (bound, available)));
+        if needed > available.min(self.context.info().total_bytes) {
+            drop(state);
+            let is_limited = limit < usize::MAX && needed > available;
+            return Err(self.refusal(needed, is_limited.then_some(available))?);
         }
-        let used = state.used_bytes + needed;
-        let reused = state.reuse(stream, bytes)?;
-        let most_held = limit.min(used.max(state.peak_bytes).saturating_add(SLACK_BYTES));
-        state.trim(spare.min(most_held - used));
-        let block = match reused {
-            Some(block) => block,
-            None => self.allocate(&mut state, stream, bytes)?,
+        let reused = state.reuse(stream, bytes);
+        state.used_bytes += needed;
+        let below_peak = state.peak_bytes.saturating_sub(state.used_bytes);
+        let most_idle = spare.clamp(below_peak, below_peak + SLACK_BYTES);
+        let evicted = [
+            state.evict(most_idle, |block| block.is_free_for(stream)),
+            state.evict(available - needed, |_| true),
+        ];
+        drop(state);
+        drop(evicted);
+
+        let block = reused.map_or_else(|| self.allocate(stream, bytes), Ok);
+        let mut state = lock(&self.state);
+        match block {
+            Ok(_) => state.peak_bytes = state.peak_bytes.max(state.used_bytes),
+            Err(_) => state.used_bytes -= needed,
+        }
+        block
+    }
+
+    fn allocate(&self, stream: &Stream, bytes: usize) -> Result<Block> {
+        let block = self.with_spare_memory(|| {
+            let memory = self.context.create(OPERATION, Request::Memory(bytes))?;
+            let last_use = Marker::new(&self.context)?;
+            Ok(Block { memory, bytes, last_use, stream: stream.handle() })
+        });
+        match block {
+            Err(Error::OutOfGpuMemory { .. }) => Err(self.refusal(footprint(bytes), None)?),
+            block => block,
+        }
+    }
+
+    /// Runs `work`, and again if it runs out of memory while the pool has some to give back.
+    pub fn with_spare_memory<R>(&self, mut work: impl FnMut() -> Result<R>) -> Result<R> {
+        match work() {
+            Err(Error::OutOfGpuMemory { .. }) if self.release() => work(),
+            result => result,
+        }
+    }
+
+    /// The error for want of `needed` bytes, on the card unless the environment leaves only so many.
+    /// If the card has them by now, there are no figures to give.
+    fn refusal(&self, needed: usize, by_environment: Option<usize>) -> Result<Error> {
+        let (available, bound) = match by_environment {
+            Some(available) => (available, Bound::Environment),
+            None => (self.measure(needed)?, Bound::Card),
         };
-        (state.used_bytes, state.peak_bytes) = (used, used.max(state.peak_bytes));
-        Ok(block)
-    }
-
-    fn allocate(&self, state: &mut State, stream: &Stream, bytes: usize) -> Result<Block> {
-        loop {
-            let block = self.context.create(OPERATION, Request::Memory(bytes)).and_then(|memory| {
-                let last_use = Marker::new(&self.context)?;
-                Ok(Block { memory, bytes, last_use, stream: stream.handle() })
-            });
-            match block {
-                Err(Error::OutOfGpuMemory { .. }) if state.idle_bytes > 0 => state.trim(0),
-                Err(Error::OutOfGpuMemory { .. }) => {
-                    return Err(self.refusal(state, footprint(bytes), (Bound::Card, 0)));
-                }
-                block => return block,
-            }
-        }
-    }
-
-    fn refusal(&self, state: &mut State, needed: usize, (bound, left): (Bound, usize)) -> Error {
-        let available = if bound == Bound::Card { self.measure(state, needed) } else { Ok(left) };
-        let shortage = available.map(|available| Some(Shortage { needed, available, bound }));
-        shortage.map_or_else(
-            |error| error,
-            |shortage| Error::OutOfGpuMemory { operation: OPERATION.to_owned(), shortage },
-        )
+        let shortage = (needed > available).then_some(Shortage { needed, available, bound });
+        Ok(Error::OutOfGpuMemory { operation: OPERATION.to_owned(), shortage })
     }
 
     /// Takes a block back, which work that is queued on `stream` may still use.
@@ -166,10 +190,10 @@ impl Pool {
     /// Gives all idle memory back to the driver. False if there was none.
     pub fn release(&self) -> bool {
         let mut state = lock(&self.state);
-        let had_any = state.idle_bytes > 0;
-        state.trim(0);
+        let evicted = state.evict(0, |_| true);
         state.peak_bytes = state.used_bytes;
-        had_any
+        drop(state);
+        !evicted.is_empty()
     }
 
     /// What the driver calls free, and our idle memory.
@@ -183,18 +207,14 @@ impl Pool {
 
     /// What could be had towards `needed` bytes. If not even the driver's figure suffices, that is
     /// the answer, since proving it would take the whole card from its other users.
-    fn measure(&self, state: &mut State, needed: usize) -> Result<usize> {
-        let reported = self.free_bytes()? + state.idle_bytes;
-        if reported < needed { Ok(reported) } else { self.probe(state, needed) }
+    fn measure(&self, needed: usize) -> Result<usize> {
+        let reported = self.reported_bytes()?;
+        if reported < needed { Ok(reported) } else { self.allocatable_bytes(needed) }
     }
 
     /// How much of `most` can really be allocated. It is taken for a moment to find out.
     pub fn allocatable_bytes(&self, most: usize) -> Result<usize> {
-        self.probe(&mut lock(&self.state), most)
-    }
-
-    fn probe(&self, state: &mut State, most: usize) -> Result<usize> {
-        state.trim(0);
+        self.release();
         let most = most.min(self.free_bytes()?);
         let (mut held, mut total, mut step) = (Vec::new(), 0, most);
         while step > 0 {

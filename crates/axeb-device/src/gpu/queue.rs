@@ -1,11 +1,12 @@
 //! A device's own part of a GPU: a stream, and the room that its reductions need.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use axeb_core::Result;
 use axeb_kernels::{Ptr, Sums};
 
-use super::{Block, Card, Marker, Stream};
+use super::{Block, Card, Marker, Stream, footprint};
 use crate::driver::Command;
 use crate::{Budget, GpuInfo};
 
@@ -16,8 +17,7 @@ const REDUCTION_BYTES: usize = (1 + MAX_REDUCING_BLOCKS) * size_of::<Sums>();
 pub(crate) struct Queue {
     pub stream: Stream,
     pub card: Arc<Card>,
-    /// The most that the card's pool may hold, by the environment.
-    pub pool_limit: usize,
+    environment: Budget,
     /// A counter, padded to the size of a [`Sums`], then one of those for each thread block.
     reduction_space: Option<Block>,
 }
@@ -25,8 +25,8 @@ pub(crate) struct Queue {
 impl Queue {
     pub fn new(card: Arc<Card>, stream: Stream, environment: Budget) -> Result<Self> {
         let block = card.pool.take(&stream, REDUCTION_BYTES, usize::MAX, usize::MAX)?;
-        let pool_limit = environment.limit(card.context.info().total_bytes);
-        let queue = Self { stream, card, pool_limit, reduction_space: Some(block) };
+        card.queues.fetch_add(1, Relaxed);
+        let queue = Self { stream, card, environment, reduction_space: Some(block) };
         // SAFETY: the block has this size.
         unsafe { queue.fill(queue.reduction_space().cast(), REDUCTION_BYTES, 0)? };
         Ok(queue)
@@ -34,6 +34,13 @@ impl Queue {
 
     pub fn info(&self) -> &GpuInfo {
         self.card.context.info()
+    }
+
+    /// The most that the card's pool may hold. The environment's limit leaves out the room for
+    /// reductions, as a solver's figures do.
+    pub fn pool_limit(&self) -> usize {
+        let reductions = self.card.queues.load(Relaxed) * footprint(REDUCTION_BYTES);
+        self.environment.limit(self.info().total_bytes).saturating_add(reductions)
     }
 
     pub fn reduction_space(&self) -> Ptr<Sums> {
@@ -61,6 +68,7 @@ impl Drop for Queue {
         if let Some(block) = self.reduction_space.take() {
             self.card.pool.give_back(&self.stream, block);
         }
+        self.card.queues.fetch_sub(1, Relaxed);
         // A wait fails only in a context that is lost, where nothing runs any more.
         let _ = self.stream.wait();
     }

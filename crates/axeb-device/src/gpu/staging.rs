@@ -11,7 +11,7 @@ use axeb_kernels::Ptr;
 use rayon::prelude::*;
 
 use super::{Context, Marker, Owned, Stream};
-use crate::driver::{Command, Request};
+use crate::driver::{Command, Handle, Request};
 use crate::lock;
 use crate::transfer::Transfer;
 
@@ -36,6 +36,8 @@ struct Lane {
     chunk_bytes: usize,
     /// The GPU's last copy into or out of each chunk.
     copied: [Marker; 2],
+    /// The stream of those copies.
+    stream: Handle,
 }
 
 // SAFETY, throughout: the pieces fit the chunks, and the callers vouch for their two sides.
@@ -173,7 +175,7 @@ impl Staging {
             return None;
         }
         let pieces = transfer.pieces(CHUNK_BYTES);
-        let lanes = self.borrow_lanes(pieces.len().min(rayon::current_num_threads()));
+        let lanes = self.borrow_lanes(stream, pieces.len().min(rayon::current_num_threads()));
         if lanes.is_empty() {
             return None;
         }
@@ -190,9 +192,15 @@ impl Staging {
         Some(result)
     }
 
-    fn borrow_lanes(&self, wanted: usize) -> Vec<Lane> {
+    /// Up to `wanted` lanes, none of which waits for another stream.
+    fn borrow_lanes(&self, stream: &Stream, wanted: usize) -> Vec<Lane> {
         let mut lanes = lock(&self.lanes);
-        while lanes.idle.len() < wanted
+        let is_free = |lane: &mut Lane| {
+            lane.stream == stream.handle()
+                || lane.copied.iter().all(|copied| copied.is_done() == Ok(true))
+        };
+        let mut borrowed: Vec<Lane> = lanes.idle.extract_if(.., is_free).take(wanted).collect();
+        while borrowed.len() < wanted
             && lanes.count < MOST_LANES
             && lanes.chunk_bytes >= SMALLEST_CHUNK_BYTES
         {
@@ -200,19 +208,19 @@ impl Staging {
                 Ok(lane) => {
                     lanes.count += 1;
                     lanes.bytes += 2 * lane.chunk_bytes;
-                    lanes.idle.push(lane);
+                    borrowed.push(lane);
                 }
                 Err(Error::DeviceLost { .. }) => break,
                 Err(_) => lanes.chunk_bytes /= 2,
             }
         }
-        let kept = lanes.idle.len().saturating_sub(wanted);
-        lanes.idle.split_off(kept)
+        borrowed.iter_mut().for_each(|lane| lane.stream = stream.handle());
+        borrowed
     }
 
     fn new_lane(&self, chunk_bytes: usize) -> Result<Lane> {
         let memory = self.context.create("pinning memory", Request::Pinned(2 * chunk_bytes))?;
         let copied = [Marker::new(&self.context)?, Marker::new(&self.context)?];
-        Ok(Lane { memory, chunk_bytes, copied })
+        Ok(Lane { memory, chunk_bytes, copied, stream: Handle(0) })
     }
 }

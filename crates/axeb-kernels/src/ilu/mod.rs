@@ -64,16 +64,24 @@ impl Queue {
     /// not started.
     #[inline(always)]
     unsafe fn claim(&self, turns: usize) -> Option<usize> {
+        Self::redeem(self.draw(turns), turns)
+    }
+
+    /// The first half of [`Queue::claim`], which does not wait for the counter.
+    #[inline(always)]
+    pub(crate) unsafe fn draw(&self, turns: usize) -> u32 {
         let (own, counters) = (simt::warp(), simt::warps());
-        let mut ticket = 0;
-        if simt::lane() == 0 {
-            let share = quotient(turns + counters - 1 - own, counters);
-            ticket = simt::take_ticket(
-                self.tickets.at(own * Self::TICKET_STRIDE),
-                share + simt::blocks(),
-            );
+        if simt::lane() > 0 {
+            return 0;
         }
-        let turn = simt::shuffle_bits(ticket as u32, 0) as usize * counters + own;
+        let share = quotient(turns + counters - 1 - own, counters);
+        simt::take_ticket(self.tickets.at(own * Self::TICKET_STRIDE), share + simt::blocks()) as u32
+    }
+
+    /// The second half.
+    #[inline(always)]
+    pub(crate) unsafe fn redeem(ticket: u32, turns: usize) -> Option<usize> {
+        let turn = simt::shuffle_bits(ticket, 0) as usize * simt::warps() + simt::warp();
         (turn < turns).then_some(turn)
     }
 

@@ -233,6 +233,6 @@ pub unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
     exchange(bits)[from].get()
 }
 
-pub unsafe fn any(vote: bool) -> bool {
-    exchange(vote.into()).iter().any(|slot| slot.get() != 0)
+pub unsafe fn ballot(vote: bool) -> u32 {
+    exchange(vote.into()).iter().rev().fold(0, |votes, slot| votes << 1 | slot.get())
 }

@@ -103,16 +103,36 @@ fn map_halves<T: Scalar>(value: T, map: impl Fn(u32) -> u32) -> T {
     from_words(words)
 }
 
+/// The same value, or another NaN if this one would pass for pending.
+#[inline(always)]
+pub(crate) fn publishable<T: Scalar>(value: T) -> T {
+    if is_pending(value) { T::from_real(f64::NAN) } else { value }
+}
+
 /// Stores a value that other threads are waiting for.
 #[inline(always)]
 pub(crate) unsafe fn publish<T: Scalar>(to: Ptr<T>, value: T) {
-    store_relaxed(to, if is_pending(value) { T::from_real(f64::NAN) } else { value });
+    store_relaxed(to, publishable(value));
 }
 
 /// `value` as lane `from` has it.
 #[inline(always)]
 pub(crate) unsafe fn shuffle<T: Scalar>(value: T, from: usize) -> T {
     map_halves(value, |bits| shuffle_bits(bits, from % WARP))
+}
+
+/// Whether `vote` is true in any lane of the warp.
+#[inline(always)]
+pub(crate) unsafe fn any(vote: bool) -> bool {
+    ballot(vote) != 0
+}
+
+/// Polls until a value has been published.
+#[inline(always)]
+pub(crate) unsafe fn await_value<T: Scalar>(at: Ptr<T>) {
+    while is_pending(load_relaxed(at)) {
+        pause();
+    }
 }
 
 /// The block's rank by starting time. A block that waits only for lower ranks cannot deadlock,

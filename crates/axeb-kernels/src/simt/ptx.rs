@@ -214,13 +214,13 @@ pub unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
     received
 }
 
-/// Whether `vote` is true in any lane of the warp.
+/// A bit for each lane of the warp in which `vote` is true.
 #[inline(always)]
-pub unsafe fn any(vote: bool) -> bool {
+pub unsafe fn ballot(vote: bool) -> u32 {
     let votes: u32;
     asm!(
         "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, 0xffffffff; }}",
         out(reg32) votes, in(reg32) u32::from(vote), options(nomem),
     );
-    votes != 0
+    votes
 }

@@ -5,7 +5,9 @@
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use axeb::{Buffer, Cause, Device, DeviceChoice, Error, Options, Solver};
+use axeb::{
+    Buffer, Cause, DenseMatrix, Device, DeviceChoice, DeviceMatrix, Error, Options, Random, Solver,
+};
 use cudarc::driver::{CudaContext, result as cuda, sys};
 
 use crate::oracle::relative_residual;
@@ -24,6 +26,13 @@ fn is_primary_context_active() -> bool {
     active != 0
 }
 
+/// One of the caller's own, which becomes current.
+fn new_context() -> sys::CUcontext {
+    let (mut context, gpu) = (null_mut(), cuda::device::get(0).unwrap());
+    unsafe { sys::cuCtxCreate_v4(&raw mut context, null_mut(), 0, gpu) }.result().unwrap();
+    context
+}
+
 pub fn a_small_solve_never_starts_cuda() {
     assert_eq!(solve("poisson2d:30", DeviceChoice::Auto).unwrap().device, "cpu");
     let not_started = sys::CUresult::CUDA_ERROR_NOT_INITIALIZED;
@@ -32,7 +41,7 @@ pub fn a_small_solve_never_starts_cuda() {
 
 pub fn discovery_agrees_with_the_driver_and_leaves_no_context() {
     let devices = axeb::devices();
-    assert!(!is_primary_context_active() && !axeb::is_gpu_started());
+    assert!(!is_primary_context_active() && axeb::started_gpus().is_empty());
     assert_eq!(devices.count, cuda::device::get_count().unwrap() as usize);
     let (gpu, context) = (&devices.gpus[0], CudaContext::new(0).unwrap());
     let (free, total) = cuda::mem_get_info().unwrap();
@@ -47,9 +56,7 @@ pub fn work_goes_on_the_callers_stream_and_context() {
     cuda::init().unwrap();
     // The second context may get the first one's handle.
     for _ in 0..2 {
-        let mut context = null_mut();
-        let gpu = cuda::device::get(0).unwrap();
-        unsafe { sys::cuCtxCreate_v4(&raw mut context, null_mut(), 0, gpu) }.result().unwrap();
+        let context = new_context();
         let stream = cuda::stream::create(cuda::stream::StreamKind::NonBlocking).unwrap();
         let [own_b, own_x] = [(); 2].map(|()| unsafe { cuda::malloc_sync(bytes) }.unwrap());
         let filler = unsafe { cuda::malloc_sync(1 << 30) }.unwrap();
@@ -107,10 +114,50 @@ pub fn another_thread_may_synchronize_the_context() {
     });
 }
 
-pub fn a_reset_between_solves_is_survived() {
+pub fn another_thread_may_capture_a_stream() {
+    let context = CudaContext::new(0).unwrap();
+    let (stream, memory) =
+        (context.new_stream().unwrap(), unsafe { cuda::malloc_sync(8) }.unwrap());
+    stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    unsafe { cuda::memset_d8_async(memory, 0, 8, stream.cu_stream()) }.unwrap();
+    std::thread::spawn(|| solve(PROBLEM, GPU).unwrap()).join().unwrap();
+    assert!(!unsafe { cuda::stream::end_capture(stream.cu_stream()) }.unwrap().is_null());
+}
+
+pub fn copies_between_contexts_go_through_the_host() {
+    let primary = Device::gpu(0).unwrap();
+    new_context();
+    let own = unsafe { Device::on_stream(null_mut()) }.unwrap();
+    assert!(!own.has_peer_access(&primary).unwrap());
+    for rows in [7, 3001] {
+        let whole =
+            DenseMatrix::new(rows, 500, Random::new(1).vector::<f64>(rows * 500).unwrap()).unwrap();
+        let source = DeviceMatrix::upload(&primary, &whole).unwrap();
+        let mut copy = DeviceMatrix::zeros(&own, (rows - 2, 499)).unwrap();
+        copy.copy_block((0, 0), &source, 1..rows - 1, 1..500).unwrap();
+        let copy = copy.to_host().unwrap();
+        assert!((1..500).all(|j| *copy.column(j - 1) == whole.column(j)[1..rows - 1]));
+    }
+}
+
+pub fn a_released_gpu_has_no_context() {
+    solve(PROBLEM, GPU).unwrap();
+    assert!(is_primary_context_active() && axeb::started_gpus() == [0]);
+    axeb::release_gpu(0);
+    assert!(!is_primary_context_active() && axeb::started_gpus().is_empty());
+    solve(PROBLEM, GPU).unwrap();
+}
+
+pub fn a_reset_loses_old_devices_but_not_new_ones() {
     let before = solve(PROBLEM, GPU).unwrap();
+    let [early, late] = [(); 2].map(|()| Device::gpu(0).unwrap().zeros::<f64>(1 << 20).unwrap());
     unsafe { sys::cuDevicePrimaryCtxReset_v2(cuda::device::get(0).unwrap()) }.result().unwrap();
+    drop(early);
+    let new = Device::gpu(0).unwrap().upload(&vec![1.0; 1 << 20]).unwrap();
+    assert!(matches!(late.to_vec(), Err(Cause::DeviceLost { .. })));
+    drop(late);
     assert_eq!(solve(PROBLEM, GPU).unwrap().relative_residual, before.relative_residual);
+    assert_eq!(new.first().unwrap(), 1.0);
 }
 
 pub fn a_sticky_error_marks_the_device_lost() {

@@ -31,7 +31,10 @@ const TESTS: &[(&str, fn())] = named![
     contexts::work_goes_on_the_callers_stream_and_context,
     contexts::the_default_stream_shares_the_primary_pool,
     contexts::another_thread_may_synchronize_the_context,
-    contexts::a_reset_between_solves_is_survived,
+    contexts::another_thread_may_capture_a_stream,
+    contexts::copies_between_contexts_go_through_the_host,
+    contexts::a_released_gpu_has_no_context,
+    contexts::a_reset_loses_old_devices_but_not_new_ones,
     contexts::a_sticky_error_marks_the_device_lost,
 ];
 const HELPERS: &[(&str, fn())] = named![memory::hold_most_of_the_card];

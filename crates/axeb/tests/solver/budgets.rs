@@ -19,6 +19,8 @@ tests! {
         the_pool_serves_the_next_solve,
         the_pool_holds_little_more_than_the_largest_job,
         idle_memory_makes_way,
+        a_report_has_the_solvers_own_peak,
+        a_stand_in_that_is_kept_refuses_all_work,
     ],
     &[Target::Gpu] => [options_give_a_new_device_its_budget],
 }
@@ -167,9 +169,34 @@ fn the_pool_holds_little_more_than_the_largest_job(_: Target) {
         drop(device.zeros::<u8>(size).unwrap());
         assert!(emulator.live().memory_bytes <= size + 65 * MIB);
     }
+    device.release_memory();
     device.set_budget(Budget::of_bytes(10 * MIB)).unwrap();
-    drop(device.zeros::<u8>(6 * MIB).unwrap());
-    assert!(emulator.live().memory_bytes <= 11 * MIB);
+    for size in [8 * MIB, 6 * MIB, 4 * MIB] {
+        drop(device.zeros::<u8>(size).unwrap());
+        assert!(emulator.live().memory_bytes <= 11 * MIB);
+    }
+}
+
+fn a_report_has_the_solvers_own_peak(_: Target) {
+    let (a, (_emulator, device)) =
+        (from_gallery::<f64>(PROBLEM), emulated(Specification::default()));
+    let peak = |device| Solver::new(&a, &on(device)).unwrap().report().peak_device_bytes.unwrap();
+    let needed = peak(&device);
+    assert_eq!(device.memory_use().peak_bytes, needed);
+    let _other = device.zeros::<u8>(MIB).unwrap();
+    assert_eq!(peak(&device), needed);
+    let environment = Budget::of_bytes(needed);
+    assert_eq!(peak(&emulated(Specification { environment, ..Default::default() }).1), needed);
+}
+
+fn a_stand_in_that_is_kept_refuses_all_work(target: Target) {
+    let (device, kept) = (target.device(), std::sync::Mutex::new(Vec::new()));
+    let keep = |device: &Device| device.upload(&[1.0]).map(|new| kept.lock().unwrap().push(new));
+    device.set_up("keeping", Budget::default(), keep).unwrap();
+    let [stand_in, real] = &mut kept.into_inner().unwrap()[..] else { panic!("two calls") };
+    assert!(stand_in.to_vec().is_err() && real.copy_from(stand_in).is_err());
+    assert!(Solver::new(&from_gallery::<f64>(PROBLEM), &on(stand_in.device())).is_err());
+    assert_eq!(real.to_vec().unwrap(), [1.0]);
 }
 
 fn idle_memory_makes_way(_: Target) {
@@ -177,4 +204,7 @@ fn idle_memory_makes_way(_: Target) {
         emulated(Specification { total_bytes: 11 * MIB, ..Default::default() });
     drop((device.zeros::<u8>(4 * MIB).unwrap(), device.scratch::<u8>(6 * MIB).unwrap()));
     assert_eq!(device.upload(&vec![7u8; 10 * MIB]).unwrap().first().unwrap(), 7);
+    drop(device.scratch::<u8>(8 * MIB).unwrap());
+    let both = |device: &Device| Ok((device.scratch::<u8>(8)?, device.zeros::<u8>(4 * MIB)?));
+    assert_eq!(device.set_up("testing", Budget::default(), both).unwrap().1, Some(4 * MIB + 512));
 }

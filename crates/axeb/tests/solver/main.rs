@@ -11,6 +11,7 @@ mod problems;
 mod public;
 mod resources;
 mod sharing;
+mod triangular;
 
 use std::path::PathBuf;
 
@@ -93,6 +94,7 @@ fn main() {
         (budgets::TESTS, true),
         (sharing::TESTS, true),
         (failures::TESTS, true),
+        (triangular::TESTS, true),
         (public::TESTS, public_matrices().is_dir()),
     ];
     let mut trials = Vec::new();

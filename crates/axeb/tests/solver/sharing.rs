@@ -10,7 +10,7 @@ use crate::{ALL, EMULATOR, GPUS, Target, on, tests};
 tests! {
     ALL => [eight_threads_solve_at_once, a_cancelled_solve_keeps_its_best_x, cancelled_work_does_not_start],
     GPUS => [memory_passes_safely_from_stream_to_stream],
-    EMULATOR => [an_event_orders_two_streams],
+    EMULATOR => [an_event_orders_two_streams, no_device_waits_for_the_work_of_another],
 }
 
 fn eight_threads_solve_at_once(target: Target) {
@@ -104,4 +104,14 @@ fn cancelled_work_does_not_start(target: Target) {
     );
     cancel.reset();
     assert!(relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-8);
+}
+
+fn no_device_waits_for_the_work_of_another(target: Target) {
+    let ([busy, other], data) = (target.devices(), vec![1u8; 3 << 20]);
+    drop(busy.zeros::<u8>(100 << 20).unwrap());
+    let pending = busy.record().unwrap();
+    let _uploaded = busy.upload(&data[..2 << 20]).unwrap();
+    assert!(other.upload(&data).unwrap().to_vec().unwrap() == data);
+    drop(other.zeros::<u8>(200 << 20).unwrap());
+    assert!(!pending.is_done().unwrap());
 }

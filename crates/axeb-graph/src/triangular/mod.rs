@@ -1,0 +1,9 @@
+//! Orders the work of a sparse triangular solve. `axeb_kernels::triangular` explains the terms.
+
+mod groups;
+mod rows;
+mod schedule;
+mod units;
+
+pub use rows::{Reading, Rows, Triangle};
+pub use schedule::{Schedule, Work};

@@ -1,0 +1,280 @@
+//! One substitution on a device.
+
+use axeb_core::{Error, Result, Scalar};
+use axeb_device::{Buffer, Device, GpuInfo, Grid, Launch};
+use axeb_graph::triangular::Work;
+use axeb_kernels::entry::Declared;
+use axeb_kernels::ilu::Queue;
+use axeb_kernels::simt::{PENDING_BYTE, WARP};
+use axeb_kernels::triangular::{
+    Lines, LoadTriangle, Operands, PACK_BYTES, Panel, Slice, SubstituteRows, SubstituteSlices,
+};
+use axeb_kernels::{Ptr, Sums, first_marked};
+
+use super::plan::Step;
+use crate::pipeline::Pipeline;
+
+/// With this many packs or more, a lane takes four of them, and otherwise two.
+const WIDE_PACKS: usize = 16;
+/// Two blocks of this many warps leave each thread 128 registers.
+const WARPS: usize = 8;
+const RESIDENT: usize = 2;
+/// Warps run so many levels ahead: the first if they fill the GPU anyway, and the second if not.
+const LEVELS_AHEAD: [usize; 2] = [2, 8];
+
+pub(super) struct Substitution<T> {
+    rows: usize,
+    conjugates: bool,
+    targets: Buffer<u32>,
+    columns: Buffer<u32>,
+    sources: Buffer<u32>,
+    /// The slots, the inside entries, and from `first_diagonal` on the inverses.
+    values: Buffer<T>,
+    first_diagonal: usize,
+    faults: Buffer<Sums>,
+    order: Order,
+}
+
+enum Order {
+    Cpu(CpuOrder),
+    Gpu(GpuOrder),
+}
+
+struct CpuOrder {
+    starts: Buffer<u32>,
+    pipeline: Pipeline,
+    block_size: usize,
+    is_forward: bool,
+}
+
+struct GpuOrder {
+    slices: Buffer<Slice>,
+
+    tickets: Buffer<u32>,
+    partial_sums: usize,
+    widest_level: usize,
+    most_steps: u32,
+}
+
+impl GpuOrder {
+    fn grid<T>(&self, gpu: &GpuInfo, pieces: usize) -> Grid {
+        let warp_bytes = self.most_steps as usize * WARP * size_of::<T>();
+        let warps = if WARPS * warp_bytes <= gpu.max_shared_bytes { WARPS } else { WARPS / 2 };
+        let shared_bytes = warps * warp_bytes;
+        let resident = RESIDENT.min(gpu.max_shared_bytes / shared_bytes.max(1));
+        let [least, most] = LEVELS_AHEAD.map(|levels| {
+            ((levels * self.widest_level).min(self.slices.len()) * pieces).div_ceil(warps)
+        });
+        let blocks =
+            gpu.multiprocessors.clamp(least, most).clamp(1, resident * gpu.multiprocessors);
+        Grid { blocks, threads: warps * WARP, shared_bytes, resident }
+    }
+}
+
+impl<T: Scalar> Substitution<T> {
+    pub fn new(device: &Device, step: &Step) -> Result<Self> {
+        let &Step { ref schedule, rows, block_size, is_forward, conjugates, .. } = step;
+        let order = match schedule.work {
+            Work::Rows(ref starts) => {
+                let pipeline = Pipeline::new(&step.groups, block_size);
+                Order::Cpu(CpuOrder {
+                    starts: device.upload(starts)?,
+                    pipeline,
+                    block_size,
+                    is_forward,
+                })
+            }
+            Work::Slices { ref slices, partial_sums, widest_level } => Order::Gpu(GpuOrder {
+                slices: device.upload(slices)?,
+                tickets: device.zeros(Queue::TICKET_WORDS)?,
+                partial_sums,
+                widest_level,
+                most_steps: slices.iter().map(|slice| slice.shape().steps).max().unwrap_or(0),
+            }),
+        };
+        Ok(Self {
+            rows,
+            conjugates,
+            targets: device.upload(&schedule.targets)?,
+            columns: device.upload(&schedule.columns)?,
+            sources: device.upload(&schedule.sources)?,
+            values: device.zeros(schedule.first_diagonal + schedule.targets.len())?,
+            first_diagonal: schedule.first_diagonal,
+            faults: device.zeros(1)?,
+            order,
+        })
+    }
+
+    fn device(&self) -> &Device {
+        self.values.device()
+    }
+
+    /// Gathers the values. `place_of` gives the row and the column of each.
+    ///
+    /// # Safety
+    ///
+    /// `given` points to the values of the analysed pattern, on the device.
+    pub unsafe fn load(
+        &mut self,
+        given: Ptr<T>,
+        place_of: impl Fn(usize) -> (usize, usize),
+    ) -> Result<()> {
+        let kernel = LoadTriangle {
+            given,
+            sources: self.sources.ptr(),
+            values: self.values.ptr(),
+            first_diagonal: self.first_diagonal,
+            first_stray: self.values.len(),
+            result: self.faults.ptr(),
+            conjugates: self.conjugates,
+        };
+        // SAFETY: the caller vouches for `given`, and the rest was sized in `new`.
+        unsafe {
+            Launch::new(kernel, self.sources.len())
+                .resident_threads(usize::MAX)
+                .run(self.device())?
+        };
+        match self.faults.first()?.0.map(|marks| first_marked(marks).map(&place_of)) {
+            [Some((row, column)), ..] => {
+                Err(Error::EntryNotFinite { row, column, precision: T::NAME })
+            }
+            [_, Some((row, column)), ..] => Err(Error::NotTriangular { row, column }),
+            [_, _, Some((row, _)), _] => Err(Error::SingularTriangle { row }),
+            _ => Ok(()),
+        }
+    }
+
+    fn lines(&self) -> Lines<T> {
+        let (values, inverses) = (self.values.ptr(), self.values.ptr().at(self.first_diagonal));
+        Lines { targets: self.targets.ptr(), inverses, columns: self.columns.ptr(), values }
+    }
+
+    /// Queues `output = scale T^-1 input`.
+    ///
+    /// # Safety
+    ///
+    /// The panels are the same or apart, and each is `count` columns on the device.
+    pub unsafe fn run(
+        &self,
+        input: Panel<T>,
+        output: Panel<T>,
+        count: usize,
+        scale: T,
+    ) -> Result<()> {
+        let operands = Operands {
+            input,
+            output: Panel::NONE,
+            work: output.first,
+            pitch: output.row_stride,
+            count,
+            scale,
+        };
+        // SAFETY, throughout: the caller's contract.
+        match &self.order {
+            Order::Cpu(order) => unsafe { self.run_on_cpu(order, operands, output) },
+            Order::Gpu(order) => unsafe { self.run_on_gpu(order, operands, output) },
+        }
+    }
+
+    /// `operands` works in `output`, which is changed here if that cannot be.
+    unsafe fn run_on_cpu(
+        &self,
+        order: &CpuOrder,
+        mut operands: Operands<T>,
+        output: Panel<T>,
+    ) -> Result<()> {
+        let count = operands.count;
+        let needs_work = count > 1 && output.column_stride != 1;
+        let work = self.device().scratch(if needs_work { self.rows * count } else { 0 })?;
+        if needs_work {
+            operands = Operands { output, work: work.ptr(), pitch: count, ..operands };
+        }
+        let kernel = SubstituteRows { lines: self.lines(), starts: order.starts.ptr(), operands };
+        let (rows, size) = (self.rows, order.block_size);
+        let lines_of = |positions: std::ops::Range<usize>| match order.is_forward {
+            true => positions.start * size..positions.end * size,
+            false => rows - positions.end * size..rows - positions.start * size,
+        };
+        // SAFETY: the caller's contract, and the pipeline keeps the order.
+        unsafe {
+            Launch::new(kernel, rows).run_ordered(
+                self.device(),
+                |_| unreachable!(),
+                |run| {
+                    order.pipeline.run::<SubstituteRows<T>>(order.is_forward, &|positions| {
+                        run(lines_of(positions))
+                    })
+                },
+            )
+        }
+    }
+
+    /// As for the CPU. Here `work` must be packed and aligned, and cannot be the input.
+    unsafe fn run_on_gpu(
+        &self,
+        order: &GpuOrder,
+        mut operands: Operands<T>,
+        output: Panel<T>,
+    ) -> Result<()> {
+        let (count, each) = (operands.count, PACK_BYTES / size_of::<T>());
+        let pitch = if count == 1 { 1 } else { count.next_multiple_of(each) };
+        let is_packed = count == 1
+            || (count == pitch
+                && output.column_stride == 1
+                && output.first.0.addr().is_multiple_of(PACK_BYTES));
+        let needs_work =
+            !is_packed || output.row_stride != pitch || output.first.0 == operands.input.first.0;
+
+        let work_len = if needs_work { self.rows * pitch } else { 0 };
+        let mut scratch = self.device().scratch(work_len + order.partial_sums * pitch)?;
+        scratch.fill_bytes(0..scratch.len(), PENDING_BYTE)?;
+        if needs_work {
+            operands = Operands { output, work: scratch.ptr(), pitch, ..operands };
+        } else {
+            // SAFETY: the output is packed, so these bytes are its own.
+            unsafe { self.device().fill(output.first, self.rows * pitch, PENDING_BYTE)? };
+        }
+        let partial_sums = scratch.ptr().at(work_len).back(self.rows * pitch);
+        // SAFETY: the caller's contract, and all that is polled for is pending.
+        unsafe {
+            match count.div_ceil(each) {
+                _ if count == 1 => self.launch::<0>(order, operands, partial_sums, 1),
+                packs if packs < WIDE_PACKS => {
+                    self.launch::<2>(order, operands, partial_sums, packs.div_ceil(2))
+                }
+                packs => self.launch::<4>(order, operands, partial_sums, packs.div_ceil(4)),
+            }
+        }
+    }
+
+    unsafe fn launch<const PACKS: usize>(
+        &self,
+        order: &GpuOrder,
+        operands: Operands<T>,
+        partial_sums: Ptr<T>,
+        pieces: usize,
+    ) -> Result<()>
+    where
+        SubstituteSlices<T, PACKS>: Declared,
+    {
+        let pieces = pieces.next_power_of_two();
+        let kernel = SubstituteSlices::<T, PACKS> {
+            lines: self.lines(),
+            insides: self.values.ptr().at(self.columns.len()),
+            slices: order.slices.ptr(),
+            queue: Queue {
+                slices: Ptr::NULL,
+                len: order.slices.len(),
+                tickets: order.tickets.ptr(),
+            },
+            operands,
+            partial_sums,
+            rows: self.rows as u32,
+            pieces_log: pieces.ilog2(),
+            most_steps: order.most_steps,
+        };
+        let grid = |gpu: &GpuInfo| order.grid::<T>(gpu, pieces);
+        // SAFETY: the caller's contract, and tickets keep the order.
+        unsafe { Launch::new(kernel, 0).run_ordered(self.device(), grid, |_| unreachable!()) }
+    }
+}

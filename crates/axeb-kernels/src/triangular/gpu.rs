@@ -1,0 +1,390 @@
+//! Substitution on a GPU. Warps take slices in level order, and poll for the results they need.
+//!
+//! Several right-hand sides travel in *packs* of 16 bytes, and each slice is cut into *pieces*, one
+//! for a warp. As far as its groups allow, a piece is few lines and many packs, so that the lanes
+//! read whole cache lines.
+
+use super::{LANE_ENTRIES, Lines, Operands, Shape, Slice};
+use crate::block::BlockSize;
+use crate::ilu::Queue;
+use crate::kernel::declare;
+use crate::ptr::strided;
+use crate::simt::{self, WARP};
+use crate::sliced::PADDING;
+use crate::{C64, Kernel, Ptr, Scalar, Sums};
+
+/// The widest load. With several right-hand sides, the rows of `work` are aligned to it.
+pub const PACK_BYTES: usize = 16;
+const MOST_PACKS: usize = 4;
+/// The outside entries of a seven-point stencil.
+const FEW_ENTRIES: usize = 3;
+const WARP_LOG: u32 = WARP.ilog2();
+/// Inside entries are loaded so many at a time.
+const STASH_BATCH: usize = 4;
+
+/// A lane's right-hand sides, by pack.
+type Held<T> = [[T; PACK_BYTES / size_of::<f32>()]; MOST_PACKS];
+
+/// A lane has `PACKS` packs. With 0, there is one right-hand side, which is not packed.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct SubstituteSlices<T, const PACKS: usize> {
+    /// The triangle.
+    pub lines: Lines<T>,
+    /// Its entries within groups.
+    pub insides: Ptr<T>,
+    /// Its slices, in the order of the work.
+    pub slices: Ptr<Slice>,
+
+    /// Their number, and the tickets.
+    pub queue: Queue,
+    /// The vectors.
+    pub operands: Operands<T>,
+    /// `operands.work` for the unknowns from `rows` on, which are the partial sums.
+    pub partial_sums: Ptr<T>,
+    /// The number of rows.
+    pub rows: u32,
+    /// A slice has `1 << pieces_log` pieces, which hold `PACKS` times as many packs.
+    pub pieces_log: u32,
+    /// The most steps of any slice. Each thread has that many values of shared memory.
+    pub most_steps: u32,
+}
+
+type Single<T> = SubstituteSlices<T, 0>;
+type Narrow<T> = SubstituteSlices<T, 2>;
+type Wide<T> = SubstituteSlices<T, MOST_PACKS>;
+
+declare!("triangular_single": Single<T>);
+declare!("triangular_narrow": Narrow<T>);
+declare!("triangular_wide": Wide<T>);
+
+impl<T: Scalar, const PACKS: usize> Kernel for SubstituteSlices<T, PACKS> {
+    /// A warp draws its tickets two turns ahead, and looks its slices up one turn ahead.
+    #[inline(always)]
+    unsafe fn gpu_thread<S: BlockSize>(&self, _: S, _: usize, _: &mut Sums) {
+        let turns = self.queue.len << self.pieces_log;
+        let (mut ticket, mut coming) = (self.queue.draw(turns), None);
+        loop {
+            let current = coming;
+            coming = Queue::redeem(ticket, turns).map(
+                #[inline(always)]
+                |turn| {
+                    ticket = self.queue.draw(turns);
+                    (turn as u32, simt::load_constant(self.slices.at(turn >> self.pieces_log)))
+                },
+            );
+            if let Some((turn, [first_slot, first_line, first_inside, shape])) = current {
+                let slice = Slice { first_slot, first_line, first_inside, shape };
+                Piece::new(self, slice, turn & low_bits(self.pieces_log)).run();
+            }
+            if coming.is_none() {
+                return;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn low_bits(count: u32) -> u32 {
+    (1 << count) - 1
+}
+
+/// One lane's part in a piece. Functions take a pack's bits as the scalar type `P`.
+struct Piece<'a, T, const PACKS: usize> {
+    /// The same for the whole warp.
+    is_empty: bool,
+    kernel: &'a SubstituteSlices<T, PACKS>,
+    slice: Slice,
+
+    shape: Shape,
+    /// So many consecutive lanes of the warp take turns at the packs of one lane of the slice.
+    across_log: u32,
+    /// The lane of the slice. Spare lanes repeat the last, and are not active.
+    slice_lane: u32,
+    is_active: bool,
+    first_pack: u32,
+}
+
+impl<'a, T: Scalar, const PACKS: usize> Piece<'a, T, PACKS> {
+    const HELD: usize = if PACKS == 0 { 1 } else { PACKS };
+    /// The right-hand sides in a pack.
+    const EACH: usize = if PACKS == 0 { 1 } else { PACK_BYTES / size_of::<T>() };
+
+    #[inline(always)]
+    fn new(kernel: &'a SubstituteSlices<T, PACKS>, slice: Slice, piece: u32) -> Self {
+        let (shape, lane) = (slice.shape(), simt::lane() as u32);
+        let spare_log = WARP_LOG - shape.size_log - shape.ways_log;
+        let across_log = if PACKS == 0 { 0 } else { kernel.pieces_log.min(spare_log) };
+        let first_lane = (piece & low_bits(across_log)) << (WARP_LOG - across_log);
+        let first_pack = (piece & !low_bits(across_log)) * Self::HELD as u32;
+        let slice_lane = first_lane + (lane >> across_log);
+        let has_columns = first_pack as usize * Self::EACH < kernel.operands.count;
+        Self {
+            is_empty: first_lane >= shape.lanes || !has_columns,
+            kernel,
+            slice,
+            shape,
+            across_log,
+            slice_lane: slice_lane.min(shape.lanes - 1),
+            is_active: slice_lane < shape.lanes,
+            first_pack: first_pack + (lane & low_bits(across_log)),
+        }
+    }
+
+    /// The first right-hand side in one of the lane's packs.
+    #[inline(always)]
+    fn column(&self, pack: usize) -> usize {
+        (self.first_pack + ((pack as u32) << self.across_log)) as usize * Self::EACH
+    }
+
+    #[inline(always)]
+    fn has_column(&self, column: usize) -> bool {
+        PACKS == 0 || column < self.kernel.operands.count
+    }
+
+    /// Where one of the lane's packs of an unknown is published.
+    #[inline(always)]
+    unsafe fn place<P: Scalar>(&self, unknown: u32, pack: usize) -> Ptr<P> {
+        let SubstituteSlices { operands, partial_sums, rows, .. } = *self.kernel;
+        let base = if unknown < rows { operands.work } else { partial_sums };
+        let pitch = if PACKS == 0 { 1 } else { operands.pitch as u32 };
+        simt::offset(base, unknown, pitch).at(self.column(pack)).cast()
+    }
+
+    /// Calls `visit(pack, place in it)` for each right-hand side that a lane can hold.
+    #[inline(always)]
+    fn for_each_held(mut visit: impl FnMut(usize, usize)) {
+        for pack in 0..Self::HELD {
+            for within in 0..Self::EACH {
+                visit(pack, within);
+            }
+        }
+    }
+
+    /// Picks how many outside entries are polled for at once, by the registers that they take.
+    #[inline(always)]
+    unsafe fn run(&self) {
+        match PACKS {
+            _ if self.is_empty => {}
+            0 if self.shape.width as usize <= FEW_ENTRIES => self.solve::<T, FEW_ENTRIES>(),
+            0 => self.solve::<T, LANE_ENTRIES>(),
+            MOST_PACKS => self.solve::<C64, FEW_ENTRIES>(),
+            _ => self.solve::<C64, { LANE_ENTRIES / 2 }>(),
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn solve<P: Scalar, const BATCH: usize>(&self) {
+        let SubstituteSlices { lines, operands, rows, .. } = self.kernel;
+        let line = self.slice_lane >> self.shape.ways_log;
+        let target = lines.targets.get((self.slice.first_line + line) as usize);
+        let inverse = lines.inverses.get((self.slice.first_line + line) as usize);
+        let is_first_way = self.is_active && self.slice_lane & low_bits(self.shape.ways_log) == 0;
+        let is_row = is_first_way && target < *rows;
+        let first_batch = self.outside_entries::<BATCH>(0);
+        self.stash_insides(line);
+
+        let mut given: Held<T> = [[T::ZERO; _]; _];
+        Self::for_each_held(
+            #[inline(always)]
+            |pack, within| {
+                let column = self.column(pack) + within;
+                if is_row && self.has_column(column) {
+                    given[pack][within] = operands.input.at(target as usize, column).get(0);
+                }
+            },
+        );
+        let mut held = self.outside_sums::<P, BATCH>(first_batch);
+        Self::for_each_held(
+            #[inline(always)]
+            |pack, within| {
+                held[pack][within] =
+                    operands.scale.mul_add(given[pack][within], -held[pack][within]);
+            },
+        );
+        self.join_ways(&mut held);
+        self.substitute(&mut held, inverse);
+        Self::for_each_held(
+            #[inline(always)]
+            |pack, within| {
+                held[pack][within] = simt::publishable(held[pack][within] * inverse);
+            },
+        );
+        if is_first_way && target != PADDING {
+            self.store::<P>(target, &held);
+        }
+    }
+
+    /// The shared address of the lane's inside entry for a step.
+    #[inline(always)]
+    unsafe fn stash(&self, step: usize) -> u32 {
+        let first = simt::warp() * self.kernel.most_steps as usize;
+        simt::shared_address::<T>((first + step) * WARP + simt::lane())
+    }
+
+    /// Brings the line's inside entries near, while the results that it needs are still far off.
+    #[inline(always)]
+    unsafe fn stash_insides(&self, line: u32) {
+        let (steps, lines) = (self.shape.steps as usize, self.shape.lines());
+        let insides = simt::offset(self.kernel.insides, self.slice.first_inside + line, 1);
+        for step in strided(STASH_BATCH, steps, 1) {
+            simt::prefetch(simt::offset(insides, step as u32 * lines, 1));
+        }
+        for first in strided(0, steps, STASH_BATCH) {
+            let step = |turn: usize| (first + turn).min(steps - 1);
+            let mut entries = [T::ZERO; STASH_BATCH];
+            for turn in 0..STASH_BATCH {
+                entries[turn] = simt::offset(insides, step(turn) as u32 * lines, 1).get(0);
+            }
+            for turn in 0..STASH_BATCH {
+                simt::store_shared(self.stash(step(turn)), entries[turn]);
+            }
+        }
+    }
+
+    /// The lane's outside entries from `first` on: each one's unknown, and its value.
+    #[inline(always)]
+    unsafe fn outside_entries<const BATCH: usize>(&self, first: u32) -> [(u32, T); BATCH] {
+        let (Lines { columns, values, .. }, Shape { lanes, width, .. }) =
+            (self.kernel.lines, self.shape);
+        let mut entries = [(PADDING, T::ZERO); BATCH];
+        for turn in 0..BATCH {
+            let entry = first + turn as u32;
+            if entry < width && self.is_active {
+                let slot = self.slice.first_slot + entry * lanes + self.slice_lane;
+                entries[turn] =
+                    (simt::offset(columns, slot, 1).get(0), simt::offset(values, slot, 1).get(0));
+            }
+        }
+        entries
+    }
+
+    /// The lane's share of `sum_j a_ij x_j` over the unknowns outside the group.
+    #[inline(always)]
+    unsafe fn outside_sums<P: Scalar, const BATCH: usize>(
+        &self,
+        mut batch: [(u32, T); BATCH],
+    ) -> Held<T> {
+        let (mut sums, mut done): (Held<T>, u32) = ([[T::ZERO; _]; _], 0);
+        loop {
+            let loaded = self.await_results::<P, BATCH>(&batch);
+            for turn in 0..BATCH {
+                Self::for_each_held(
+                    #[inline(always)]
+                    |pack, within| {
+                        let x = (&raw const loaded[turn][pack]).cast::<T>().add(within).read();
+                        sums[pack][within] = batch[turn].1.mul_add(x, sums[pack][within]);
+                    },
+                );
+            }
+            done += BATCH as u32;
+            if PACKS == 0 || done >= self.shape.width {
+                return sums;
+            }
+            batch = self.outside_entries(done);
+        }
+    }
+
+    /// The lane's packs of the unknowns of a batch, or zeros for padding.
+    #[inline(always)]
+    unsafe fn await_results<P: Scalar, const BATCH: usize>(
+        &self,
+        batch: &[(u32, T); BATCH],
+    ) -> [[P; MOST_PACKS]; BATCH] {
+        let mut loaded = [[P::ZERO; MOST_PACKS]; BATCH];
+        for turn in 0..BATCH {
+            for pack in 0..Self::HELD {
+                if batch[turn].0 != PADDING && self.has_column(self.column(pack)) {
+                    loaded[turn][pack] = simt::pending();
+                }
+            }
+        }
+        loop {
+            for turn in 0..BATCH {
+                let first = self.place::<P>(batch[turn].0, 0);
+                for pack in 0..Self::HELD {
+                    if simt::is_pending(loaded[turn][pack]) {
+                        loaded[turn][pack] = simt::load_relaxed(first.at(pack << self.across_log));
+                    }
+                }
+            }
+            let mut missing = PADDING;
+            for turn in 0..BATCH {
+                for pack in 0..Self::HELD {
+                    missing =
+                        if simt::is_pending(loaded[turn][pack]) { batch[turn].0 } else { missing };
+                }
+            }
+            let waiting = simt::ballot(missing != PADDING);
+            if waiting == 0 {
+                return loaded;
+            }
+            simt::pause();
+            // Many scattered polls would crowd out the loads and shuffles of the warps that can
+            // work, and slow the sweep tenfold. So one lane waits for one result.
+            if Self::HELD * BATCH > FEW_ENTRIES {
+                let unknown = simt::shuffle_bits(missing, 31 - waiting.leading_zeros() as usize);
+                if simt::lane() == 0 {
+                    simt::await_value(self.place::<P>(unknown, 0));
+                }
+                simt::sync_warp();
+            }
+        }
+    }
+
+    /// Gives all lanes of a line their total.
+    #[inline(always)]
+    unsafe fn join_ways(&self, held: &mut Held<T>) {
+        for round in 0..self.shape.ways_log {
+            let partner = simt::lane() ^ (1 << (self.across_log + round));
+            Self::for_each_held(
+                #[inline(always)]
+                |pack, within| {
+                    held[pack][within] =
+                        held[pack][within] + simt::shuffle(held[pack][within], partner);
+                },
+            );
+        }
+    }
+
+    /// Subtracts the results of the group's earlier members, one member a step.
+    #[inline(always)]
+    unsafe fn substitute(&self, held: &mut Held<T>, inverse: T) {
+        let member_log = self.across_log + self.shape.ways_log;
+        let leader = simt::lane() & !((low_bits(self.shape.size_log) as usize) << member_log);
+        for step in strided(0, self.shape.steps as usize, 1) {
+            let entry = simt::load_shared::<T>(self.stash(step));
+            Self::for_each_held(
+                #[inline(always)]
+                |pack, within| {
+                    let own = &mut held[pack][within];
+                    let x = simt::shuffle(*own * inverse, leader + (step << member_log));
+                    // An entry that is not there must not pass on a later row's NaN.
+                    *own = if entry == T::ZERO { *own } else { (-entry).mul_add(x, *own) };
+                },
+            );
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store<P: Scalar>(&self, target: u32, results: &Held<T>) {
+        for pack in 0..Self::HELD {
+            if self.has_column(self.column(pack)) {
+                let bits = results[pack].as_ptr().cast::<P>().read_unaligned();
+                simt::store_relaxed(self.place(target, pack), bits);
+            }
+        }
+        let output = self.kernel.operands.output;
+        if output.first.is_given() && target < self.kernel.rows {
+            Self::for_each_held(
+                #[inline(always)]
+                |pack, within| {
+                    let column = self.column(pack) + within;
+                    if self.has_column(column) {
+                        output.at(target as usize, column).set(0, results[pack][within]);
+                    }
+                },
+            );
+        }
+    }
+}
