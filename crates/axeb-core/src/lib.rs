@@ -1,11 +1,13 @@
 //! Host matrices, their validation, residuals and errors.
 
+mod block_size;
 mod cancel;
 mod dense;
 mod error;
 pub mod memory;
 mod pattern;
 pub mod random;
+mod regroup;
 mod residual;
 mod sparse;
 mod triplets;

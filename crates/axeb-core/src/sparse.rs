@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::pattern::block_shape;
+use crate::regroup::regroup;
 use crate::triplets::assemble;
 use crate::{Error, Pattern, Result, Scalar, Triplet, memory, require};
 
@@ -13,9 +14,9 @@ use crate::{Error, Pattern, Result, Scalar, Triplet, memory, require};
 /// Its values are finite, its columns sorted and distinct, and its stored zeros kept.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SparseMatrix<T> {
-    pattern: Arc<Pattern>,
-    block_size: usize,
-    values: Vec<T>,
+    pub(crate) pattern: Arc<Pattern>,
+    pub(crate) block_size: usize,
+    pub(crate) values: Vec<T>,
 }
 
 impl<T: Scalar> SparseMatrix<T> {
@@ -48,7 +49,7 @@ impl<T: Scalar> SparseMatrix<T> {
         let pattern = Pattern::unsorted(block_columns, row_starts, columns)?;
         let sorted = pattern.is_sorted();
         let matrix = Self::on_pattern(Arc::new(pattern), block_size, values)?;
-        if sorted { Ok(matrix) } else { matrix.with_block_size(block_size) }
+        if sorted { Ok(matrix) } else { assemble(shape, block_size, matrix.triplets()) }
     }
 
     /// Takes scalar entries in any order. Duplicates are summed in the order given, and the rest
@@ -84,9 +85,9 @@ impl<T: Scalar> SparseMatrix<T> {
         SparseMatrix::on_pattern(Arc::clone(&self.pattern), self.block_size, values)
     }
 
-    /// The same matrix in blocks of another size.
+    /// The same matrix in blocks of another size, filled up with zeros.
     pub fn with_block_size(&self, block_size: usize) -> Result<Self> {
-        assemble((self.rows(), self.columns()), block_size, self.triplets())
+        regroup(self, block_size)
     }
 
     /// The nearest matrix of another scalar type. A value too large for it is an error.
@@ -127,6 +128,20 @@ impl<T: Scalar> SparseMatrix<T> {
             let values = &self.values[(entry * size + row % size) * size..][..size];
             (first_column..).zip(values.iter().copied())
         })
+    }
+
+    /// The number of stored entries in a scalar row.
+    pub fn row_len(&self, row: usize) -> usize {
+        self.pattern.entries(row / self.block_size).len() * self.block_size
+    }
+
+    /// The entry in a scalar row and column, if it is stored. Panics if there is no such row.
+    pub fn get(&self, row: usize, column: usize) -> Option<T> {
+        let size = self.block_size;
+        let block_column = u32::try_from(column / size).ok()?;
+        let within_row = self.pattern.row(row / size).binary_search(&block_column).ok()?;
+        let entry = self.pattern.entries(row / size).start + within_row;
+        Some(self.values[(entry * size + row % size) * size + column % size])
     }
 
     /// Every stored entry, row by row.
