@@ -19,28 +19,35 @@ const LEAST_FILL: f64 = 1.0 / 3.0;
 /// 1.13, and those with blocks start at 1.41.
 const LEAST_CONTRAST: f64 = 1.25;
 /// The sample has as many block rows as hold about this many entries, within `SAMPLE_ROWS`.
-const SAMPLE_ENTRIES: usize = 1 << 15;
+const SAMPLE_ENTRIES: usize = 1 << 13;
 const SAMPLE_ROWS: RangeInclusive<usize> = 32..=512;
 /// Longer rows, such as those of wells and constraints, would outweigh the rest of a sample.
 const LONGEST_ROW: usize = 1 << 11;
 
 impl<T: Scalar> SparseMatrix<T> {
-    /// The block size for [`SparseMatrix::with_block_size`]: the largest, up to 8, that the pattern
-    /// has, even if the zeros in its blocks are not stored. It is 1 where there are no blocks, or
-    /// where they would be under a third full. A matrix that is stored in blocks keeps its size.
+    /// The block size for [`SparseMatrix::with_block_size`]: the one up to 8 that the pattern shows
+    /// most clearly, even if the zeros in its blocks are not stored. It is 1 where there are no
+    /// blocks, or where they would be under a third full. A matrix in blocks keeps its size.
     ///
     /// It reads a fixed sample of the pattern, so its cost does not grow with the number of rows.
     pub fn detect_block_size(&self) -> Result<usize> {
-        if self.block_size > 1 || self.values.is_empty() {
+        let is_dense = self.rows().checked_mul(self.columns()) == Some(self.values.len());
+        if self.block_size > 1 || self.values.is_empty() || is_dense {
             return Ok(self.block_size);
         }
-        for size in SIZES.rev() {
-            let divides = self.rows().is_multiple_of(size) && self.columns().is_multiple_of(size);
-            if divides && Sample::new(self, size).has_blocks()? {
-                return Ok(size);
+        let divides =
+            |&size: &usize| self.rows().is_multiple_of(size) && self.columns().is_multiple_of(size);
+        let (mut best_size, mut best_contrast) = (1, 1.0);
+        for size in SIZES.rev().filter(divides) {
+            let sample = Sample::new(self, size);
+            if sample.has_grid_lines() {
+                return Ok(1);
+            }
+            if let Some(contrast) = sample.contrast_above(best_contrast)? {
+                (best_size, best_contrast) = (size, contrast);
             }
         }
-        Ok(1)
+        Ok(best_size)
     }
 }
 
@@ -49,6 +56,8 @@ struct Sample<'a, T> {
     a: &'a SparseMatrix<T>,
     size: usize,
     block_rows: Vec<usize>,
+    /// How many block rows of the matrix each stands for.
+    weight: f64,
 }
 
 impl<'a, T: Scalar> Sample<'a, T> {
@@ -67,27 +76,61 @@ impl<'a, T: Scalar> Sample<'a, T> {
             let mut rows = block_row * size..(block_row + 2) * size;
             rows.all(|row| a.row_len(row % a.rows()) <= LONGEST_ROW)
         };
-        Self { a, size, block_rows: drawn.filter(is_short).collect() }
+        Self {
+            a,
+            size,
+            block_rows: drawn.filter(is_short).collect(),
+            weight: all as f64 / parts as f64,
+        }
     }
 
-    fn has_blocks(&self) -> Result<bool> {
-        let rows = self.block_rows.iter().flat_map(|&block_row| self.rows(block_row, 0));
-        let entries: usize = rows.map(|row| self.a.row_len(row)).sum();
+    /// Whether the blocks are the lines of a narrow grid. Those have edges too, but within them
+    /// each row is coupled to the next and to no other. Below size 4 that is common in true blocks.
+    fn has_grid_lines(&self) -> bool {
+        let mut is_linked = [false; *SIZES.end()];
+        for row in self.aligned_rows() {
+            for (column, _) in self.a.row(row) {
+                let (i, j) = (row % self.size, column % self.size);
+                match i.abs_diff(j) {
+                    0 => {}
+                    1 => is_linked[i.min(j)] = true,
+                    _ => return false,
+                }
+            }
+        }
+        self.size >= 4 && !is_linked[..self.size - 1].contains(&false)
+    }
+
+    /// How many times more blocks the best shifted grid needs, if the blocks are worth having and
+    /// that is above `to_beat`.
+    fn contrast_above(&self, to_beat: f64) -> Result<Option<f64>> {
+        let entries: usize = self.aligned_rows().map(|row| self.a.row_len(row)).sum();
+        // The sample says nothing of a matrix whose entries lie mostly in long rows.
+        if 2.0 * self.weight * (entries as f64) < self.a.values.len() as f64 {
+            return Ok(None);
+        }
         let aligned = self.count_blocks(0)?;
         let places = aligned * self.size.pow(2);
         if (entries as f64) < LEAST_FILL * places as f64 {
-            return Ok(false);
+            return Ok(None);
         }
         // Full blocks cost nothing, so any edge will do. Otherwise allow for the block row that
         // wraps around, which holds the blocks of both ends.
         let wrapping = 2.0 * self.size as f64 / self.a.rows() as f64;
-        let contrast = if entries == places { 1.0 } else { LEAST_CONTRAST + wrapping };
+        let least =
+            if entries == places { to_beat } else { to_beat.max(LEAST_CONTRAST + wrapping) };
+        let mut contrast = f64::INFINITY;
         for shift in 1..self.size {
-            if self.count_blocks(shift)? as f64 <= contrast * aligned as f64 {
-                return Ok(false);
+            contrast = contrast.min(self.count_blocks(shift)? as f64 / aligned as f64);
+            if contrast <= least {
+                return Ok(None);
             }
         }
-        Ok(true)
+        Ok(Some(contrast))
+    }
+
+    fn aligned_rows(&self) -> impl Iterator<Item = usize> {
+        self.block_rows.iter().flat_map(|&block_row| self.rows(block_row, 0))
     }
 
     fn rows(&self, block_row: usize, shift: usize) -> impl Iterator<Item = usize> {

@@ -33,6 +33,9 @@ pub(crate) fn find_blocks<T: Scalar>(
 }
 
 pub(crate) fn regroup<T: Scalar>(a: &SparseMatrix<T>, size: usize) -> Result<SparseMatrix<T>> {
+    if size == a.block_size {
+        return a.with_values(memory::collect(a.values.iter().copied())?);
+    }
     let pattern = regrouped_pattern(a, size)?;
     let mut values: Vec<T> = memory::zeros(pattern.columns.len().saturating_mul(size.pow(2)))?;
 

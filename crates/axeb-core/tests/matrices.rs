@@ -89,6 +89,14 @@ proptest! {
         }
         let a = SparseMatrix::from_triplets((6, 12), block_size, &triplets).unwrap();
         prop_assert_eq!(&dense(&a), &expected);
-        prop_assert_eq!(&dense(&a.with_block_size(2).unwrap()), &expected);
+        for other in [1, 2, 3, 6] {
+            let assembled = SparseMatrix::from_triplets((6, 12), other, &Vec::from_iter(a.triplets()));
+            prop_assert_eq!(a.with_block_size(other), assembled);
+        }
+        for entry in 0..72 {
+            let place = (entry as u32 / 12, entry as u32 % 12);
+            let stored = a.triplets().find(|stored| (stored.row, stored.column) == place);
+            prop_assert_eq!(a.get(entry / 12, entry % 12), stored.map(|stored| stored.value));
+        }
     }
 }

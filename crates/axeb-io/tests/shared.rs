@@ -24,6 +24,7 @@ fn main() {
         trial("symmetries_match_their_expanded_forms", symmetries_match_their_expanded_forms),
         trial("small_files_have_their_values", small_files_have_their_values),
         trial("large_files_have_their_published_counts", large_files_have_their_published_counts),
+        trial("blocks_are_found_where_they_are", blocks_are_found_where_they_are),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
@@ -94,4 +95,23 @@ fn large_files_have_their_published_counts(root: &Path) {
     let b = real_rows(matrix(&root.join("reservoir/norne_day56_newton0_rhs.mm.xz"))).concat();
     assert_eq!(b.len(), 133_260);
     assert!((axeb_core::norm(&b) - 6.23183).abs() < 1e-5);
+}
+
+fn blocks_are_found_where_they_are(root: &Path) {
+    let known = [
+        ("bcsstk14", 6),
+        ("bcsstk16", 3),
+        ("mhd1280b", 4),
+        ("sherman2.", 6),
+        ("sherman5.", 3),
+        ("spe1_day546_newton0_matrix", 3),
+        ("spe9_day10_newton0_matrix", 3),
+        ("norne_day56_newton0_matrix", 3),
+    ];
+    let size_of = |path: &Path| known.iter().find(|(name, _)| name_of(path).starts_with(name));
+    let reservoirs = children(&root.join("reservoir")).filter(|path| size_of(path).is_some());
+    for path in children(&root.join("collection")).chain(reservoirs) {
+        let expected = size_of(&path).map_or(1, |&(_, size)| size);
+        assert_eq!(detected_block_sizes(matrix(&path)), [expected; 2], "{}", path.display());
+    }
 }

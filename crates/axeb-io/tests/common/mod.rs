@@ -50,3 +50,11 @@ pub fn bits<T: Scalar>(values: &[T]) -> Vec<[u64; 2]> {
 pub fn with_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
+
+/// What is detected once the blocks are forgotten: with the stored zeros, and without them.
+pub fn detected_block_sizes(matrix: AnyMatrix) -> [usize; 2] {
+    let a = matrix.into_complex().unwrap().into_sparse().unwrap();
+    let nonzeros: Vec<_> = a.triplets().filter(|entry| entry.value != C64::from(0.0)).collect();
+    let stripped = axeb_core::SparseMatrix::from_triplets((a.rows(), a.columns()), 1, &nonzeros);
+    [a.with_block_size(1), stripped].map(|scalars| scalars.unwrap().detect_block_size().unwrap())
+}
