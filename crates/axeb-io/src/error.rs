@@ -12,6 +12,11 @@ pub struct Error {
 }
 
 impl Error {
+    /// A failure that concerns `subject`, such as a file.
+    pub fn new(subject: impl Display, cause: axeb_core::Error) -> Self {
+        Fault::from(cause).about(subject)
+    }
+
     /// Whether memory ran out, so that the input itself may be sound.
     pub fn is_out_of_memory(&self) -> bool {
         match &self.fault.cause {

@@ -22,4 +22,4 @@ mod parallel;
 pub use error::Error;
 pub use input::{Format, Loaded, read};
 pub use matrix::{AnyMatrix, Matrix};
-pub use output::{check_output, write_dense, write_sparse};
+pub use output::{check_output, check_writable, write_bytes, write_dense, write_sparse};

@@ -1,5 +1,7 @@
 //! A matrix whose storage, or scalar type, is known only once it is read.
 
+use std::borrow::Cow;
+
 use axeb_core::{
     C64, DenseMatrix, MAX_BLOCKS, Result, Scalar, SparseMatrix, check_shape, memory, require,
 };
@@ -27,6 +29,14 @@ impl<T: Scalar> Matrix<T> {
         match self {
             Self::Sparse(a) => Ok(a),
             Self::Dense(a) => compress(&a),
+        }
+    }
+
+    /// The same as [`Matrix::into_sparse`], from a borrowed matrix.
+    pub fn to_sparse(&self) -> Result<Cow<'_, SparseMatrix<T>>> {
+        match self {
+            Self::Sparse(a) => Ok(Cow::Borrowed(a)),
+            Self::Dense(a) => compress(a).map(Cow::Owned),
         }
     }
 

@@ -14,11 +14,19 @@ use crate::{Error, Format, market};
 
 /// Checks, before a long solve, that the extension is known and that the folder takes a new file.
 pub fn check_output(path: &Path) -> Result<(), Error> {
-    let check = || {
-        format_of(path)?;
-        Draft::new(path).map(drop)
-    };
-    check().map_err(|fault| fault.about(path.display()))
+    format_of(path).map_err(|fault| fault.about(path.display()))?;
+    check_writable(path)
+}
+
+/// Checks that [`write_bytes`] could make this file, and leaves nothing behind.
+pub fn check_writable(path: &Path) -> Result<(), Error> {
+    Draft::new(path).map(drop).map_err(|fault| fault.about(path.display()))
+}
+
+/// Writes a file of any kind, atomically.
+pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let write = || Draft::new(path)?.publish(|out| out.write_all(bytes));
+    write().map_err(|fault| fault.about(path.display()))
 }
 
 /// Writes `.mtx`, `.mm` or `.npy`, atomically. The values read back bit for bit.
