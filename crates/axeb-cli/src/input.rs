@@ -50,7 +50,7 @@ pub struct Input {
 }
 
 impl Input {
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let _spinner = Spinner::start(&format!("reading {name}"));
         if let Some(problem) = gallery_name(path) {

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod devices;
 mod failure;
+mod info;
 mod input;
 mod print;
 mod problem;
@@ -30,6 +31,8 @@ struct Arguments {
 enum Command {
     #[command(flatten)]
     Solving(Box<Solving>),
+    /// Describe a matrix: size, symmetry, blocks, scaling, diagonal and levels
+    Info(info::Arguments),
     /// Describe the GPUs, or say why none can be used
     Devices {
         /// Print one JSON object in place of the text
@@ -55,6 +58,7 @@ fn solve(command: &Solving) -> failure::Result<()> {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Solving(command) => solve(&command),
+        Command::Info(arguments) => start_threads().and_then(|()| info::print(&arguments)),
         Command::Devices { json } => start_threads().and_then(|()| devices::print(json)),
     };
     match outcome {

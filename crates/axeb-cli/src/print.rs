@@ -14,9 +14,14 @@ pub fn outcome(command: &Solving, outcome: &Result<Summary>) -> Result<()> {
         (Ok(summary), false) => summary.to_string(),
         (Ok(summary), true) => format!("{}\n", to_json(command, summary)),
         (Err(_), false) => return Ok(()),
-        (Err(failure), true) => format!("{}\n", json!({ "error": failure.message })),
+        (Err(failure), true) => failure_as_json(failure),
     };
     to_stdout(&text)
+}
+
+/// The line that stands for a command's object when there is nothing else to report.
+pub fn failure_as_json(failure: &Failure) -> String {
+    format!("{}\n", json!({ "error": failure.message }))
 }
 
 pub fn to_stdout(text: &str) -> Result<()> {
