@@ -12,6 +12,7 @@ pub mod ordering;
 mod relay;
 mod slices;
 mod tiling;
+pub mod triangular;
 
 pub use fill::with_fill;
 pub use levels::Levels;

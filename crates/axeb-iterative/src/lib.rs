@@ -34,6 +34,8 @@ mod structure;
 mod surrogate;
 #[allow(unsafe_code)]
 mod system;
+#[allow(unsafe_code)]
+pub mod triangular;
 
 pub use krylov::{Krylov, KrylovMethod, Observer};
 pub use nullspace::Nullspace;

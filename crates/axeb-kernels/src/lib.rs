@@ -33,6 +33,7 @@ pub mod simt;
 pub mod sliced;
 mod sums;
 pub mod surrogate;
+pub mod triangular;
 pub mod vector;
 
 pub use kernel::{Call, Kernel};

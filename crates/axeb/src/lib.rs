@@ -23,12 +23,15 @@ mod columns;
 mod cost;
 mod error;
 mod extras;
+pub mod info;
 mod names;
 mod options;
+mod placement;
 mod preconditioner;
 mod report;
 mod selection;
 mod solver;
+mod triangular;
 
 pub use axeb_core::random::Random;
 pub use axeb_core::{
@@ -37,17 +40,21 @@ pub use axeb_core::{
 };
 pub use axeb_device::{
     Budget, Buffer, Device, DeviceMatrix, Devices, Event, GpuInfo, GpuStatus, MemoryUse, Mirror,
-    Version, devices, gpu_count, is_gpu_started,
+    Version, devices, gpu_count, release_gpu, started_gpus,
 };
+pub use axeb_graph::triangular::Triangle;
 pub use axeb_io as io;
+pub use axeb_iterative::triangular::{Layout, Operation, RightSides, TriangularForm};
 pub use axeb_iterative::{HistoryEntry, Operator, OperatorResult, Progress, Stop};
 pub use error::{Error, Result, Unsolved};
 pub use extras::Extras;
+pub use info::Info;
 pub use names::{Method, Ordering, Precond, PrecondPrecision};
 pub use options::{DeviceChoice, Options};
 pub use preconditioner::Preconditioner;
 pub use report::{Milliseconds, Report};
 pub use solver::Solver;
+pub use triangular::TriangularSolver;
 
 /// Solves `A x = b` once, with the default [`Options`].
 pub fn solve<T: Scalar>(a: &SparseMatrix<T>, b: &[T]) -> Result<Vec<T>> {

@@ -2,7 +2,9 @@
 
 mod operations;
 
-use axeb_core::{Error, Result, Scalar, SparseMatrix, require};
+use std::sync::Arc;
+
+use axeb_core::{Error, Pattern, Result, Scalar, SparseMatrix, require};
 use axeb_device::{Buffer, Device};
 use axeb_kernels::Ptr;
 
@@ -21,6 +23,35 @@ pub enum Values<'a, T> {
     Host(&'a [T]),
     /// The values alone, already on the device.
     Device(&'a Buffer<T>),
+}
+
+impl<T: Scalar> Values<'_, T> {
+    /// An error unless these values are for this pattern and device.
+    pub(crate) fn check_fit(
+        self,
+        pattern: &Arc<Pattern>,
+        block_size: usize,
+        device: &Device,
+    ) -> Result<()> {
+        let stored = pattern.columns().len() * block_size.pow(2);
+        match self {
+            Values::Matrix(a) => {
+                require!(
+                    a.block_size() == block_size && a.pattern() == pattern,
+                    "the new matrix has another pattern or block size than the one that was analysed"
+                );
+            }
+            Values::Host(values) => {
+                let len = values.len();
+                require!(
+                    len == stored,
+                    "there are {len} new values, but the pattern stores {stored}"
+                );
+            }
+            Values::Device(values) => values.expect("the buffer of new values", device, stored)?,
+        }
+        Ok(())
+    }
 }
 
 /// An analysed pattern, with room for a matrix on it and for its preconditioner.
@@ -108,7 +139,7 @@ impl<T: Scalar> System<T> {
     /// Values that do not fit the pattern leave the system as it was. After any other error it
     /// refuses work until an update succeeds.
     pub fn update(&mut self, values: Values<T>) -> Result<()> {
-        self.check_fit(values)?;
+        values.check_fit(&self.matrix.pattern, self.matrix.layout.block_size, self.device())?;
         self.has_values = false;
         self.device().clone().install(self.rows(), || {
             match values {
@@ -138,30 +169,6 @@ impl<T: Scalar> System<T> {
         let check =
             |projector: &mut Projector<T>| projector.check(&self.matrix, &mut self.spare[0]);
         self.projector.as_mut().map_or(Ok(()), check)
-    }
-
-    fn check_fit(&self, values: Values<T>) -> Result<()> {
-        let stored = self.matrix.stored_values();
-        match values {
-            Values::Matrix(a) => {
-                require!(
-                    a.block_size() == self.matrix.layout.block_size
-                        && *a.pattern() == self.matrix.pattern,
-                    "the new matrix has another pattern or block size than the one that was analysed"
-                );
-            }
-            Values::Host(values) => {
-                let len = values.len();
-                require!(
-                    len == stored,
-                    "there are {len} new values, but the pattern stores {stored}"
-                );
-            }
-            Values::Device(values) => {
-                values.expect("the buffer of new values", self.device(), stored)?
-            }
-        }
-        Ok(())
     }
 
     /// Must come before any use of the values.
