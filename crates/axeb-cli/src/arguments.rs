@@ -2,7 +2,7 @@
 //!
 //! Numeric options allow a leading hyphen, so that `-1e-6` is refused as a value and not as a flag.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use axeb::{Budget, DeviceChoice, Method, Options, Ordering, Precond, PrecondPrecision};
 use clap::{Args, Subcommand, ValueEnum};
@@ -22,6 +22,9 @@ pub enum Solving {
         /// Start from the vectors in this file, one for each column of B
         #[arg(long, value_name = "FILE")]
         x0: Option<PathBuf>,
+        /// Draw the convergence into this .svg or .png file, whether or not it succeeds
+        #[arg(long, value_name = "FILE")]
+        plot: Option<PathBuf>,
         #[command(flatten)]
         common: Common,
     },
@@ -37,6 +40,10 @@ pub enum Solving {
 }
 
 impl Solving {
+    pub fn plot(&self) -> Option<&Path> {
+        if let Self::Solve { plot, .. } = self { plot.as_deref() } else { None }
+    }
+
     pub fn common(&self) -> &Common {
         match self {
             Self::Solve { common, .. } | Self::Bench { common, .. } => common,
@@ -55,7 +62,7 @@ pub struct Common {
     #[arg(long)]
     pub json: bool,
 
-    /// auto, cg, minres, bicgstab or gmres
+    /// auto, cg, minres, bicgstab, gmres or triangular
     #[arg(long, default_value = "auto")]
     method: Method,
     /// auto, none, jacobi, ilu0, dilu or ic0
@@ -83,7 +90,7 @@ pub struct Common {
     #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
     restart: Option<u32>,
 
-    /// Treat A as made of N x N blocks [default: what the file says, or 1]
+    /// Treat A as made of N x N blocks [default: what the file says, or else what the pattern shows]
     #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
     pub block_size: Option<u32>,
     /// Vectors n with A n = 0, one a column, to keep out of x

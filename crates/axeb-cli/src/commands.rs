@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use axeb::{C64, Device, Error, Milliseconds, Options, Scalar, io};
+use axeb::{C64, Device, Error, Method, Milliseconds, Options, Scalar, io};
 
 use crate::arguments::{Precision, Solving};
-use crate::failure::Result;
+use crate::failure::{Failure, Result, Status};
 use crate::input::{Double, Inputs};
 use crate::problem::Problem;
 use crate::progress::Spinner;
@@ -24,10 +24,13 @@ pub fn run(command: &Solving) -> Result<Summary> {
     let options = common.options();
     options.validate()?;
     output.map(io::check_output).transpose()?;
+    command.plot().map(axeb_plot::check_output).transpose()?;
     let gpus = options.device.gpu_indices();
     let began = Instant::now();
-    if !gpus.is_empty() {
-        axeb::gpu_count()?;
+    if let Some(&last) = gpus.iter().max()
+        && last >= axeb::gpu_count()?
+    {
+        Device::gpu(last)?;
     }
 
     let (inputs, read) = while_starting(gpus, || {
@@ -39,9 +42,9 @@ pub fn run(command: &Solving) -> Result<Summary> {
 
     let job = Job { command, options };
     let mut summary = if inputs.are_complex() {
-        job.run(&Problem::<C64>::new(inputs, common.block_size, nrhs)?)?
+        job.run(Problem::<C64>::new(inputs, common.block_size, nrhs)?)?
     } else {
-        job.run(&Problem::<f64>::new(inputs, common.block_size, nrhs)?)?
+        job.run(Problem::<f64>::new(inputs, common.block_size, nrhs)?)?
     };
     let ms = &mut summary.report.ms;
     ms.read = read;
@@ -66,7 +69,25 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn run<D: Double>(&self, problem: &Problem<D>) -> Result<Summary> {
+    /// Blocks that are only detected are given up if they cannot be factored, since single
+    /// entries can be replaced.
+    fn run<D: Double>(&self, mut problem: Problem<D>) -> Result<Summary> {
+        let is_open = self.command.common().block_size.is_none() && problem.a.block_size() == 1;
+        if is_open
+            && self.options.method != Method::Triangular
+            && let size @ 2.. = problem.a.detect_block_size()?
+        {
+            let blocks = problem.a.with_block_size(size)?;
+            let scalars = std::mem::replace(&mut problem.a, blocks);
+            match self.run_in_precision(&problem) {
+                Err(Failure { status: Status::NotSolved, .. }) => problem.a = scalars,
+                outcome => return outcome.map(Summary::with_detected_blocks),
+            }
+        }
+        self.run_in_precision(&problem)
+    }
+
+    fn run_in_precision<D: Double>(&self, problem: &Problem<D>) -> Result<Summary> {
         match self.command.common().precision {
             Precision::F64 => self.run_on(problem, problem),
             Precision::F32 => self.run_on(problem, &problem.rounded()?),
@@ -81,7 +102,9 @@ impl Job<'_> {
     ) -> Result<Summary> {
         let expected_solves = working.b.matrix.columns().try_into().unwrap_or(u32::MAX);
         let options = Options { expected_solves, ..self.options.clone() };
-        let Solution { x, mut report, shortfall } = solution::solve(original, working, &options)?;
+        let plot = self.command.plot();
+        let Solution { x, mut report, shortfall, histories } =
+            solution::solve(original, working, &options, plot.is_some())?;
         let solution_error = original.solution_error(&x)?;
         let mut written = None;
         match self.command {
@@ -99,7 +122,12 @@ impl Job<'_> {
                 report.ms.start = first_start;
             }
         }
-        Ok(Summary { report, nrhs: x.columns(), solution_error, written, shortfall })
+        let summary = Summary { report, nrhs: x.columns(), solution_error, written, shortfall };
+        if let Some(path) = plot {
+            let (title, rtol) = (working.a_origin.to_string(), self.options.tolerance::<T>()?.rtol);
+            axeb_plot::convergence(path, &title, &summary.caption(), &histories, Some(rtol))?;
+        }
+        Ok(summary)
     }
 }
 

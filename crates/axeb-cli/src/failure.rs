@@ -27,6 +27,7 @@ impl From<Cause> for Failure {
         let status = match cause {
             Cause::SingularBlock { .. }
             | Cause::IndefiniteBlock { .. }
+            | Cause::SingularTriangle { .. }
             | Cause::FactorOverflow { .. } => Status::NotSolved,
             _ if cause.is_device_or_memory() => Status::DeviceOrMemory,
             _ => Status::BadInput,

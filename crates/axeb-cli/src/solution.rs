@@ -2,6 +2,7 @@
 
 use axeb::{DenseMatrix, Error, Options, Report, Residual, Scalar, Solver, Stop, Unsolved};
 use axeb_core::memory;
+use axeb_plot::Series;
 
 use crate::failure::{Failure, Result, Status};
 use crate::problem::{Problem, from_columns};
@@ -13,6 +14,8 @@ pub struct Solution<T> {
     pub report: Report,
     /// About the first column that fell short.
     pub shortfall: Option<Failure>,
+    /// Of each column, if they were asked for.
+    pub histories: Vec<Series>,
 }
 
 /// Solves `working`, which is `original` itself or its rounding to single precision.
@@ -20,6 +23,7 @@ pub fn solve<D: Scalar, T: Scalar>(
     original: &Problem<D>,
     working: &Problem<T>,
     options: &Options,
+    keeps_histories: bool,
 ) -> Result<Solution<T>> {
     let mut solver = {
         let _spinner = Spinner::start("analysing and factoring");
@@ -27,13 +31,27 @@ pub fn solve<D: Scalar, T: Scalar>(
             .map_err(|error| working.blame(error))?
     };
     let count = working.b.matrix.columns();
-    let (mut merged, mut shortfall) = (None::<Report>, None);
+    let (mut merged, mut shortfall, mut histories) = (None::<Report>, None, Vec::new());
     let x = from_columns(working.a.rows(), count, |index| {
         let bar = Bar::start(index, count);
         solver.on_progress(bar.observer());
         let mut column = Column::solve(&mut solver, working, index)?;
         if T::EPSILON > D::EPSILON {
             column.judge_by(original, index, options)?;
+        }
+        if keeps_histories {
+            let points =
+                solver.history().iter().map(|entry| (entry.iteration, entry.relative_residual));
+            let number = index + working.b.origin.first_index;
+            histories.push(Series {
+                label: if count == 1 {
+                    "estimated residual".to_owned()
+                } else {
+                    format!("column {number}")
+                },
+                points: memory::collect(points)?,
+                true_residual: column.report.relative_residual,
+            });
         }
         if let (None, Some(cause)) = (&shortfall, column.shortfall) {
             let message = match count {
@@ -48,7 +66,7 @@ pub fn solve<D: Scalar, T: Scalar>(
         }
         Ok(column.x)
     })?;
-    Ok(Solution { x, report: merged.expect("b has a column"), shortfall })
+    Ok(Solution { x, report: merged.expect("b has a column"), shortfall, histories })
 }
 
 /// The solve for one right-hand side.

@@ -21,6 +21,16 @@ pub struct Summary {
 }
 
 impl Summary {
+    pub fn with_detected_blocks(mut self) -> Self {
+        self.report.why += "; the block size was detected";
+        self
+    }
+
+    /// One line for a plot.
+    pub fn caption(&self) -> String {
+        [self.method()].into_iter().chain(self.result()).collect::<Vec<_>>().join(": ")
+    }
+
     fn system(&self) -> String {
         let Report { n, nnz, block_size, scalar, .. } = self.report;
         let mut text = format!("{n} x {n}, {scalar}, {}", counted(nnz as f64, "stored value"));

@@ -73,7 +73,7 @@ fn each_obstacle_has_its_own_reason() {
 
 #[test]
 fn every_gpu_that_is_asked_for_must_be_there() {
-    run("solve gallery:poisson2d:4 --device gpu:0,2", &[("MOCK_GPUS", "90,90")])
+    run("solve missing.mtx --device gpu:0,2", &[("MOCK_GPUS", "90,90")])
         .fails(3, "there is no gpu:2; 2 can be seen");
 }
 

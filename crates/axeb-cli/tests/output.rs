@@ -89,3 +89,15 @@ fn file_names_stay_text() {
     run.fails(2, "two\\nlines\\u{1b}[31m\u{fffd}.mtx");
     assert!(run.json()["error"].is_string());
 }
+
+#[test]
+fn convergence_is_drawn_whether_or_not_it_comes() {
+    let folder = Folder::with(&System::real_grid());
+    folder.run("solve a.mtx b.mtx --plot good.svg").succeeds();
+    folder.run("solve a.mtx b.mtx --plot bad.svg --max-iter 1").fails(1, "iteration limit");
+    assert!(
+        folder.read("good.svg").contains("solved in")
+            && folder.read("bad.svg").contains("NOT solved")
+    );
+    folder.run("solve missing.mtx --plot c.pdf").fails(2, ".svg");
+}

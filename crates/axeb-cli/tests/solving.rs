@@ -116,3 +116,48 @@ fn the_smallest_systems_are_solved() {
     folder.write("empty.mtx", "%%MatrixMarket matrix coordinate real general\n0 0 0\n");
     folder.run("solve empty.mtx -o x.mtx").succeeds();
 }
+
+#[test]
+fn a_triangular_system_is_solved_by_substitution() {
+    let mut system = System::real_grid();
+    system.entries.retain(|&(row, column, _)| row <= column);
+    let (report, residual) = Folder::with(&system).solve(&system, "--method triangular");
+    assert!(residual <= 1e-14 && report["method"] == "triangular" && report["iterations"] == 1.0);
+
+    system.entries.push((7, 2, C64::ONE));
+    let run = |system, options| {
+        Folder::with(system).run(&format!("solve a.mtx --method triangular {options}"))
+    };
+    run(&system, "").fails(2, "not upper triangular: it has an entry in row 8, column 3");
+    run(&system, "--precond ilu0").fails(2, "takes no preconditioner");
+    run(&System::from_rows([[1.0, 0.0], [1.0, 0.0]], [1.0; 2]), "")
+        .fails(1, "singular: its diagonal entry in row 2");
+}
+
+/// A chain of full 3 x 3 blocks, written as single entries. `first` is the first diagonal block.
+fn chain_of_blocks(first: [[f64; 3]; 3]) -> System {
+    let places = (0..90usize).flat_map(|row| (0..90usize).map(move |column| (row, column)));
+    let entry = |(row, column): (usize, usize)| {
+        let value = match (row / 3, column / 3) {
+            (0, 0) => first[row][column],
+            _ if row == column => 9.0,
+            _ => ((row * row + 3 * column) as f64).sin(),
+        };
+        (row, column, C64::from(value))
+    };
+    let entries = places.filter(|(row, column)| (row / 3).abs_diff(column / 3) <= 1).map(entry);
+    System { entries: entries.collect(), b: vec![common::wave(90, 1.0)] }
+}
+
+#[test]
+fn blocks_are_detected_unless_they_are_given_or_singular() {
+    let regular = chain_of_blocks([[9.0, 1.0, 1.0], [1.0, 9.0, 1.0], [1.0, 1.0, 9.0]]);
+    let singular = chain_of_blocks([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]]);
+    for (system, options, size) in
+        [(&regular, "", 3), (&regular, "--block-size 1", 1), (&singular, "", 1)]
+    {
+        let (report, residual) = Folder::with(system).solve(system, options);
+        assert!(residual <= 1e-8 && report["block_size"] == size, "{report}");
+        assert_eq!(report["why"].as_str().unwrap().contains("detected"), size == 3);
+    }
+}

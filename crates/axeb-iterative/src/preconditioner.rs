@@ -11,7 +11,8 @@ use crate::ilu0::Ilu0;
 use crate::jacobi::Jacobi;
 use crate::matrix::Matrix;
 use crate::operator::Callback;
-use crate::{Incomplete, PreconditionerKind, SystemPlan, Variant};
+use crate::triangular::Inverse;
+use crate::{Incomplete, PreconditionerKind, SystemPlan, Values, Variant};
 
 /// Does the pattern work of a plan's preconditioner, and takes all memory.
 pub(crate) fn analyze<T: Scalar>(
@@ -27,6 +28,10 @@ pub(crate) fn analyze<T: Scalar>(
             Box::new(Jacobi::analyze(matrix, relaxation, takes_moduli)?)
         }
         &PreconditionerKind::Incomplete(incomplete) => factorization(matrix, incomplete)?,
+        PreconditionerKind::Substitution => {
+            let triangle = plan.triangle.as_ref().expect("a plan follows its recipe");
+            Box::new(Inverse::analyze(&matrix.layout.device, triangle)?)
+        }
         PreconditionerKind::Custom(operator) => {
             Box::new(Callback::new("the custom preconditioner", operator, matrix)?)
         }
@@ -47,6 +52,11 @@ pub(crate) fn factorization<T: Scalar>(
 
 /// `matrix` is always the one that was analysed.
 pub(crate) trait Preconditioner<T>: Send + Sync {
+    /// Comes before [`Preconditioner::update`], for a kind that needs the values in the caller's order.
+    fn take_given(&mut self, _values: Values<T>) -> Result<()> {
+        Ok(())
+    }
+
     /// Follows the matrix's new values. Returns how many diagonal entries it replaced, if it
     /// inverts any.
     fn update(&mut self, matrix: &Matrix<T>) -> Result<Option<usize>>;

@@ -41,6 +41,8 @@ pub enum PreconditionerKind<T> {
     },
     /// An incomplete block factorisation.
     Incomplete(Incomplete),
+    /// The inverse of a triangular matrix.
+    Substitution,
     /// The caller's `M^-1`.
     Custom(Operator<T>),
 }

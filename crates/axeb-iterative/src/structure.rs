@@ -7,6 +7,7 @@ use axeb_device::Device;
 use axeb_graph::{Levels, ordering, with_fill};
 
 use crate::surrogate::SurrogatePlan;
+use crate::triangular::{TriangularForm, TriangularPlan, fuller_triangle};
 use crate::{Incomplete, Plan, PreconditionerKind, Recipe, RowOrder};
 
 /// What follows from the pattern and the recipe alone.
@@ -17,6 +18,8 @@ pub struct Structure<'a, T> {
     /// Whether sweeps run in the matrix's own layout. If not, its rows stay in their order.
     has_sweeps: bool,
     surrogate: Option<SurrogatePattern>,
+    /// For substitution.
+    triangle: Option<TriangularForm>,
 }
 
 /// The pattern that is factored in the matrix's place.
@@ -32,6 +35,7 @@ pub struct SystemPlan<'a, T: Scalar> {
     pub(crate) recipe: &'a Recipe<T>,
     pub(crate) matrix: Plan<'a, T>,
     pub(crate) surrogate: Option<SurrogatePlan<'a, T>>,
+    pub(crate) triangle: Option<TriangularPlan>,
 }
 
 impl<'a, T: Scalar> Structure<'a, T> {
@@ -47,7 +51,9 @@ impl<'a, T: Scalar> Structure<'a, T> {
         let surrogate = of_surrogate
             .map(|incomplete| SurrogatePattern::of(a.pattern(), incomplete, cancel))
             .transpose()?;
-        Ok(Self { recipe, block_size: a.block_size(), levels, has_sweeps, surrogate })
+        let is_triangular = matches!(recipe.preconditioner, PreconditionerKind::Substitution);
+        let triangle = is_triangular.then(|| TriangularForm::new(fuller_triangle(a)));
+        Ok(Self { recipe, block_size: a.block_size(), levels, has_sweeps, surrogate, triangle })
     }
 
     /// [`Levels::of`] the matrix, if they were needed.
@@ -61,7 +67,10 @@ impl<'a, T: Scalar> Structure<'a, T> {
         let matrix = plan(device, &self.levels, self.block_size)?;
         let surrogate = self.surrogate.as_ref();
         let surrogate = surrogate.map(|pattern| SurrogatePlan::new(device, pattern, &matrix));
-        Ok(SystemPlan { recipe: self.recipe, surrogate: surrogate.transpose()?, matrix })
+        let triangle =
+            |form| TriangularPlan::of_square(device, self.levels.pattern(), self.block_size, form);
+        let triangle = self.triangle.as_ref().map(triangle).transpose()?;
+        Ok(SystemPlan { recipe: self.recipe, surrogate: surrogate.transpose()?, triangle, matrix })
     }
 }
 

@@ -6,7 +6,7 @@ use std::fmt;
 
 use axeb_graph::Levels;
 
-use crate::{Options, Precond, Scalar, SparseMatrix};
+use crate::{Method, Options, Ordering, Precond, Scalar, SparseMatrix};
 
 /// The driver, a context, and the kernels from the driver's cache.
 const GPU_START_MS: f64 = 300.0;
@@ -82,12 +82,17 @@ impl Forecast {
         options: &Options,
         rtol: f64,
     ) -> Self {
+        if options.method == Method::Triangular {
+            return Self::of_substitution(a, levels, options);
+        }
         // With ILU(0), iterations grow about as the mesh's diameter, and with the digits. Levels
         // measure it unless the rows are numbered at random, or form a chain.
         let (rows, digits) = (levels.rows() as f64, -rtol.clamp(T::EPSILON, 0.1).log10());
         let diameter = (levels.count() as f64).min(rows.sqrt()).max(rows.cbrt());
         let iterations = diameter * digits / 8.0;
-        let sweep_levels = if options.precond == Precond::None { 1 } else { levels.count().max(1) };
+        let has_sweeps = !matches!(options.precond_for_matrix(), Precond::None | Precond::Jacobi)
+            && options.ordering != Ordering::Multicolor;
+        let sweep_levels = if has_sweeps { levels.count().max(1) } else { 1 };
         let iterations = iterations.min(options.max_iter.into()) + UPDATE_ITERATIONS;
         let is_scattered = (levels.count() as f64) < rows.cbrt();
         Self::of(Work { is_scattered, ..Work::new(a, sweep_levels as f64, iterations, options) })

@@ -58,6 +58,8 @@ named_choices! {
         Bicgstab = "bicgstab",
         /// Restarted flexible GMRES.
         Gmres = "gmres",
+        /// Substitution, for a lower or an upper triangular matrix.
+        Triangular = "triangular",
     }
 }
 
@@ -114,6 +116,7 @@ impl Method {
             Self::Minres => "MINRES",
             Self::Bicgstab => "BiCGStab",
             Self::Gmres => "GMRES",
+            Self::Triangular => "substitution",
         }
     }
 }

@@ -92,7 +92,12 @@ impl Options {
             "restart is for the method gmres, not for {}",
             self.method
         );
-        self.check_tuning(self.precond_for_matrix())?;
+        let precond = self.precond_for_matrix();
+        require!(
+            self.method != Method::Triangular || precond == Precond::None,
+            "the method triangular takes no preconditioner, so precond cannot be {precond}"
+        );
+        self.check_tuning(precond)?;
         require!(self.expected_solves > 0, "expected_solves must be at least 1");
         require!(self.device != DeviceChoice::Gpus(Vec::new()), "the list of GPUs is empty");
         Budget::from_environment()?;
@@ -114,6 +119,7 @@ impl Options {
         match (self.precond, self.method) {
             (Precond::Auto, Method::Cg) => Precond::Ic0,
             (Precond::Auto, Method::Minres) => Precond::Jacobi,
+            (Precond::Auto, Method::Triangular) => Precond::None,
             (Precond::Auto, _) => Precond::Ilu0,
             (precond, _) => precond,
         }

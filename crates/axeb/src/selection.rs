@@ -37,7 +37,14 @@ impl<T: Scalar> Selection<T> {
             Method::Cg => (Method::Cg, KrylovMethod::Cg),
             Method::Minres => (Method::Minres, KrylovMethod::Minres),
             Method::Gmres => (Method::Gmres, KrylovMethod::Gmres { restart }),
+            Method::Triangular => (Method::Triangular, KrylovMethod::Refinement),
         };
+        let is_plain =
+            operator.is_none() && extras.preconditioner.is_none() && extras.nullspace.is_none();
+        require!(
+            method != Method::Triangular || is_plain,
+            "the method triangular takes no operator, preconditioner or null space"
+        );
         let why_method = match options.method {
             Method::Auto => "BiCGStab takes any square matrix".to_owned(),
             _ => format!("{} was asked for", method.title()),
@@ -83,6 +90,7 @@ fn choose_precond<T>(
         let reason = match (asked, options.method) {
             (Precond::Auto, Method::Cg) => "is the default for CG",
             (Precond::Auto, Method::Minres) => "is the default for MINRES",
+            (Precond::Auto, Method::Triangular) => "is needed",
             (Precond::Auto, _) => "is the default preconditioner",
             _ => "was asked for",
         };
@@ -128,6 +136,7 @@ fn preconditioner_kind<T: Scalar>(
         })
     };
     match (precond, &extras.preconditioner) {
+        _ if options.method == Method::Triangular => PreconditionerKind::Substitution,
         (_, Some(operator)) => PreconditionerKind::Custom(operator.clone()),
         (Precond::Ilu0, _) => incomplete(Variant::Lu),
         (Precond::Dilu, _) => incomplete(Variant::DiagonalLu),

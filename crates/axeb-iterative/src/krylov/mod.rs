@@ -8,6 +8,7 @@ mod cg;
 mod gmres;
 mod minres;
 mod recurrence;
+mod refinement;
 mod solve;
 mod workspace;
 
@@ -35,6 +36,8 @@ pub enum KrylovMethod {
         /// The most iterations in a cycle.
         restart: u32,
     },
+    /// Iterative refinement, for a preconditioner that is exact.
+    Refinement,
 }
 
 impl KrylovMethod {
@@ -48,6 +51,7 @@ impl KrylovMethod {
             Self::Cg => Box::new(cg::Cg::new(device, rows)?),
             Self::Minres => Box::new(minres::Minres::new(device, rows)?),
             Self::Bicgstab => Box::new(bicgstab::Bicgstab::new(device, rows)?),
+            Self::Refinement => Box::new(refinement::Refinement),
             Self::Gmres { restart } => {
                 let useful = (restart.min(stopping.max_iterations) as usize).min(rows);
                 Box::new(gmres::Gmres::new(device, rows, useful.max(1))?)

@@ -150,6 +150,7 @@ impl<T: Scalar> System<T> {
             if self.operator.is_none() {
                 self.check_properties()?;
             }
+            self.preconditioner.take_given(values)?;
             self.replaced_pivots = self.preconditioner.update(&self.matrix)?;
             self.has_values = true;
             Ok(())

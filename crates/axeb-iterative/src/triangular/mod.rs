@@ -1,6 +1,7 @@
 //! Sparse triangular solves: the memory and the launches of `axeb_kernels::triangular`.
 
 mod form;
+mod inverse;
 mod plan;
 mod substitution;
 
@@ -13,6 +14,7 @@ use axeb_kernels::triangular::Panel;
 
 use crate::Values;
 pub use form::{Layout, Operation, RightSides, TriangularForm};
+pub(crate) use inverse::{Inverse, fuller_triangle};
 pub use plan::TriangularPlan;
 use substitution::Substitution;
 

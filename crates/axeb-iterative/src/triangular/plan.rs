@@ -37,6 +37,16 @@ impl TriangularPlan {
     ) -> Result<Self> {
         let (rows, columns) = (a.rows(), a.columns());
         require!(rows == columns, "the matrix is {rows} x {columns}, not square");
+        Self::of_square(device, a.pattern(), a.block_size(), form)
+    }
+
+    pub(crate) fn of_square(
+        device: &Device,
+        pattern: &Arc<Pattern>,
+        block_size: usize,
+        form: &TriangularForm,
+    ) -> Result<Self> {
+        let rows = pattern.rows() * block_size;
         let permutation = form.permutation.as_deref();
         permutation.map(|permutation| check_permutation(permutation, rows)).transpose()?;
         let &TriangularForm { triangle, unit_diagonal, ignore_other_side, operation, .. } = form;
@@ -49,8 +59,12 @@ impl TriangularPlan {
         };
 
         device.install(rows, || {
-            let stored = Rows::read(a.pattern(), a.block_size(), reading)?;
-            let on_cpu = device.gpu_info().is_none().then(|| order_for_cpu(a)).transpose()?;
+            let stored = Rows::read(pattern, block_size, reading)?;
+            let on_cpu = device
+                .gpu_info()
+                .is_none()
+                .then(|| order_for_cpu(pattern, block_size))
+                .transpose()?;
             let step = |&is_transposed: &bool| {
                 let transposed = is_transposed.then(|| stored.transposed()).transpose()?;
                 let own = transposed.as_ref().unwrap_or(&stored);
@@ -62,19 +76,19 @@ impl TriangularPlan {
                 };
                 let conjugates =
                     is_transposed && matches!(operation, Operation::Adjoint | Operation::Pair);
-                let (block_size, is_forward) = (a.block_size(), is_lower != is_transposed);
+                let is_forward = is_lower != is_transposed;
                 Ok(Step { schedule, rows, block_size, is_forward, conjugates, groups })
             };
             let steps = transposes.iter().map(step).collect::<Result<_>>()?;
-            Ok(Self { pattern: Arc::clone(a.pattern()), block_size: a.block_size(), steps })
+            Ok(Self { pattern: Arc::clone(pattern), block_size, steps })
         })
     }
 }
 
 /// The tiles of ILU(0)'s sweeps, whose order serves a triangle and its transpose.
-fn order_for_cpu<T: Scalar>(a: &SparseMatrix<T>) -> Result<(Vec<u32>, Vec<Group>)> {
-    let levels = Levels::of(a)?;
-    let tiling = Tiling::in_bands(&levels, Pipeline::tiles_for(&levels, a.block_size()))?;
+fn order_for_cpu(pattern: &Arc<Pattern>, block_size: usize) -> Result<(Vec<u32>, Vec<Group>)> {
+    let levels = Levels::of_pattern(pattern)?;
+    let tiling = Tiling::in_bands(&levels, Pipeline::tiles_for(&levels, block_size))?;
     let groups = tiling.groups()?;
     Ok((tiling.order()?, groups))
 }

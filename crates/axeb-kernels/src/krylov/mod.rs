@@ -10,6 +10,7 @@ pub mod cg;
 pub mod gmres;
 pub mod minres;
 mod preconditioned;
+pub mod refinement;
 
 pub use preconditioned::{Dot, Preconditioned};
 

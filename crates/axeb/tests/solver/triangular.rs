@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use axeb::{
-    C32, C64, Cause, Error, Layout, Operation, Random, RightSides, Scalar, SparseMatrix, Triangle,
-    TriangularForm, TriangularSolver, Triplet,
+    C32, C64, Cause, Error, Layout, Method, Operation, Options, Random, RightSides, Scalar, Solver,
+    SparseMatrix, Triangle, TriangularForm, TriangularSolver, Triplet,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
@@ -22,6 +22,7 @@ tests! {
         an_update_gives_the_bits_of_a_fresh_solver,
         a_unit_diagonal_need_not_be_stored,
         bad_triangles_name_the_place,
+        the_method_finds_the_side_and_checks_the_answer,
         bad_vectors_name_the_place,
         nan_reaches_only_the_rows_that_depend_on_it,
     ],
@@ -383,4 +384,29 @@ fn nan_reaches_only_the_rows_that_depend_on_it(target: Target) {
         check(target, narrow, count);
         check(target, C64::new(wide, wide), count);
     }
+}
+
+fn the_method_finds_the_side_and_checks_the_answer(target: Target) {
+    let options = || Options { method: Method::Triangular, ..target.options() };
+    let (graph, random) = (filled_grid(7), &mut Random::new(9));
+    for (side, size) in [(Triangle::Lower, 1), (Triangle::Upper, 2)] {
+        let [first, a] =
+            [(); 2].map(|()| triangle::<C64>(&graph, size, &TriangularForm::new(side), random));
+        let b = random.vector(a.rows()).unwrap();
+        let mut solver = Solver::new(&first, &options()).unwrap();
+        solver.update(&a).unwrap();
+        assert!(crate::oracle::relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-14);
+        assert_eq!(solver.report().iterations, Some(1.0));
+    }
+    let nearly_upper = from_rows(1, [[1.0, 1.0, 1.0], [0.0, 1.0, 1.0], [0.0, 5.0, 1.0]]);
+    assert_eq!(
+        cause(Solver::new(&nearly_upper, &options())),
+        Cause::NotTriangular { row: 2, column: 1 }
+    );
+
+    // Each row multiplies the rounding errors by 1e9 / 3.
+    let chain = triangle::<f64>(&Graph::band(8, 1), 1, &LOWER, random);
+    let growing = changed(&chain, |row, column, _| if row == column { 3.0 } else { 1e9 + 0.1 });
+    let outcome = Solver::new(&growing, &options()).unwrap().solve(&[1.0; 8]);
+    assert!(matches!(outcome, Err(Error::NotSolved(_))));
 }
