@@ -271,7 +271,10 @@ impl<'a, T: Scalar> Solve<'a, T> {
         if !x_max.is_finite() {
             (residual.norm, residual.relative) = (f64::NAN, f64::NAN);
         }
-        let excess = self.stopping.tolerance.excess(&residual);
+        // A least-squares solution is the best only by the plain norm.
+        let mut tolerance = self.stopping.tolerance;
+        tolerance.row_scaled &= !self.is_inconsistent;
+        let excess = tolerance.excess(&residual);
         Checked { residual, excess, norm, weighted_norm: weighted_squared.sqrt() }
     }
 

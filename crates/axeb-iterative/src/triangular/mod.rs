@@ -8,9 +8,9 @@ mod substitution;
 use std::sync::Arc;
 
 use axeb_core::{Pattern, Result, Scalar, require};
-use axeb_device::{Buffer, Device};
+use axeb_device::{Buffer, Device, Launch};
 use axeb_kernels::Ptr;
-use axeb_kernels::triangular::Panel;
+use axeb_kernels::triangular::{CopyPanel, Panel};
 
 use crate::Values;
 pub use form::{Layout, Operation, RightSides, TriangularForm};
@@ -20,6 +20,8 @@ use substitution::Substitution;
 
 /// Right-hand sides are solved for so many at a time, which bounds the working memory.
 const PANEL_COLUMNS: usize = 64;
+/// With fewer columns, a GPU's cache holds what it reads across them.
+const GPU_TURNED_COLUMNS: usize = 24;
 
 /// An analysed triangle, or a factor and its transpose, on a device.
 pub struct Triangular<T> {
@@ -158,14 +160,49 @@ impl<T: Scalar> Triangular<T> {
                     column_stride,
                 };
                 let count = PANEL_COLUMNS.min(sides.count - first);
-                let (mut input, mut scale) = (panel(b), sides.scale);
-                for substitution in &self.substitutions {
-                    // SAFETY: the caller's contract.
-                    unsafe { substitution.run(input, panel(x), count, scale)? };
-                    (input, scale) = (panel(x), T::ONE);
-                }
+                // SAFETY: the caller's contract.
+                unsafe { self.run_panel([panel(b), panel(x)], count, sides.scale)? };
             }
             Ok(())
         })
+    }
+
+    /// Vectors that lie column by column are turned first, where that is quicker.
+    unsafe fn run_panel(&self, [b, x]: [Panel<T>; 2], count: usize, scale: T) -> Result<()> {
+        let (rows, on_gpu) = (self.rows(), self.device.gpu_info().is_some());
+        let fewest_turned = if on_gpu { GPU_TURNED_COLUMNS } else { 2 };
+        // SAFETY, throughout: the caller's contract, and the scratch holds its panels.
+        if x.column_stride == 1 || count < fewest_turned {
+            return unsafe { self.substitute(b, [x, x], count, scale) };
+        }
+        // A GPU is quicker out of place.
+        let offset = if on_gpu { rows * count } else { 0 };
+        let scratch = self.device.scratch(offset + rows * count)?;
+        let by_rows =
+            |first| Panel { first: scratch.ptr().at(first), row_stride: count, column_stride: 1 };
+        let (turned, results) = (by_rows(0), [by_rows(offset), by_rows(0)]);
+        let copy = |from, to| {
+            let kernel = CopyPanel::new(from, to, (rows, count));
+            unsafe { Launch::new(kernel, kernel.items()).run(&self.device) }
+        };
+        copy(b, turned)?;
+        unsafe { self.substitute(turned, results, count, scale)? };
+        copy(results[self.substitutions.len() - 1], x)
+    }
+
+    /// Each substitution writes its own one of `results`.
+    unsafe fn substitute(
+        &self,
+        mut input: Panel<T>,
+        results: [Panel<T>; 2],
+        count: usize,
+        mut scale: T,
+    ) -> Result<()> {
+        for (substitution, output) in self.substitutions.iter().zip(results) {
+            // SAFETY: the caller's contract.
+            unsafe { substitution.run(input, output, count, scale)? };
+            (input, scale) = (output, T::ONE);
+        }
+        Ok(())
     }
 }

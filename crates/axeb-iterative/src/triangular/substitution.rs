@@ -153,7 +153,8 @@ impl<T: Scalar> Substitution<T> {
     ///
     /// # Safety
     ///
-    /// The panels are the same or apart, and each is `count` columns on the device.
+    /// The panels are the same or apart, and each is `count` columns on the device. On the CPU, the
+    /// entries of a row are consecutive.
     pub unsafe fn run(
         &self,
         input: Panel<T>,
@@ -171,24 +172,12 @@ impl<T: Scalar> Substitution<T> {
         };
         // SAFETY, throughout: the caller's contract.
         match &self.order {
-            Order::Cpu(order) => unsafe { self.run_on_cpu(order, operands, output) },
+            Order::Cpu(order) => unsafe { self.run_on_cpu(order, operands) },
             Order::Gpu(order) => unsafe { self.run_on_gpu(order, operands, output) },
         }
     }
 
-    /// `operands` works in `output`, which is changed here if that cannot be.
-    unsafe fn run_on_cpu(
-        &self,
-        order: &CpuOrder,
-        mut operands: Operands<T>,
-        output: Panel<T>,
-    ) -> Result<()> {
-        let count = operands.count;
-        let needs_work = count > 1 && output.column_stride != 1;
-        let work = self.device().scratch(if needs_work { self.rows * count } else { 0 })?;
-        if needs_work {
-            operands = Operands { output, work: work.ptr(), pitch: count, ..operands };
-        }
+    unsafe fn run_on_cpu(&self, order: &CpuOrder, operands: Operands<T>) -> Result<()> {
         let kernel = SubstituteRows { lines: self.lines(), starts: order.starts.ptr(), operands };
         let (rows, size) = (self.rows, order.block_size);
         let lines_of = |positions: std::ops::Range<usize>| match order.is_forward {
@@ -209,7 +198,7 @@ impl<T: Scalar> Substitution<T> {
         }
     }
 
-    /// As for the CPU. Here `work` must be packed and aligned, and cannot be the input.
+    /// `operands` works in `output` only if that is packed and aligned, and is not the input.
     unsafe fn run_on_gpu(
         &self,
         order: &GpuOrder,

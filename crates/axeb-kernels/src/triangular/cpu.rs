@@ -10,7 +10,7 @@ use crate::{Kernel, Ptr, Scalar, Sums};
 /// Independent sums that a long row is dealt to, so that it does not wait for each addition.
 const CHAINS: usize = 4;
 
-/// An item is a line, and runs after those that it depends on. `work` may be `input`.
+/// An item is a line, and runs after those that it depends on. `input` lies row by row, and may be `work`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct SubstituteRows<T> {
@@ -36,12 +36,12 @@ impl<T: Scalar> SubstituteRows<T> {
     /// Solves a line for `WIDTH` right-hand sides from `first` on.
     #[inline(always)]
     unsafe fn strip<const WIDTH: usize>(&self, line: usize, first: usize) {
-        let Operands { input, output, work, pitch, scale, .. } = self.operands;
+        let Operands { input, work, pitch, scale, .. } = self.operands;
         let (row, x) = (self.lines.targets.index(line), work.at(first));
         let (mut slot, end) = (self.starts.index(line), self.starts.index(line + 1));
         let mut sums = [T::ZERO; WIDTH];
         for column in 0..WIDTH {
-            sums[column] = scale * input.at(row, first + column).get(0);
+            sums[column] = scale * input.first.get(row * input.row_stride + first + column);
         }
         if WIDTH <= CHAINS && end - slot > 2 * CHAINS {
             let mut chains = [[T::ZERO; WIDTH]; CHAINS];
@@ -59,13 +59,7 @@ impl<T: Scalar> SubstituteRows<T> {
             self.subtract(&mut sums, slot, x);
         }
         let inverse = self.lines.inverses.get(line);
-        let results = sums.map(|sum| sum * inverse);
-        x.at(row * pitch).cast::<[T; WIDTH]>().set(0, results);
-        if output.first.is_given() {
-            for column in 0..WIDTH {
-                output.at(row, first + column).set(0, results[column]);
-            }
-        }
+        x.at(row * pitch).cast::<[T; WIDTH]>().set(0, sums.map(|sum| sum * inverse));
     }
 
     /// As many strips of this width as fit from `first` on. Returns where they end.

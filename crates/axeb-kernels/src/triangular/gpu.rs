@@ -4,7 +4,7 @@
 //! for a warp. As far as its groups allow, a piece is few lines and many packs, so that the lanes
 //! read whole cache lines.
 
-use super::{LANE_ENTRIES, Lines, Operands, Shape, Slice};
+use super::{LANE_ENTRIES, Lines, Operands, Panel, Shape, Slice};
 use crate::block::BlockSize;
 use crate::ilu::Queue;
 use crate::kernel::declare;
@@ -18,6 +18,7 @@ pub const PACK_BYTES: usize = 16;
 const MOST_PACKS: usize = 4;
 /// The outside entries of a seven-point stencil.
 const FEW_ENTRIES: usize = 3;
+const NO_TURN: u32 = u32::MAX;
 const WARP_LOG: u32 = WARP.ilog2();
 /// Inside entries are loaded so many at a time.
 const STASH_BATCH: usize = 4;
@@ -63,21 +64,27 @@ impl<T: Scalar, const PACKS: usize> Kernel for SubstituteSlices<T, PACKS> {
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, _: S, _: usize, _: &mut Sums) {
         let turns = self.queue.len << self.pieces_log;
-        let (mut ticket, mut coming) = (self.queue.draw(turns), None);
+        // The coming turn, and a quarter of its slice in each lane, to save registers.
+        let (mut ticket, mut coming, mut word) = (self.queue.draw(turns), NO_TURN, 0);
         loop {
-            let current = coming;
-            coming = Queue::redeem(ticket, turns).map(
-                #[inline(always)]
-                |turn| {
-                    ticket = self.queue.draw(turns);
-                    (turn as u32, simt::load_constant(self.slices.at(turn >> self.pieces_log)))
-                },
-            );
-            if let Some((turn, [first_slot, first_line, first_inside, shape])) = current {
-                let slice = Slice { first_slot, first_line, first_inside, shape };
+            let (turn, field) = (coming, |lane| simt::shuffle_bits(word, lane));
+            let slice = Slice {
+                first_slot: field(0),
+                first_line: field(1),
+                first_inside: field(2),
+                shape: field(3),
+            };
+            coming = Queue::redeem(ticket, turns).map_or(NO_TURN, |turn| turn as u32);
+            if coming != NO_TURN {
+                ticket = self.queue.draw(turns);
+                word = simt::offset(self.slices, coming >> self.pieces_log, 1)
+                    .cast::<u32>()
+                    .get(simt::lane() % 4);
+            }
+            if turn != NO_TURN {
                 Piece::new(self, slice, turn & low_bits(self.pieces_log)).run();
             }
-            if coming.is_none() {
+            if coming == NO_TURN {
                 return;
             }
         }
@@ -133,13 +140,13 @@ impl<'a, T: Scalar, const PACKS: usize> Piece<'a, T, PACKS> {
 
     /// The first right-hand side in one of the lane's packs.
     #[inline(always)]
-    fn column(&self, pack: usize) -> usize {
-        (self.first_pack + ((pack as u32) << self.across_log)) as usize * Self::EACH
+    fn column(&self, pack: usize) -> u32 {
+        (self.first_pack + ((pack as u32) << self.across_log)) * Self::EACH as u32
     }
 
     #[inline(always)]
-    fn has_column(&self, column: usize) -> bool {
-        PACKS == 0 || column < self.kernel.operands.count
+    fn has_column(&self, column: u32) -> bool {
+        PACKS == 0 || column < self.kernel.operands.count as u32
     }
 
     /// Where one of the lane's packs of an unknown is published.
@@ -148,7 +155,7 @@ impl<'a, T: Scalar, const PACKS: usize> Piece<'a, T, PACKS> {
         let SubstituteSlices { operands, partial_sums, rows, .. } = *self.kernel;
         let base = if unknown < rows { operands.work } else { partial_sums };
         let pitch = if PACKS == 0 { 1 } else { operands.pitch as u32 };
-        simt::offset(base, unknown, pitch).at(self.column(pack)).cast()
+        simt::offset(simt::offset(base, unknown, pitch), self.column(pack), 1).cast()
     }
 
     /// Calls `visit(pack, place in it)` for each right-hand side that a lane can hold.
@@ -185,23 +192,15 @@ impl<'a, T: Scalar, const PACKS: usize> Piece<'a, T, PACKS> {
         self.stash_insides(line);
 
         let mut given: Held<T> = [[T::ZERO; _]; _];
-        Self::for_each_held(
-            #[inline(always)]
-            |pack, within| {
-                let column = self.column(pack) + within;
-                if is_row && self.has_column(column) {
-                    given[pack][within] = operands.input.at(target as usize, column).get(0);
-                }
-            },
-        );
-        let mut held = self.outside_sums::<P, BATCH>(first_batch);
-        Self::for_each_held(
-            #[inline(always)]
-            |pack, within| {
-                held[pack][within] =
-                    operands.scale.mul_add(given[pack][within], -held[pack][within]);
-            },
-        );
+        if is_row {
+            self.for_each_entry(
+                operands.input,
+                target,
+                #[inline(always)]
+                |pack, within, entry| given[pack][within] = entry.get(0),
+            );
+        }
+        let mut held = self.less_outside::<P, BATCH>(given, first_batch);
         self.join_ways(&mut held);
         self.substitute(&mut held, inverse);
         Self::for_each_held(
@@ -259,24 +258,29 @@ impl<'a, T: Scalar, const PACKS: usize> Piece<'a, T, PACKS> {
         entries
     }
 
-    /// The lane's share of `sum_j a_ij x_j` over the unknowns outside the group.
+    /// The lane's share of `scale b_i - sum_j a_ij x_j` over the unknowns outside the group. `b_i`
+    /// is first used after the polls, so that it arrives meanwhile.
     #[inline(always)]
-    unsafe fn outside_sums<P: Scalar, const BATCH: usize>(
+    unsafe fn less_outside<P: Scalar, const BATCH: usize>(
         &self,
+        mut sums: Held<T>,
         mut batch: [(u32, T); BATCH],
     ) -> Held<T> {
-        let (mut sums, mut done): (Held<T>, u32) = ([[T::ZERO; _]; _], 0);
+        let mut done = 0;
         loop {
             let loaded = self.await_results::<P, BATCH>(&batch);
-            for turn in 0..BATCH {
-                Self::for_each_held(
-                    #[inline(always)]
-                    |pack, within| {
+            let scale = if done == 0 { self.kernel.operands.scale } else { T::ONE };
+            Self::for_each_held(
+                #[inline(always)]
+                |pack, within| {
+                    let mut sum = scale * sums[pack][within];
+                    for turn in 0..BATCH {
                         let x = (&raw const loaded[turn][pack]).cast::<T>().add(within).read();
-                        sums[pack][within] = batch[turn].1.mul_add(x, sums[pack][within]);
-                    },
-                );
-            }
+                        sum = (-batch[turn].1).mul_add(x, sum);
+                    }
+                    sums[pack][within] = sum;
+                },
+            );
             done += BATCH as u32;
             if PACKS == 0 || done >= self.shape.width {
                 return sums;
@@ -376,15 +380,32 @@ impl<'a, T: Scalar, const PACKS: usize> Piece<'a, T, PACKS> {
         }
         let output = self.kernel.operands.output;
         if output.first.is_given() && target < self.kernel.rows {
-            Self::for_each_held(
+            self.for_each_entry(
+                output,
+                target,
                 #[inline(always)]
-                |pack, within| {
-                    let column = self.column(pack) + within;
-                    if self.has_column(column) {
-                        output.at(target as usize, column).set(0, results[pack][within]);
-                    }
-                },
+                |pack, within, entry| entry.set(0, results[pack][within]),
             );
+        }
+    }
+
+    /// [`Piece::for_each_held`] for the right-hand sides that there are, with their entries in a row.
+    #[inline(always)]
+    unsafe fn for_each_entry(
+        &self,
+        panel: Panel<T>,
+        row: u32,
+        mut visit: impl FnMut(usize, usize, Ptr<T>),
+    ) {
+        let mut first = panel.at(row as usize, self.column(0) as usize);
+        let to_next_pack = (panel.column_stride * Self::EACH) << self.across_log;
+        for pack in 0..Self::HELD {
+            for within in 0..Self::EACH {
+                if self.has_column(self.column(pack) + within as u32) {
+                    visit(pack, within, first.at(within * panel.column_stride));
+                }
+            }
+            first = first.at(to_next_pack);
         }
     }
 }

@@ -11,12 +11,14 @@
 mod cpu;
 mod gpu;
 mod load;
+mod transpose;
 
 use bytemuck::{Pod, Zeroable};
 
 pub use cpu::SubstituteRows;
 pub use gpu::{PACK_BYTES, SubstituteSlices};
 pub use load::{LoadTriangle, source};
+pub use transpose::CopyPanel;
 
 use crate::{Ptr, Scalar};
 
@@ -125,7 +127,7 @@ impl<T: Scalar> Panel<T> {
 pub struct Operands<T> {
     /// The right-hand sides. Each entry is read once, before its result is stored.
     pub input: Panel<T>,
-    /// Optional: a second place for the results, which may be `input`.
+    /// Optional, and for a GPU only: a second place for the results, which may be `input`.
     pub output: Panel<T>,
     /// The results, row by row. On a GPU they must start out pending.
     pub work: Ptr<T>,

@@ -59,7 +59,7 @@ fn a_neumann_problem_is_solved_only_if_consistent(target: Target) {
             let failure = unsolved(solver.solve(&raised));
             assert_eq!(failure.report.stop, Some(Stop::Inconsistent), "{method}");
             assert!(failure.report.iterations < Some(1000.0), "{method}");
-            assert_close(failure.best_x::<f64>().unwrap(), &x, 1e-2, &format!("{method}, nearest"));
+            assert_close(failure.best_x::<f64>().unwrap(), &x, 1e-4, &format!("{method}, nearest"));
             assert_eq!(unsolved(solver.solve(&ones)).report.stop, Some(Stop::Inconsistent));
         }
     }
