@@ -111,6 +111,7 @@ fn options_are_checked_before_any_file_is_read() {
         ("--rtol nan", "rtol must be"),
         ("--atol -1", "atol must be"),
         ("--relaxation -0.5", "relaxation must be a positive number"),
+        ("--relaxation 2 --precond none", "a relaxation is for"),
         ("--max-iter -3", "whole number, at least 0"),
         ("--threads -1", "whole number, at least 1"),
         ("--threads 100000", "threads must be from 1 to"),
@@ -142,4 +143,13 @@ fn running_out_of_memory_is_an_error() {
     let folder = Folder::new();
     folder.run("solve gallery:dense:100000000").fails(3, "out of host memory");
     folder.run("bench gallery:poisson2d:300 --nrhs 4000000000").fails(3, "out of host memory");
+}
+
+#[test]
+fn a_solution_that_overflows_leaves_zero_as_the_best() {
+    let folder = Folder::with(&System::from_rows([[1e-200, 0.0], [0.0, 1e-200]], [1e200; 2]));
+    for method in ["triangular", "cg", "bicgstab"] {
+        let run = folder.run(&format!("solve a.mtx b.mtx --method {method} --json"));
+        assert_eq!(run.fails(1, "not converged").json()["relative_residual"], 1.0, "{run:?}");
+    }
 }

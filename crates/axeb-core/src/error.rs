@@ -46,16 +46,28 @@ pub enum Error {
         block_row: usize,
     },
     /// A diagonal block is not positive definite: in the matrix, or in IC(0) at every shift.
-    #[error("IC(0) failed: the matrix is not positive definite, as block row {block_row} shows")]
+    #[error(
+        "IC(0) failed: the matrix is not positive definite, as block row {block_row} shows. \
+         If it is negative definite, use ilu0 or jacobi"
+    )]
     IndefiniteBlock {
+        /// The block row.
+        block_row: usize,
+    },
+    /// A factorisation failed on the single-precision copy of a matrix.
+    #[error(
+        "the preconditioner failed in block row {block_row}, which in single precision is singular, \
+         not definite or too large: try the matrix's own precision"
+    )]
+    SingleFactorFailed {
         /// The block row.
         block_row: usize,
     },
     /// A matrix that must be symmetric, or Hermitian if it is complex, is not.
     #[error(
-        "the matrix is not {}, as {needed_by} needs: the entry in row {row}, column {column} does \
-         not match the one in row {column}, column {row}",
-        if *.is_complex { "Hermitian" } else { "symmetric" }
+        "the matrix is not {}, as {needed_by} needs: the entry in row {row}, column {column} {}",
+        if *.is_complex { "Hermitian" } else { "symmetric" },
+        if row == column { "is not real".to_owned() } else { format!("does not match the one in row {column}, column {row}") }
     )]
     NotHermitian {
         /// The scalar row.
@@ -185,6 +197,7 @@ impl Error {
             }
             Self::VectorNotFinite { row, .. }
             | Self::SingularTriangle { row }
+            | Self::SingleFactorFailed { block_row: row }
             | Self::SolutionOverflow { row, .. }
             | Self::SingularBlock { block_row: row }
             | Self::IndefiniteBlock { block_row: row }

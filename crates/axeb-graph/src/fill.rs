@@ -6,6 +6,10 @@ use std::collections::BinaryHeap;
 use axeb_core::{Cancel, MAX_BLOCKS, Pattern, Result, memory, require};
 
 const ABSENT: u32 = u32::MAX;
+/// Fill may multiply the blocks by this much, or bring them to the second number. Beyond that the
+/// factor is on its way to being dense.
+const MOST_GROWTH: usize = 64;
+const ALWAYS_ALLOWED: usize = 1 << 18;
 
 /// A square pattern with its diagonal, and with the fill of up to `most_level`.
 ///
@@ -13,12 +17,20 @@ const ABSENT: u32 = u32::MAX;
 /// levels plus 1, unless it has less.
 pub fn with_fill(pattern: &Pattern, most_level: u32, cancel: &Cancel) -> Result<Pattern> {
     let rows = pattern.rows();
-    let mut filled = Filled {
-        row_starts: memory::zeros(rows + 1)?,
-        upper_starts: memory::zeros(rows)?,
-        columns: Vec::new(),
-        levels: Vec::new(),
+    let limit = (MOST_GROWTH * (pattern.columns().len() + rows)).clamp(ALWAYS_ALLOWED, MAX_BLOCKS);
+    let check = |blocks: usize| {
+        require!(
+            blocks <= limit,
+            "with fill the factor has over {limit} blocks: use a lower fill level, or the ordering rcm"
+        );
+        Ok::<_, axeb_core::Error>(())
     };
+    if most_level > 0 {
+        check(largest_clique(pattern)?)?;
+    }
+    let (mut row_starts, mut columns) = (memory::zeros(rows + 1)?, Vec::new());
+    // The entries right of each diagonal that can cause fill, as (level, column), in that order.
+    let (mut upper_starts, mut uppers) = (memory::zeros::<usize>(rows + 1)?, Vec::new());
     // The current row: the level of each column, and the columns that are yet to be taken.
     let mut level_of = memory::collect(std::iter::repeat_n(ABSENT, rows))?;
     let mut waiting = BinaryHeap::new();
@@ -32,52 +44,40 @@ pub fn with_fill(pattern: &Pattern, most_level: u32, cancel: &Cancel) -> Result<
         while let Some(Reverse(column)) = waiting.pop() {
             // Only rows before it change an entry, so its level is final.
             let level = std::mem::replace(&mut level_of[column as usize], ABSENT);
-            filled.push(row, column, level)?;
-            if column as usize >= row || level >= most_level {
-                continue;
-            }
-            for (target, upper_level) in filled.upper(column as usize) {
-                let (known, new_level) = (&mut level_of[target as usize], level + upper_level + 1);
-                if new_level <= most_level {
+            check(columns.len() + 1)?;
+            memory::reserve(&mut columns, 1)?;
+            columns.push(column);
+            let pivot = column as usize;
+            if pivot > row && level < most_level {
+                memory::reserve(&mut uppers, 1)?;
+                uppers.push((level, column));
+            } else if pivot < row {
+                let entries = uppers[upper_starts[pivot]..upper_starts[pivot + 1]].iter();
+                for &(upper_level, target) in
+                    entries.take_while(|entry| level + entry.0 < most_level)
+                {
+                    let known = &mut level_of[target as usize];
                     if *known == ABSENT {
                         waiting.push(Reverse(target));
                     }
-                    *known = new_level.min(*known);
+                    *known = (level + upper_level + 1).min(*known);
                 }
             }
         }
+        uppers[upper_starts[row]..].sort_unstable();
+        (row_starts[row + 1], upper_starts[row + 1]) = (columns.len() as u32, uppers.len());
     }
-    Pattern::from_sorted_rows(rows, filled.row_starts, filled.columns)
+    Pattern::from_sorted_rows(rows, row_starts, columns)
 }
 
-/// The rows so far.
-struct Filled {
-    row_starts: Vec<u32>,
-    upper_starts: Vec<u32>,
-    columns: Vec<u32>,
-    levels: Vec<u32>,
-}
-
-impl Filled {
-    fn push(&mut self, row: usize, column: u32, level: u32) -> Result<()> {
-        require!(
-            self.columns.len() < MAX_BLOCKS,
-            "with fill the factor has over {MAX_BLOCKS} blocks: use a lower fill level"
-        );
-        memory::reserve(&mut self.columns, 1)?;
-        memory::reserve(&mut self.levels, 1)?;
-        self.columns.push(column);
-        self.levels.push(level);
-        self.row_starts[row + 1] = self.columns.len() as u32;
-        if column as usize == row {
-            self.upper_starts[row] = self.columns.len() as u32;
-        }
-        Ok(())
+/// The most blocks that one pivot's column and row fill at level 1.
+fn largest_clique(pattern: &Pattern) -> Result<usize> {
+    let mut below: Vec<usize> = memory::zeros(pattern.rows())?;
+    let mut largest = 0;
+    for row in (0..pattern.rows()).rev() {
+        let columns = pattern.row(row).iter().map(|&column| column as usize);
+        columns.clone().filter(|&column| column < row).for_each(|column| below[column] += 1);
+        largest = largest.max(below[row] * columns.filter(|&column| column > row).count());
     }
-
-    /// The columns and levels right of a finished row's diagonal.
-    fn upper(&self, row: usize) -> impl Iterator<Item = (u32, u32)> {
-        let entries = self.upper_starts[row] as usize..self.row_starts[row + 1] as usize;
-        self.columns[entries.clone()].iter().copied().zip(self.levels[entries].iter().copied())
-    }
+    Ok(largest)
 }

@@ -110,6 +110,9 @@ impl<U: Scalar> Surrogate<U> {
         | Error::IndefiniteBlock { block_row } = &mut error
         {
             *block_row = self.order[*block_row] as usize;
+            if !self.row_scales.is_empty() {
+                return Error::SingleFactorFailed { block_row: *block_row };
+            }
         }
         error
     }

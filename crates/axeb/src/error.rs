@@ -3,7 +3,10 @@
 use std::any::Any;
 use std::fmt;
 
-use crate::{Cause, Report, Residual, Scalar, Stop, Tolerance};
+use crate::{Cause, Method, Report, Residual, Scalar, Stop, Tolerance};
+
+/// A relative residual above this is not explained by the precision alone.
+const FAR_FROM_ROUNDING: f64 = 1e-3;
 
 /// A result whose error is [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -78,17 +81,23 @@ impl fmt::Display for Unsolved {
         if let Some(scaled) = self.row_scaled_residual {
             write!(formatter, ", but {scaled:.2e} with each row scaled to a largest entry of 1")?;
         }
-        match stop.and_then(advice) {
+        match advice(&self.report) {
             Some(advice) => write!(formatter, ". {advice}"),
             None => Ok(()),
         }
     }
 }
 
-fn advice(stop: Stop) -> Option<&'static str> {
-    match stop {
+fn advice(report: &Report) -> Option<&'static str> {
+    match report.stop? {
+        Stop::Breakdown | Stop::Divergence if report.method == Method::Triangular => {
+            Some("The solution overflows: the matrix is nearly singular, or badly scaled")
+        }
         Stop::Breakdown | Stop::Divergence => {
-            Some("The matrix may be singular, or need a stronger preconditioner")
+            Some("The matrix may be singular, or need a stronger preconditioner, or x may overflow")
+        }
+        Stop::Stagnation if report.relative_residual? > FAR_FROM_ROUNDING => {
+            Some("The matrix may be singular, or very ill-conditioned")
         }
         Stop::Stalled => Some(
             "The matrix may be singular, or need a longer restart or a stronger preconditioner",
@@ -96,9 +105,9 @@ fn advice(stop: Stop) -> Option<&'static str> {
         Stop::Indefinite => {
             Some("MINRES takes an indefinite matrix; a singular one needs its null space")
         }
-        Stop::IndefinitePreconditioner => {
-            Some("Try ic0 for a positive definite matrix, or else MINRES with jacobi")
-        }
+        Stop::IndefinitePreconditioner => Some(
+            "Use ic0 for a positive definite matrix, or else MINRES with jacobi. A null space that is not exact has this effect too",
+        ),
         _ => None,
     }
 }

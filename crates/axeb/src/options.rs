@@ -127,6 +127,10 @@ impl Options {
 
     /// An error that names an option which would have no effect on `precond`.
     pub(crate) fn check_tuning(&self, precond: Precond) -> Result<(), Cause> {
+        require!(
+            self.relaxation == 1.0 || !matches!(precond, Precond::None | Precond::Custom),
+            "a relaxation is for axeb's own preconditioners, not for {precond}"
+        );
         let takes_fill = matches!(precond, Precond::Ilu0 | Precond::Ic0);
         require!(
             self.fill_level == 0 || takes_fill,

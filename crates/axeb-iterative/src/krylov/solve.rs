@@ -102,7 +102,8 @@ impl<'a, T: Scalar> Solve<'a, T> {
             fruitless = if is_fruitful { 0 } else { fruitless + 1 };
             lowest_norm = lowest_norm.min(current.norm);
         }
-        if !self.accepts(&current) && current.excess > self.best_excess {
+        let is_worse = current.excess > self.best_excess || current.residual.relative.is_nan();
+        if !self.accepts(&current) && is_worse {
             current = self.return_to_best()?;
         }
         Ok(Outcome {
@@ -283,7 +284,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
     }
 
     fn keep_if_best(&mut self, current: &Checked) -> Result<()> {
-        if current.excess <= self.best_excess {
+        if current.excess <= self.best_excess && !current.residual.relative.is_nan() {
             self.best_excess = current.excess;
             self.work.best_x.copy_from(&self.work.x)?;
         }

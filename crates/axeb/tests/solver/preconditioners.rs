@@ -22,7 +22,7 @@ tests! {
         single_precision_survives_any_scale,
         every_update_gives_the_bits_of_a_fresh_start,
     ],
-    REAL => [fill_and_orders_change_the_iterations, single_precision_serves_a_double_solve],
+    REAL => [dense_fill_is_refused, a_failure_in_single_precision_says_so, fill_and_orders_change_the_iterations, single_precision_serves_a_double_solve],
 }
 
 const ORDERINGS: [Ordering; 3] = [Ordering::Natural, Ordering::Multicolor, Ordering::Rcm];
@@ -267,4 +267,22 @@ fn single_precision_serves_a_double_solve(target: Target) {
     let (x, b) = solution_and_rhs(&a);
     let tight = Options { rtol: Some(1e-14), ..single(target.options()) };
     assert_close(&Solver::new(&a, &tight).unwrap().solve(&b).unwrap(), &widen(&x), 1e-11, "tight");
+}
+
+fn dense_fill_is_refused(target: Target) {
+    let a = Graph::arrow(20_000, 0).matrix::<f64>(1, &mut Random::new(1));
+    let with = |ordering| {
+        Preconditioner::new(&a, &Options { fill_level: 1, ordering, ..target.options() })
+    };
+    assert!(with(Ordering::Natural).err().unwrap().to_string().contains("lower fill level"));
+    assert!(with(Ordering::Rcm).is_ok());
+}
+
+fn a_failure_in_single_precision_says_so(target: Target) {
+    let a = from_rows(2, [[1.0, 1.0 - 1e-9], [1.0 - 1e-9, 1.0]]);
+    for precond in [Precond::Ilu0, Precond::Ic0] {
+        assert!(Preconditioner::new(&a, &options(target, precond)).is_ok());
+        let error = Preconditioner::new(&a, &single(options(target, precond))).err().unwrap();
+        assert!(matches!(error, Error::Failed(Cause::SingleFactorFailed { block_row: 0 })));
+    }
 }
