@@ -3,6 +3,7 @@
 //! [`Levels`] says which rows are independent. [`Tiling`] deals them out to workers so that most
 //! dependencies stay within one. [`Slices`] packs each tile's levels into warps for a GPU.
 //! [`ordering`] and [`with_fill`] give other patterns for an incomplete factorisation.
+//! [`triangular`] schedules the solves with any triangle.
 
 mod cutter;
 mod fill;

@@ -2,6 +2,7 @@
 
 use axeb_core::random::Random;
 use axeb_core::{SparseMatrix, Triplet};
+use axeb_graph::triangular::{Reading, Rows, Schedule, Triangle, Work};
 use axeb_graph::{GpuShape, Levels, Slices, Tiling};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -103,4 +104,27 @@ proptest! {
         assert_ascends_along_edges(&a, |row| group_of[row]);
         assert_ascends_along_edges(&a, |row| groups[group_of[row]].level as usize);
     }
+}
+
+/// The slices of a GPU's substitution, and its partial sums.
+fn substitution_of(rows: u32, is_entry: impl Fn(u32, u32) -> bool) -> (usize, usize) {
+    let places = (0..rows).flat_map(|row| (0..=row).map(move |column| (row, column)));
+    let entries: Vec<_> = places
+        .filter(|&(i, j)| i == j || is_entry(i, j))
+        .map(|(i, j)| Triplet::new(i, j, 1f32))
+        .collect();
+    let a = SparseMatrix::from_triplets((rows as usize, rows as usize), 1, &entries).unwrap();
+    let reading =
+        Reading { triangle: Triangle::Lower, unit_diagonal: false, ignore_other_side: false };
+    let schedule = Schedule::for_gpu(&Rows::read(a.pattern(), 1, reading).unwrap(), None).unwrap();
+    let Work::Slices { slices, partial_sums, .. } = schedule.work else { panic!("not for a GPU") };
+    (slices.len(), partial_sums)
+}
+
+#[test]
+fn supernodes_chains_and_long_rows_are_found() {
+    assert_eq!(substitution_of(32, |_, _| true), (1, 0), "a supernode");
+    assert_eq!(substitution_of(64, |i, j| i % 2 == j % 2), (2, 0), "two that are interleaved");
+    assert_eq!(substitution_of(160, |i, j| i == j + 1), (10, 0), "a chain");
+    assert_eq!(substitution_of(1001, |i, _| i == 1000), (32 + 3 + 1, 3), "a long row");
 }

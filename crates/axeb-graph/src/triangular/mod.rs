@@ -1,5 +1,6 @@
 //! Orders the work of a sparse triangular solve. `axeb_kernels::triangular` explains the terms.
 
+mod fill;
 mod groups;
 mod rows;
 mod schedule;

@@ -2,17 +2,15 @@
 
 use axeb_core::{Result, memory, require};
 use axeb_kernels::simt::WARP;
-use axeb_kernels::sliced::PADDING;
 use axeb_kernels::triangular::{Shape, Slice, source};
 use rayon::prelude::*;
 
 use super::Rows;
+use super::fill::Filler;
 use super::groups::Groups;
 use super::rows::for_each_row;
-use super::units::{Batch, Target, Unit};
+use super::units::{Batch, Unit};
 
-/// A thread fills this many slices at a time.
-const BATCH_SLICES: usize = 64;
 /// The pieces of all slices must have 31-bit tickets.
 const MOST_SLICES: usize = 1 << 27;
 
@@ -50,10 +48,10 @@ pub enum Work {
 
 /// The caller's unknown for each row.
 #[derive(Clone, Copy)]
-struct Names<'a>(&'a Rows, Option<&'a [u32]>);
+pub(super) struct Names<'a>(pub &'a Rows, pub Option<&'a [u32]>);
 
 impl Names<'_> {
-    fn of(self, row: u32) -> u32 {
+    pub fn of(self, row: u32) -> u32 {
         let Self(rows, permutation) = self;
         let row = rows.renumber(row as usize);
         permutation.map_or(row as u32, |permutation| permutation[row])
@@ -146,7 +144,7 @@ fn cut_into_slices(units: &[Unit]) -> Result<Vec<&[Unit]>> {
 }
 
 /// The slots, lines and inside entries of a slice.
-fn extents(shape: Shape) -> [usize; 3] {
+pub(super) fn extents(shape: Shape) -> [usize; 3] {
     [shape.lanes * shape.width, shape.lines(), shape.lines() * shape.steps].map(|len| len as usize)
 }
 
@@ -169,104 +167,4 @@ fn place(contents: &[&[Unit]]) -> Result<(Vec<Slice>, [usize; 3])> {
     );
     require!(slices.len() <= MOST_SLICES, "the triangle needs over {MOST_SLICES} slices");
     Ok((slices, ends))
-}
-
-/// The parts of a schedule's arrays that belong to some slices.
-struct Parts<'a> {
-    columns: &'a mut [u32],
-    slots: &'a mut [u32],
-    targets: &'a mut [u32],
-    diagonal: &'a mut [u32],
-    insides: &'a mut [u32],
-}
-
-impl<'a> Parts<'a> {
-    /// Splits off the parts of the first slices.
-    fn take(&mut self, slices: &[Slice]) -> Self {
-        let total = |which: usize| slices.iter().map(|slice| extents(slice.shape())[which]).sum();
-        let take = |array: &mut &'a mut [u32], len: usize| {
-            array.split_off_mut(..len).expect("the arrays were sized for the slices")
-        };
-        let (slots, lines, insides) = (total(0), total(1), total(2));
-        Self {
-            columns: take(&mut self.columns, slots),
-            slots: take(&mut self.slots, slots),
-            targets: take(&mut self.targets, lines),
-            diagonal: take(&mut self.diagonal, lines),
-            insides: take(&mut self.insides, insides),
-        }
-    }
-}
-
-struct Filler<'a> {
-    names: Names<'a>,
-    groups: &'a Groups,
-    batches: &'a [Batch],
-    /// The number of each batch's first partial sum.
-    first_sums: &'a [u32],
-}
-
-impl Filler<'_> {
-    fn fill(&self, schedule: &mut Schedule, slices: &[Slice], contents: &[&[Unit]]) {
-        let Schedule { targets, columns, sources, first_diagonal, .. } = schedule;
-        let (entries, diagonal) = sources.split_at_mut(*first_diagonal);
-        let (slots, insides) = entries.split_at_mut(columns.len());
-        let mut rest = Parts { columns, slots, targets, diagonal, insides };
-        let shares: Vec<Parts> =
-            slices.chunks(BATCH_SLICES).map(|slices| rest.take(slices)).collect();
-        let work = slices.par_chunks(BATCH_SLICES).zip(contents.par_chunks(BATCH_SLICES));
-        work.zip(shares).for_each(|((slices, contents), mut parts)| {
-            for (&slice, units) in slices.iter().zip(contents) {
-                self.fill_slice(parts.take(&[slice]), slice.shape(), units);
-            }
-        });
-    }
-
-    fn fill_slice(&self, parts: Parts, shape: Shape, units: &[Unit]) {
-        let Parts { columns, slots, targets, diagonal, insides } = parts;
-        let Names(rows, _) = self.names;
-        columns.fill(PADDING);
-        targets.fill(PADDING);
-        slots.fill(source::ZERO);
-        insides.fill(source::ZERO);
-        diagonal.fill(source::ONE);
-        for (place, unit) in units.iter().enumerate() {
-            let batch = &self.batches[unit.batch as usize];
-            let sum_name =
-                |sum: u32| rows.count() as u32 + self.first_sums[unit.batch as usize] + sum;
-            let lines = &batch.lines[unit.first_line as usize..][..unit.size.into()];
-            for (index, line) in (place << shape.size_log..).zip(lines) {
-                let entries =
-                    &batch.entries[line.entries.start as usize..line.entries.end as usize];
-                for (turn, entry) in entries.iter().enumerate() {
-                    let lane = (index << shape.ways_log) + turn % (1 << shape.ways_log);
-                    let slot = (turn >> shape.ways_log) * shape.lanes as usize + lane;
-                    let is_sum = entry.source == source::MINUS_ONE;
-                    columns[slot] =
-                        if is_sum { sum_name(entry.column) } else { self.names.of(entry.column) };
-                    slots[slot] = entry.source;
-                }
-                targets[index] = match line.target {
-                    Target::PartialSum(sum) => sum_name(sum),
-                    Target::Row(row) => {
-                        diagonal[index] = rows.diagonal[row as usize];
-                        for (rank, source) in self.inside_entries(row as usize) {
-                            insides[rank * shape.lines() as usize + index] = source;
-                        }
-                        self.names.of(row)
-                    }
-                };
-            }
-        }
-    }
-
-    /// The rank and the source of each entry that a row has within its group.
-    fn inside_entries(&self, row: usize) -> impl Iterator<Item = (usize, u32)> {
-        let (Names(rows, _), Groups { members, ranks, .. }) = (self.names, self.groups);
-        let group = members[row].group;
-        let first = self.groups.rows(group as usize)[0];
-        let near = rows.row(row).iter().rev().take_while(move |entry| entry.column >= first);
-        near.filter(move |entry| members[entry.column as usize].group == group)
-            .map(|entry| (ranks[entry.column as usize].into(), entry.source))
-    }
 }

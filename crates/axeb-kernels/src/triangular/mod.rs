@@ -11,6 +11,7 @@
 mod cpu;
 mod gpu;
 mod load;
+mod piece;
 mod transpose;
 
 use bytemuck::{Pod, Zeroable};
