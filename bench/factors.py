@@ -19,7 +19,9 @@ GRIDS = {"poisson2d_500": (500, 500), "poisson3d_32": (32, 32, 32)}
 
 def write_factor(folder: Path, name: str) -> None:
     """L of the grid's Laplacian, in SuperLU's minimum-degree order."""
-    laplacian = LaplacianNd(GRIDS[name], boundary_conditions="dirichlet", dtype=np.float64)
+    laplacian = LaplacianNd(
+        GRIDS[name], boundary_conditions="dirichlet", dtype=np.float64
+    )
     lu = splu(
         sparse.csc_array(-laplacian.tosparse()),
         permc_spec="MMD_AT_PLUS_A",
@@ -33,14 +35,19 @@ def write_factor(folder: Path, name: str) -> None:
 
 def median_ms(triangle: sparse.csr_array, count: int, *, lower: bool) -> float:
     b = np.random.default_rng(0).random((triangle.shape[0], count))
-    times = timeit.repeat(lambda: spsolve_triangular(triangle, b, lower=lower), repeat=3, number=1)
+    times = timeit.repeat(
+        lambda: spsolve_triangular(triangle, b, lower=lower), repeat=3, number=1
+    )
     return 1e3 * statistics.median(times)
 
 
 def time_scipy(path: str) -> None:
     lower = sparse.tril(sparse.load_npz(path), format="csr")
     for triangle, is_lower in [(lower, True), (lower.T, False)]:
-        times = [f"{count}: {median_ms(triangle, count, lower=is_lower):.1f}" for count in (1, 8)]
+        times = [
+            f"{count}: {median_ms(triangle, count, lower=is_lower):.1f}"
+            for count in (1, 8)
+        ]
         print(path, "plain" if is_lower else "transposed", *times, "ms")
 
 
