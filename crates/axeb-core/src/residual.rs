@@ -77,7 +77,8 @@ fn norm_of(magnitudes: impl Iterator<Item = f64> + Clone) -> f64 {
     magnitudes.fold(0.0, |sum, size| sum + (size * scale).powi(2)).sqrt() / scale
 }
 
-fn max_norm<T: Scalar>(vector: &[T]) -> f64 {
+/// The largest magnitude in a vector.
+pub fn max_norm<T: Scalar>(vector: &[T]) -> f64 {
     vector.iter().map(|value| value.abs()).fold(0.0, larger)
 }
 

@@ -115,6 +115,13 @@ impl<T: Scalar> SparseMatrix<T> {
         &self.pattern
     }
 
+    /// The pattern, or an error if the matrix is not square.
+    pub fn square_pattern(&self) -> Result<&Arc<Pattern>> {
+        let (rows, columns) = (self.rows(), self.columns());
+        require!(rows == columns, "the matrix is {rows} x {columns}, not square");
+        Ok(&self.pattern)
+    }
+
     /// Every stored value: the blocks in the pattern's order, each row by row.
     pub fn values(&self) -> &[T] {
         &self.values

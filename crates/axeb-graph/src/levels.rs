@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory, require};
+use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory};
 use rayon::prelude::*;
 
 /// Levels of the symmetrised pattern: a row is deeper than all its earlier neighbours.
@@ -42,15 +42,10 @@ fn later(columns: &[u32], row: usize) -> impl Iterator<Item = usize> {
     columns.iter().map(|&column| column as usize).filter(move |&column| column > row)
 }
 
-fn square_pattern<T: Scalar>(a: &SparseMatrix<T>) -> Result<&Arc<Pattern>> {
-    require!(a.rows() == a.columns(), "the matrix is {} x {}, not square", a.rows(), a.columns());
-    Ok(a.pattern())
-}
-
 impl Levels {
     /// The levels of a matrix, which must be square.
     pub fn of<T: Scalar>(a: &SparseMatrix<T>) -> Result<Self> {
-        Self::of_pattern(square_pattern(a)?)
+        Self::of_pattern(a.square_pattern()?)
     }
 
     /// The levels of a pattern, which must be square.
@@ -71,7 +66,7 @@ impl Levels {
     /// For a square matrix that is never swept: "levels" of consecutive rows, which may depend on
     /// each other. A layout then keeps the rows in their order, or nearly so.
     pub fn in_windows<T: Scalar>(a: &SparseMatrix<T>) -> Result<Self> {
-        let pattern = square_pattern(a)?;
+        let pattern = a.square_pattern()?;
         let mut levels = Self::all_zero(pattern)?;
         levels.count = pattern.rows().div_ceil(WINDOW_ROWS);
         let rows = levels.depths.par_iter_mut().zip(&mut levels.lower_counts).enumerate();

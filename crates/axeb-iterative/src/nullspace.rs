@@ -1,9 +1,9 @@
 //! A known null space, and the projection that keeps vectors out of it.
 
-use axeb_core::{C64, DenseMatrix, Error, Result, Scalar, memory, norm, require};
+use axeb_core::{C64, DenseMatrix, Error, Result, Scalar, max_norm, memory, norm, require};
 use axeb_device::{Buffer, Halt};
 use axeb_kernels::Ptr;
-use axeb_kernels::scalar::{larger, normalizer};
+use axeb_kernels::scalar::normalizer;
 
 use crate::basis::{Basis, Pass};
 use crate::matrix::Matrix;
@@ -41,7 +41,7 @@ impl<T: Scalar> Nullspace<T> {
 
 /// Modified Gram-Schmidt, twice. None if `column` lies in the span of `basis`.
 fn orthonormal_to<T: Scalar>(basis: &[Vec<T::Wide>], column: &[T]) -> Result<Option<Vec<T::Wide>>> {
-    let scale = normalizer(largest(column));
+    let scale = normalizer(max_norm(column));
     let mut vector = memory::collect(column.iter().map(|v| v.cast::<T::Wide>().scaled(scale)))?;
     let whole = norm(&vector);
     for earlier in basis.iter().chain(basis) {
@@ -52,10 +52,6 @@ fn orthonormal_to<T: Scalar>(basis: &[Vec<T::Wide>], column: &[T]) -> Result<Opt
     let left = norm(&vector);
     vector.iter_mut().for_each(|value| *value = value.scaled(1.0 / left));
     Ok((left > DEPENDENT * T::EPSILON * whole).then_some(vector))
-}
-
-fn largest<T: Scalar>(vector: &[T]) -> f64 {
-    vector.iter().map(|value| value.abs()).fold(0.0, larger)
 }
 
 /// The norms of a vector's two parts.
@@ -94,7 +90,7 @@ impl<T: Scalar> Projector<T> {
         }
         Ok(Self {
             basis,
-            extents: vectors.iter().map(|vector| largest(vector)).collect(),
+            extents: vectors.iter().map(|vector| max_norm(vector)).collect(),
             defect: 0.0,
             count: device.upload(&[vectors.len() as u32])?,
             coefficients: device.zeros(vectors.len())?,

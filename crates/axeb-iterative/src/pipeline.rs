@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use axeb_graph::{Group, Levels};
+use axeb_core::Result;
+use axeb_graph::{Group, Levels, Tiling};
 use axeb_kernels::{Kernel, Sums};
 
 /// The number of tiles follows from the matrix alone, so results do not depend on the threads.
@@ -35,7 +36,14 @@ pub(crate) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn tiles_for(levels: &Levels, block_size: usize) -> usize {
+    /// The rows in the order of a sweep, and the groups of them that threads take in turn.
+    pub fn order(levels: &Levels, block_size: usize) -> Result<(Vec<u32>, Vec<Group>)> {
+        let tiling = Tiling::in_bands(levels, Self::tiles_for(levels, block_size))?;
+        let groups = tiling.groups()?;
+        Ok((tiling.order()?, groups))
+    }
+
+    fn tiles_for(levels: &Levels, block_size: usize) -> usize {
         let by_size = levels.rows() * block_size / MIN_TILE_ROWS;
         let by_width = levels.mean_width() * block_size / MIN_TILE_WIDTH;
         by_size.min(by_width).min(levels.mean_width()).clamp(1, MAX_TILES)

@@ -2,7 +2,7 @@
 
 use axeb_core::{MAX_ROWS, Result, Scalar, require};
 use axeb_device::{Device, GpuInfo};
-use axeb_graph::{GpuShape, Group, Levels, Slices, Tiling};
+use axeb_graph::{GpuShape, Group, Levels, Slices};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::{Factor, polled_entries, slice_rows};
 use axeb_kernels::simt::{SIGNALS_CAPABILITY, WARP};
@@ -77,9 +77,8 @@ impl<'a, T: Scalar> Plan<'a, T> {
             let (slices, groups, longest_row) = match shape {
                 Some(shape) => (Slices::for_gpu(levels, shape)?, Vec::new(), longest_row(levels)),
                 None => {
-                    let tiling = Tiling::in_bands(levels, Pipeline::tiles_for(levels, block_size))?;
-                    let groups = tiling.groups()?;
-                    (Slices::for_cpu(levels, tiling.order()?)?, groups, 0)
+                    let (order, groups) = Pipeline::order(levels, block_size)?;
+                    (Slices::for_cpu(levels, order)?, groups, 0)
                 }
             };
             Ok(Self {

@@ -68,7 +68,7 @@ impl<'a, T: Scalar> Structure<'a, T> {
         let surrogate = self.surrogate.as_ref();
         let surrogate = surrogate.map(|pattern| SurrogatePlan::new(device, pattern, &matrix));
         let triangle =
-            |form| TriangularPlan::of_square(device, self.levels.pattern(), self.block_size, form);
+            |form| TriangularPlan::new(device, self.levels.pattern(), self.block_size, form);
         let triangle = self.triangle.as_ref().map(triangle).transpose()?;
         Ok(SystemPlan { recipe: self.recipe, surrogate: surrogate.transpose()?, triangle, matrix })
     }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory, require};
+use axeb_core::{Pattern, Result, memory, require};
 use axeb_device::Device;
 use axeb_graph::triangular::{Reading, Rows, Schedule, Triangle};
-use axeb_graph::{Group, Levels, Tiling};
+use axeb_graph::{Group, Levels};
 
 use super::{Operation, TriangularForm};
 use crate::pipeline::Pipeline;
@@ -29,18 +29,8 @@ pub(super) struct Step {
 }
 
 impl TriangularPlan {
-    /// Orders the work on the pattern of a square matrix.
-    pub fn new<T: Scalar>(
-        device: &Device,
-        a: &SparseMatrix<T>,
-        form: &TriangularForm,
-    ) -> Result<Self> {
-        let (rows, columns) = (a.rows(), a.columns());
-        require!(rows == columns, "the matrix is {rows} x {columns}, not square");
-        Self::of_square(device, a.pattern(), a.block_size(), form)
-    }
-
-    pub(crate) fn of_square(
+    /// Orders the work on a pattern, which must be square.
+    pub fn new(
         device: &Device,
         pattern: &Arc<Pattern>,
         block_size: usize,
@@ -60,11 +50,9 @@ impl TriangularPlan {
 
         device.install(rows, || {
             let stored = Rows::read(pattern, block_size, reading)?;
-            let on_cpu = device
-                .gpu_info()
-                .is_none()
-                .then(|| order_for_cpu(pattern, block_size))
-                .transpose()?;
+            // The order of ILU(0)'s sweeps serves a triangle and its transpose.
+            let order_for_cpu = || Pipeline::order(&Levels::of_pattern(pattern)?, block_size);
+            let on_cpu = device.gpu_info().is_none().then(order_for_cpu).transpose()?;
             let step = |&is_transposed: &bool| {
                 let transposed = is_transposed.then(|| stored.transposed()).transpose()?;
                 let own = transposed.as_ref().unwrap_or(&stored);
@@ -83,14 +71,6 @@ impl TriangularPlan {
             Ok(Self { pattern: Arc::clone(pattern), block_size, steps })
         })
     }
-}
-
-/// The tiles of ILU(0)'s sweeps, whose order serves a triangle and its transpose.
-fn order_for_cpu(pattern: &Arc<Pattern>, block_size: usize) -> Result<(Vec<u32>, Vec<Group>)> {
-    let levels = Levels::of_pattern(pattern)?;
-    let tiling = Tiling::in_bands(&levels, Pipeline::tiles_for(&levels, block_size))?;
-    let groups = tiling.groups()?;
-    Ok((tiling.order()?, groups))
 }
 
 fn check_permutation(permutation: &[u32], rows: usize) -> Result<()> {
