@@ -29,7 +29,7 @@ pub struct Buffer<T> {
 impl Device {
     /// `len` zeros.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self, len, false)?;
+        let mut buffer = self.unwritten(len)?;
         if self.queue().is_some() {
             buffer.clear()?;
         }
@@ -38,8 +38,20 @@ impl Device {
 
     /// A copy of host data.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self, data.len(), false)?;
+        let mut buffer = self.unwritten(data.len())?;
         buffer.write(data)?;
+        Ok(buffer)
+    }
+
+    /// Memory that holds anything at first, for work that writes before it reads.
+    pub fn unwritten<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(self, len, false)
+    }
+
+    /// A copy of a buffer on any device.
+    pub fn duplicate<T: Pod>(&self, source: &Buffer<T>) -> Result<Buffer<T>> {
+        let mut buffer = self.unwritten(source.len)?;
+        buffer.copy_from(source)?;
         Ok(buffer)
     }
 

@@ -78,6 +78,11 @@ impl Device {
         }
     }
 
+    /// Whether this is a GPU on which new work can have so many bytes, within `budget` too.
+    pub fn has_room(&self, bytes: usize, budget: Budget) -> Result<bool> {
+        self.queue().map_or(Ok(false), |queue| Ok(bytes <= self.room(queue, budget)?.0))
+    }
+
     /// What new work can have by the budgets and the driver's figure, and which of them decides.
     fn room(&self, queue: &Queue, budget: Budget) -> Result<(usize, Bound)> {
         let on_card = queue.card.pool.reported_bytes()? + self.memory_use().scratch_bytes;

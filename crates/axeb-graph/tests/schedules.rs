@@ -2,7 +2,7 @@
 
 use axeb_core::random::Random;
 use axeb_core::{SparseMatrix, Triplet};
-use axeb_graph::triangular::{Reading, Rows, Schedule, Triangle, Work};
+use axeb_graph::triangular::{Outline, Reading, Rows, Schedule, Triangle, Work};
 use axeb_graph::{GpuShape, Levels, Slices, Tiling};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -117,7 +117,9 @@ fn substitution_of(rows: u32, is_entry: impl Fn(u32, u32) -> bool) -> (usize, us
     let reading =
         Reading { triangle: Triangle::Lower, unit_diagonal: false, ignore_other_side: false };
     let schedule = Schedule::for_gpu(&Rows::read(a.pattern(), 1, reading).unwrap(), None).unwrap();
-    let Work::Slices { slices, partial_sums, .. } = schedule.work else { panic!("not for a GPU") };
+    let Work::Slices(slices, Outline { partial_sums, .. }) = schedule.work else {
+        panic!("not for a GPU")
+    };
     (slices.len(), partial_sums)
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axeb_core::{Cancel, Pattern, Result, Scalar, SparseMatrix, memory};
-use axeb_device::Device;
+use axeb_device::{Budget, Device};
 use axeb_graph::{Levels, ordering, with_fill};
 
 use crate::surrogate::SurrogatePlan;
@@ -62,13 +62,14 @@ impl<'a, T: Scalar> Structure<'a, T> {
     }
 
     /// Orders the rows for a device.
-    pub fn plan(&self, device: &Device) -> Result<SystemPlan<'_, T>> {
+    pub fn plan(&self, device: &Device, budget: Budget) -> Result<SystemPlan<'_, T>> {
         let plan = if self.has_sweeps { Plan::new } else { Plan::without_sweeps };
         let matrix = plan(device, &self.levels, self.block_size)?;
         let surrogate = self.surrogate.as_ref();
         let surrogate = surrogate.map(|pattern| SurrogatePlan::new(device, pattern, &matrix));
-        let triangle =
-            |form| TriangularPlan::new(device, self.levels.pattern(), self.block_size, form);
+        let triangle = |form| {
+            TriangularPlan::new(device, budget, self.levels.pattern(), self.block_size, form)
+        };
         let triangle = self.triangle.as_ref().map(triangle).transpose()?;
         Ok(SystemPlan { recipe: self.recipe, surrogate: surrogate.transpose()?, triangle, matrix })
     }

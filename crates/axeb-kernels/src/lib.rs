@@ -29,6 +29,7 @@ mod kernel;
 pub mod krylov;
 mod ptr;
 pub mod scalar;
+pub mod scan;
 pub mod simt;
 pub mod sliced;
 mod sums;

@@ -36,7 +36,7 @@ pub(crate) fn analyze<T: Scalar, R>(
     let options = if stays_on_cpu { &on_cpu } else { options };
     let Placed { work, device, why, start_ms } = place(options, forecast, |device| {
         let began = Instant::now() - structure_time;
-        let plan = structure.plan(device)?;
+        let plan = structure.plan(device, options.gpu_memory)?;
         let set_up = device.set_up("setting up the solver", options.gpu_memory, |device| {
             options.cancel.check()?;
             complete(System::analyze(device, &plan)?)

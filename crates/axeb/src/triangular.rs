@@ -53,7 +53,13 @@ impl<T: Scalar> TriangularSolver<T> {
         options.validate()?;
         let forecast = || Ok(Forecast::of_substitution(a, &Levels::of(a)?, options));
         let Placed { work: (triangular, _), why, .. } = place(options, forecast, |device| {
-            let plan = TriangularPlan::new(device, a.square_pattern()?, a.block_size(), form)?;
+            let plan = TriangularPlan::new(
+                device,
+                options.gpu_memory,
+                a.square_pattern()?,
+                a.block_size(),
+                form,
+            )?;
             device.set_up("setting up the triangular solver", options.gpu_memory, |device| {
                 options.cancel.check()?;
                 Triangular::analyze(device, &plan)

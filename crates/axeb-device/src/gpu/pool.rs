@@ -16,8 +16,9 @@ use crate::lock;
 /// The driver maps memory in pages of this size. Allocations of up to half a page share pages.
 const PAGE_BYTES: usize = 2 << 20;
 const SMALL_GRAIN_BYTES: usize = 512;
-/// The pool holds no more than this beyond the most that has been in use at once.
-const SLACK_BYTES: usize = 64 << 20;
+/// Beyond the most that has been in use at once, the pool holds as much again, within these
+/// bounds. So a set-up with working memory of its own can be repeated without the driver.
+const SLACK_BYTES: [usize; 2] = [64 << 20, 1 << 30];
 const OPERATION: &str = "allocating a buffer";
 
 /// What an allocation takes of the card.
@@ -124,7 +125,8 @@ impl Pool {
         let reused = state.reuse(stream, bytes);
         state.used_bytes += needed;
         let below_peak = state.peak_bytes.saturating_sub(state.used_bytes);
-        let most_idle = spare.clamp(below_peak, below_peak + SLACK_BYTES);
+        let slack = state.peak_bytes.clamp(SLACK_BYTES[0], SLACK_BYTES[1]);
+        let most_idle = spare.clamp(below_peak, below_peak + slack);
         let evicted = [
             state.evict(most_idle, |block| block.is_free_for(stream)),
             state.evict(available - needed, |_| true),

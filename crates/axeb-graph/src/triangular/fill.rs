@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Schedule;
 use super::groups::Groups;
-use super::schedule::{Names, extents};
+use super::schedule::Names;
 use super::units::{Batch, Target, Unit};
 
 /// A thread fills this many slices at a time.
@@ -24,7 +24,7 @@ struct Parts<'a> {
 impl<'a> Parts<'a> {
     /// Splits off the parts of the first slices.
     fn take(&mut self, slices: &[Slice]) -> Self {
-        let total = |which: usize| slices.iter().map(|slice| extents(slice.shape())[which]).sum();
+        let total = |which: usize| slices.iter().map(|slice| slice.shape().extents()[which]).sum();
         let take = |array: &mut &'a mut [u32], len: usize| {
             array.split_off_mut(..len).expect("the arrays were sized for the slices")
         };
@@ -80,8 +80,7 @@ impl Filler<'_> {
                 let entries =
                     &batch.entries[line.entries.start as usize..line.entries.end as usize];
                 for (turn, entry) in entries.iter().enumerate() {
-                    let lane = (index << shape.ways_log) + turn % (1 << shape.ways_log);
-                    let slot = (turn >> shape.ways_log) * shape.lanes as usize + lane;
+                    let slot = shape.slot(index, turn);
                     let is_sum = entry.source == source::MINUS_ONE;
                     columns[slot] =
                         if is_sum { sum_name(entry.column) } else { self.names.of(entry.column) };

@@ -1,17 +1,23 @@
 //! Finds supernodes and chains: rows that one warp can solve without waiting in between.
 //!
-//! A row joins the group of its nearest dependency if all else that it needs is ready when that
-//! group starts. So grouping never adds a level, and needs no postorder.
+//! Where rows are short and levels wide, the groups are those that a GPU's own analysis finds:
+//! consecutive rows of a chain. Otherwise a row joins the group of its nearest dependency if all
+//! else that it needs is ready when that group starts, which never adds a level and needs no postorder.
 
 use axeb_core::{Result, memory};
 use axeb_kernels::simt::WARP;
 
+use axeb_kernels::triangular::analysis::{GROUP_ROWS, SHORT_ROW, continues_chain};
+
 use super::Rows;
 
-/// Up to this size a group's dense triangle costs little, however empty it is.
-const CHEAP_SIZE: u8 = 4;
-/// The same where levels are too narrow to fill a warp, so that only their number counts.
+/// Takes the place of [`GROUP_ROWS`] where levels are narrow, so that only their number counts.
 const CHAIN_SIZE: u8 = 16;
+
+/// Whether the levels have rows enough to fill a warp.
+pub fn is_wide(rows: usize, levels: usize) -> bool {
+    levels * WARP <= rows
+}
 
 /// A row's part in a group.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -32,12 +38,46 @@ pub(super) struct Groups {
 
 impl Groups {
     pub fn of(rows: &Rows) -> Result<Self> {
-        let (groups, levels) = Self::gather(rows, CHEAP_SIZE)?;
-        if levels * WARP <= rows.count() {
+        if (0..rows.count()).all(|row| rows.row(row).len() <= SHORT_ROW) {
+            let (groups, levels) = Self::of_chains(rows)?;
+            if is_wide(rows.count(), levels) {
+                return Ok(groups);
+            }
+        }
+        let (groups, levels) = Self::gather(rows, GROUP_ROWS as u8)?;
+        if is_wide(rows.count(), levels) {
             Ok(groups)
         } else {
             Ok(Self::gather(rows, CHAIN_SIZE)?.0)
         }
+    }
+
+    /// Also gives the number of levels.
+    fn of_chains(rows: &Rows) -> Result<(Self, usize)> {
+        let count = rows.count();
+        let (mut members, mut ranks) = (memory::zeros::<Member>(count)?, memory::zeros(count)?);
+        let (mut starts, mut first, mut levels) = (vec![0], 0, 0);
+        memory::reserve(&mut starts, count)?;
+        let len = |row: usize| if row < count { rows.row(row).len() } else { 0 };
+        let continues = |row: usize| {
+            rows.row(row).last().is_some_and(|entry| entry.column as usize + 1 == row)
+                && continues_chain([row - 1, row, row + 1].map(len))
+        };
+        while first < count {
+            let limit = count.min(first + GROUP_ROWS);
+            let end = (first + 1..limit).find(|&row| !continues(row)).unwrap_or(limit);
+            let columns =
+                (first..end).flat_map(|row| rows.row(row)).map(|entry| entry.column as usize);
+            let after =
+                columns.filter(|&column| column < first).map(|column| members[column].level + 1);
+            let member = Member { group: starts.len() as u32 - 1, level: after.max().unwrap_or(0) };
+            for row in first..end {
+                (members[row], ranks[row]) = (member, (row - first) as u8);
+            }
+            starts.push(end as u32);
+            (first, levels) = (end, levels.max(member.level as usize + 1));
+        }
+        Ok((Self { members, ranks, rows: memory::collect(0..count as u32)?, starts }, levels))
     }
 
     /// Beyond `sparse_size`, a row joins only if it depends on most of the group. Also gives the

@@ -6,5 +6,7 @@ mod rows;
 mod schedule;
 mod units;
 
-pub use rows::{Reading, Rows, Triangle};
-pub use schedule::{Schedule, Work};
+pub use axeb_kernels::triangular::{Reading, Triangle};
+pub use groups::is_wide;
+pub use rows::Rows;
+pub use schedule::{Outline, Schedule, Work};

@@ -2,42 +2,14 @@
 
 use std::ops::Range;
 
-use axeb_core::{Error, Pattern, Result, memory, require};
-use axeb_kernels::triangular::source;
+use axeb_core::{Error, Pattern, Result, memory};
+use axeb_kernels::triangular::{Entry, Reading, StoredRow, Triangle, source};
 use rayon::prelude::*;
 
 /// Rows are shared among threads in pieces of this many.
 const CHUNK_ROWS: usize = 1 << 10;
 /// Fewer entries are not worth another thread.
 pub(super) const SHARE_ENTRIES: usize = 1 << 16;
-
-/// A side of the diagonal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Triangle {
-    /// On and below it.
-    Lower,
-    /// On and above it.
-    Upper,
-}
-
-/// Which stored entries make a triangular matrix.
-#[derive(Clone, Copy, Debug)]
-pub struct Reading {
-    /// The side that counts.
-    pub triangle: Triangle,
-    /// Whether the diagonal is taken as ones, whatever is stored there.
-    pub unit_diagonal: bool,
-    /// Whether the other side may hold anything. Otherwise it may hold only zeros.
-    pub ignore_other_side: bool,
-}
-
-/// An entry off the diagonal.
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(super) struct Entry {
-    pub column: u32,
-    /// Its place among the caller's values, or a [`source`].
-    pub source: u32,
-}
 
 /// The rows in the order of substitution. Each refers to earlier ones, in ascending order.
 pub struct Rows {
@@ -51,70 +23,26 @@ pub struct Rows {
     pub(super) is_reversed: bool,
 }
 
-/// A scalar row of the caller's, whose stored entries are counted from its left end.
-#[derive(Clone, Copy)]
-struct StoredRow<'a> {
-    blocks: &'a [u32],
-    first_block: usize,
-    block_size: usize,
-    row: usize,
-}
-
-impl<'a> StoredRow<'a> {
-    fn new(pattern: &'a Pattern, block_size: usize, row: usize) -> Self {
-        let block_row = if block_size == 1 { row } else { row / block_size };
-        let first_block = pattern.entries(block_row).start;
-        Self { blocks: pattern.row(block_row), first_block, block_size, row }
-    }
-
-    fn entry(&self, index: usize) -> Entry {
-        let (column, source) = match self.block_size {
-            1 => (self.blocks[index] as usize, self.first_block + index),
-            size => {
-                let (block, within) = (index / size, index % size);
-                let first = ((self.first_block + block) * size + self.row % size) * size;
-                (self.blocks[block] as usize * size + within, first + within)
-            }
-        };
-        Entry { column: column as u32, source: source as u32 }
-    }
-
-    /// The entries in a triangle, on the diagonal, and on the other side.
-    fn split(&self, triangle: Triangle) -> [Range<usize>; 3] {
-        let size = self.block_size;
-        let before = self.blocks.partition_point(|&block| (block as usize + 1) * size <= self.row);
-        let diagonal = match self.blocks.get(before).map(|&block| block as usize * size) {
-            Some(first) if first <= self.row => {
-                let index = before * size + (self.row - first);
-                index..index + 1
-            }
-            _ => before * size..before * size,
-        };
-        let (left, right) = (0..diagonal.start, diagonal.end..self.blocks.len() * size);
-        if triangle == Triangle::Lower { [left, diagonal, right] } else { [right, diagonal, left] }
-    }
+fn stored_row(pattern: &Pattern, block_size: usize, row: usize) -> StoredRow<'_> {
+    let block_row = if block_size == 1 { row } else { row / block_size };
+    let first_block = pattern.entries(block_row).start;
+    StoredRow { blocks: pattern.row(block_row), first_block, block_size, row }
 }
 
 impl Rows {
-    /// Reads a square pattern. A diagonal entry that is needed and missing is an error.
+    /// Reads a square pattern whose values have places below [`source::END`]. A diagonal entry that is needed and missing is an error.
     pub fn read(pattern: &Pattern, block_size: usize, reading: Reading) -> Result<Self> {
-        let stored = pattern.columns().len().saturating_mul(block_size.pow(2));
-        let most = source::END as usize;
-        require!(stored <= most, "a triangular solve takes {most} stored values, not {stored}");
         let (count, is_reversed) =
             (pattern.rows() * block_size, reading.triangle == Triangle::Upper);
         let renumber = |row: usize| if is_reversed { count - 1 - row } else { row };
-        let stored_row = |row| StoredRow::new(pattern, block_size, renumber(row));
+        let stored_row = |row| stored_row(pattern, block_size, renumber(row));
 
         let (mut starts, mut diagonal) = (memory::zeros(count + 1)?, memory::zeros(count)?);
         let rows = starts.par_iter_mut().zip(&mut diagonal).enumerate().with_min_len(CHUNK_ROWS);
         let measure = |(row, (length, diagonal)): (usize, (&mut u32, &mut u32))| {
-            let row = stored_row(row);
-            let [inside, mut on, outside] = row.split(reading.triangle);
-            let stored = on.next().map_or(source::ZERO, |index| row.entry(index).source);
-            *diagonal = if reading.unit_diagonal { source::ONE } else { stored };
-            *length = inside.len() as u32;
-            if reading.ignore_other_side { 0 } else { outside.len() }
+            let parts = stored_row(row).parts(reading);
+            (*length, *diagonal) = (parts.inside.len() as u32, parts.diagonal);
+            parts.strays.len()
         };
         let stray_count: usize = rows.map(measure).sum();
         let missing = diagonal.par_iter().positions(|&place| place == source::ZERO);
@@ -125,8 +53,7 @@ impl Rows {
         let mut entries = memory::zeros(crate::counts_to_starts(&mut starts))?;
         for_each_row(&starts, &mut entries, |row, entries| {
             let row = stored_row(row);
-            let [inside, ..] = row.split(reading.triangle);
-            for (entry, index) in entries.iter_mut().zip(inside) {
+            for (entry, index) in entries.iter_mut().zip(row.parts(reading).inside) {
                 let stored = row.entry(index);
                 *entry = Entry { column: renumber(stored.column as usize) as u32, ..stored };
             }
@@ -137,8 +64,7 @@ impl Rows {
         let mut strays = Vec::new();
         memory::reserve(&mut strays, stray_count)?;
         for row in (0..count).take_while(|_| stray_count > 0).map(stored_row) {
-            let [.., outside] = row.split(reading.triangle);
-            strays.extend(outside.map(|index| row.entry(index).source));
+            strays.extend(row.parts(reading).strays.map(|index| row.entry(index).source));
         }
         Ok(Self { starts, entries, diagonal, strays, is_reversed })
     }

@@ -33,17 +33,19 @@ pub struct Schedule {
 pub enum Work {
     /// For the CPU: each line's first slot, and the end of the last.
     Rows(Vec<u32>),
-    /// For a GPU.
-    Slices {
-        /// In the order of the work.
-        slices: Vec<Slice>,
+    /// For a GPU: the slices, in the order of the work.
+    Slices(Vec<Slice>, Outline),
+}
 
-        /// The unknowns beyond the rows.
-        partial_sums: usize,
-
-        /// The most slices in any level.
-        widest_level: usize,
-    },
+/// What a launch needs to know of the slices.
+#[derive(Clone, Copy, Default)]
+pub struct Outline {
+    /// The unknowns beyond the rows.
+    pub partial_sums: usize,
+    /// The most slices in any level.
+    pub widest_level: usize,
+    /// The most steps of any slice.
+    pub most_steps: u32,
 }
 
 /// The caller's unknown for each row.
@@ -119,7 +121,19 @@ impl Schedule {
             first_sums: &first_sums,
         };
         filler.fill(&mut schedule, &slices, &contents);
-        Ok(Self { work: Work::Slices { slices, partial_sums, widest_level }, ..schedule })
+        let most_steps = slices.iter().map(|slice| slice.shape().steps).max().unwrap_or(0);
+        let outline = Outline { partial_sums, widest_level, most_steps };
+        Ok(Self { work: Work::Slices(slices, outline), ..schedule })
+    }
+
+    /// An error unless so many slices, with these [`Shape::extents`] in all, can be indexed.
+    pub fn check_size(slices: usize, extents: [usize; 3]) -> Result<()> {
+        require!(
+            extents.iter().all(|&end| end < source::END as usize),
+            "with padding, the triangle needs over 2^32 slots"
+        );
+        require!(slices <= MOST_SLICES, "the triangle needs over {MOST_SLICES} slices");
+        Ok(())
     }
 
     fn with_room(rows: &Rows, work: Work, [slots, lines, insides]: [usize; 3]) -> Result<Self> {
@@ -143,12 +157,7 @@ fn cut_into_slices(units: &[Unit]) -> Result<Vec<&[Unit]>> {
     Ok(slices)
 }
 
-/// The slots, lines and inside entries of a slice.
-pub(super) fn extents(shape: Shape) -> [usize; 3] {
-    [shape.lanes * shape.width, shape.lines(), shape.lines() * shape.steps].map(|len| len as usize)
-}
-
-/// Gives each slice its place. Also returns the [`extents`] of all.
+/// Gives each slice its place. Also returns the [`Shape::extents`] of all.
 fn place(contents: &[&[Unit]]) -> Result<(Vec<Slice>, [usize; 3])> {
     let mut ends = [0; 3];
     let slices = memory::collect(contents.iter().map(|units| {
@@ -158,13 +167,9 @@ fn place(contents: &[&[Unit]]) -> Result<(Vec<Slice>, [usize; 3])> {
         let (width, steps) = (most(|unit| unit.width), most(|unit| unit.size - 1));
         let shape = Shape { lanes, width, steps, size_log, ways_log };
         let slice = Slice::new(ends.map(|end| end as u32), shape);
-        ends.iter_mut().zip(extents(shape)).for_each(|(end, len)| *end += len);
+        ends.iter_mut().zip(shape.extents()).for_each(|(end, len)| *end += len);
         slice
     }))?;
-    require!(
-        ends.iter().all(|&end| end < source::END as usize),
-        "with padding, the triangle needs over 2^32 slots"
-    );
-    require!(slices.len() <= MOST_SLICES, "the triangle needs over {MOST_SLICES} slices");
+    Schedule::check_size(slices.len(), ends)?;
     Ok((slices, ends))
 }

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use axeb_core::{Result, memory};
 use axeb_kernels::simt::WARP;
-use axeb_kernels::triangular::{LANE_ENTRIES, source};
+use axeb_kernels::triangular::{Entry, LANE_ENTRIES, source, ways_log};
 
 use rayon::prelude::*;
 
 use super::Rows;
 use super::groups::Groups;
-use super::rows::{Entry, SHARE_ENTRIES};
+use super::rows::SHARE_ENTRIES;
 
 /// The entries that a warp takes at once.
 const WARP_ENTRIES: usize = WARP * LANE_ENTRIES;
@@ -62,11 +62,6 @@ pub(super) struct Batch {
     /// The stage of each partial sum.
     pub partial_sums: Vec<Stage>,
     number: u32,
-}
-
-/// As few lanes as hold a line's entries, but no more than `most`; as a logarithm.
-fn ways_log(entries: usize, most: usize) -> u8 {
-    entries.div_ceil(LANE_ENTRIES).next_power_of_two().min(most).ilog2() as u8
 }
 
 impl Batch {

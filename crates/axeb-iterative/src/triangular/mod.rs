@@ -1,5 +1,6 @@
 //! Sparse triangular solves: the memory and the launches of `axeb_kernels::triangular`.
 
+mod analysis;
 mod form;
 mod inverse;
 mod plan;
@@ -45,7 +46,7 @@ impl<T: Scalar> Triangular<T> {
             pattern: Arc::clone(&plan.pattern),
             block_size: plan.block_size,
             substitutions: substitutions.collect::<Result<_>>()?,
-            staging: device.zeros(device.gpu_info().map_or(0, |_| stored))?,
+            staging: device.unwritten(device.gpu_info().map_or(0, |_| stored))?,
             has_values: false,
         };
         if device.is_rehearsal() {

@@ -1,12 +1,15 @@
-//! The host's part of the analysis of a triangle, which takes no memory of the device.
+//! The analysis of a triangle, from which the sizes of a solver follow.
 
 use std::sync::Arc;
 
 use axeb_core::{Pattern, Result, memory, require};
-use axeb_device::Device;
+use axeb_device::{Budget, Device};
 use axeb_graph::triangular::{Reading, Rows, Schedule, Triangle};
 use axeb_graph::{Group, Levels};
 
+use axeb_kernels::triangular::source;
+
+use super::analysis::{Analysis, DeviceSchedule};
 use super::{Operation, TriangularForm};
 use crate::pipeline::Pipeline;
 
@@ -19,24 +22,33 @@ pub struct TriangularPlan {
 
 /// One substitution.
 pub(super) struct Step {
-    pub schedule: Schedule,
+    pub schedule: Scheduled,
     pub rows: usize,
     pub block_size: usize,
     pub is_forward: bool,
     pub conjugates: bool,
-    /// For the CPU: what its threads take in turn.
-    pub groups: Vec<Group>,
+}
+
+/// Who has made a schedule.
+pub(super) enum Scheduled {
+    /// For the CPU, it comes with what its threads take in turn.
+    OnHost(Schedule, Vec<Group>),
+    OnGpu(Box<DeviceSchedule>),
 }
 
 impl TriangularPlan {
     /// Orders the work on a pattern, which must be square.
     pub fn new(
         device: &Device,
+        budget: Budget,
         pattern: &Arc<Pattern>,
         block_size: usize,
         form: &TriangularForm,
     ) -> Result<Self> {
         let rows = pattern.rows() * block_size;
+        let stored = pattern.columns().len().saturating_mul(block_size.pow(2));
+        let most = source::END as usize;
+        require!(stored <= most, "a triangular solve takes {most} stored values, not {stored}");
         let permutation = form.permutation.as_deref();
         permutation.map(|permutation| check_permutation(permutation, rows)).transpose()?;
         let &TriangularForm { triangle, unit_diagonal, ignore_other_side, operation, .. } = form;
@@ -48,28 +60,44 @@ impl TriangularPlan {
             Operation::Pair | Operation::SymmetricPair => &[!is_lower, is_lower],
         };
 
-        device.install(rows, || {
+        let on_gpu = |analysis: Analysis| {
+            let schedules = transposes.iter().map(|&is_transposed| {
+                let schedule = analysis.schedule(reading, is_transposed)?;
+                Ok(schedule.map(|schedule| Scheduled::OnGpu(Box::new(schedule))))
+            });
+            schedules.collect::<Result<Option<Vec<_>>>>()
+        };
+        let on_host = || {
             let stored = Rows::read(pattern, block_size, reading)?;
             // The order of ILU(0)'s sweeps serves a triangle and its transpose.
             let order_for_cpu = || Pipeline::order(&Levels::of_pattern(pattern)?, block_size);
             let on_cpu = device.gpu_info().is_none().then(order_for_cpu).transpose()?;
-            let step = |&is_transposed: &bool| {
+            let schedule = |&is_transposed: &bool| {
                 let transposed = is_transposed.then(|| stored.transposed()).transpose()?;
                 let own = transposed.as_ref().unwrap_or(&stored);
-                let (schedule, groups) = match &on_cpu {
-                    Some((order, groups)) => {
-                        (Schedule::for_cpu(own, order, permutation)?, groups.clone())
-                    }
-                    None => (Schedule::for_gpu(own, permutation)?, Vec::new()),
-                };
-                let conjugates =
-                    is_transposed && matches!(operation, Operation::Adjoint | Operation::Pair);
-                let is_forward = is_lower != is_transposed;
-                Ok(Step { schedule, rows, block_size, is_forward, conjugates, groups })
+                Ok(match &on_cpu {
+                    Some((order, groups)) => Scheduled::OnHost(
+                        Schedule::for_cpu(own, order, permutation)?,
+                        groups.clone(),
+                    ),
+                    None => Scheduled::OnHost(Schedule::for_gpu(own, permutation)?, Vec::new()),
+                })
             };
-            let steps = transposes.iter().map(step).collect::<Result<_>>()?;
-            Ok(Self { pattern: Arc::clone(pattern), block_size, steps })
-        })
+            transposes.iter().map(schedule).collect::<Result<_>>()
+        };
+        let analysis = Analysis::begin(device, budget, (pattern, block_size), permutation)?;
+        let schedules = match analysis.map_or(Ok(None), on_gpu)? {
+            Some(schedules) => schedules,
+            None => device.install(rows, on_host)?,
+        };
+
+        let step = |(schedule, &is_transposed): (Scheduled, &bool)| {
+            let conjugates =
+                is_transposed && matches!(operation, Operation::Adjoint | Operation::Pair);
+            Step { schedule, rows, block_size, is_forward: is_lower != is_transposed, conjugates }
+        };
+        let steps = schedules.into_iter().zip(transposes).map(step).collect();
+        Ok(Self { pattern: Arc::clone(pattern), block_size, steps })
     }
 }
 

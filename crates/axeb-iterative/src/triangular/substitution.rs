@@ -2,7 +2,7 @@
 
 use axeb_core::{Error, Result, Scalar};
 use axeb_device::{Buffer, Device, GpuInfo, Grid, Launch};
-use axeb_graph::triangular::Work;
+use axeb_graph::triangular::{Outline, Work};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::Queue;
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
@@ -11,7 +11,7 @@ use axeb_kernels::triangular::{
 };
 use axeb_kernels::{Ptr, Sums, first_marked};
 
-use super::plan::Step;
+use super::plan::{Scheduled, Step};
 use crate::pipeline::Pipeline;
 
 /// With this many packs or more, a lane takes four of them, and otherwise two.
@@ -49,21 +49,22 @@ struct CpuOrder {
 
 struct GpuOrder {
     slices: Buffer<Slice>,
-
     tickets: Buffer<u32>,
-    partial_sums: usize,
-    widest_level: usize,
-    most_steps: u32,
+    outline: Outline,
 }
 
 impl GpuOrder {
+    fn new(slices: Buffer<Slice>, outline: Outline) -> Result<Self> {
+        Ok(Self { tickets: slices.device().zeros(Queue::TICKET_WORDS)?, slices, outline })
+    }
+
     fn grid<T>(&self, gpu: &GpuInfo, pieces: usize) -> Grid {
-        let warp_bytes = self.most_steps as usize * WARP * size_of::<T>();
+        let warp_bytes = self.outline.most_steps as usize * WARP * size_of::<T>();
         let warps = if WARPS * warp_bytes <= gpu.max_shared_bytes { WARPS } else { WARPS / 2 };
         let shared_bytes = warps * warp_bytes;
         let resident = RESIDENT.min(gpu.max_shared_bytes / shared_bytes.max(1));
         let [least, most] = LEVELS_AHEAD.map(|levels| {
-            ((levels * self.widest_level).min(self.slices.len()) * pieces).div_ceil(warps)
+            ((levels * self.outline.widest_level).min(self.slices.len()) * pieces).div_ceil(warps)
         });
         let blocks =
             gpu.multiprocessors.clamp(least, most).clamp(1, resident * gpu.multiprocessors);
@@ -74,32 +75,38 @@ impl GpuOrder {
 impl<T: Scalar> Substitution<T> {
     pub fn new(device: &Device, step: &Step) -> Result<Self> {
         let &Step { ref schedule, rows, block_size, is_forward, conjugates, .. } = step;
-        let order = match schedule.work {
-            Work::Rows(ref starts) => {
-                let pipeline = Pipeline::new(&step.groups, block_size);
-                Order::Cpu(CpuOrder {
-                    starts: device.upload(starts)?,
-                    pipeline,
-                    block_size,
-                    is_forward,
-                })
+        let (order, [targets, columns, sources], first_diagonal) = match schedule {
+            Scheduled::OnHost(made, groups) => {
+                let order = match &made.work {
+                    Work::Rows(starts) => Order::Cpu(CpuOrder {
+                        starts: device.upload(starts)?,
+                        pipeline: Pipeline::new(groups, block_size),
+                        block_size,
+                        is_forward,
+                    }),
+                    Work::Slices(slices, outline) => {
+                        Order::Gpu(GpuOrder::new(device.upload(slices)?, *outline)?)
+                    }
+                };
+                let arrays = [&made.targets, &made.columns, &made.sources];
+                (order, arrays.map(|array| device.upload(array)), made.first_diagonal)
             }
-            Work::Slices { ref slices, partial_sums, widest_level } => Order::Gpu(GpuOrder {
-                slices: device.upload(slices)?,
-                tickets: device.zeros(Queue::TICKET_WORDS)?,
-                partial_sums,
-                widest_level,
-                most_steps: slices.iter().map(|slice| slice.shape().steps).max().unwrap_or(0),
-            }),
+            Scheduled::OnGpu(made) => {
+                let order =
+                    Order::Gpu(GpuOrder::new(device.duplicate(&made.slices)?, made.outline)?);
+                let arrays = [&made.targets, &made.columns, &made.sources];
+                (order, arrays.map(|array| device.duplicate(array)), made.first_diagonal)
+            }
         };
+        let targets = targets?;
         Ok(Self {
             rows,
             conjugates,
-            targets: device.upload(&schedule.targets)?,
-            columns: device.upload(&schedule.columns)?,
-            sources: device.upload(&schedule.sources)?,
-            values: device.zeros(schedule.first_diagonal + schedule.targets.len())?,
-            first_diagonal: schedule.first_diagonal,
+            columns: columns?,
+            sources: sources?,
+            values: device.unwritten(first_diagonal + targets.len())?,
+            targets,
+            first_diagonal,
             faults: device.zeros(1)?,
             order,
         })
@@ -215,7 +222,7 @@ impl<T: Scalar> Substitution<T> {
             !is_packed || output.row_stride != pitch || output.first.0 == operands.input.first.0;
 
         let work_len = if needs_work { self.rows * pitch } else { 0 };
-        let mut scratch = self.device().scratch(work_len + order.partial_sums * pitch)?;
+        let mut scratch = self.device().scratch(work_len + order.outline.partial_sums * pitch)?;
         scratch.fill_bytes(0..scratch.len(), PENDING_BYTE)?;
         if needs_work {
             operands = Operands { output, work: scratch.ptr(), pitch, ..operands };
@@ -260,7 +267,7 @@ impl<T: Scalar> Substitution<T> {
             partial_sums,
             rows: self.rows as u32,
             pieces_log: pieces.ilog2(),
-            most_steps: order.most_steps,
+            most_steps: order.outline.most_steps,
         };
         let grid = |gpu: &GpuInfo| order.grid::<T>(gpu, pieces);
         // SAFETY: the caller's contract, and tickets keep the order.

@@ -65,7 +65,7 @@ impl Queue {
     /// block serves them all, and only running warps hold turns, so none waits for one that has
     /// not started.
     #[inline(always)]
-    unsafe fn claim(&self, turns: usize) -> Option<usize> {
+    pub(crate) unsafe fn claim(&self, turns: usize) -> Option<usize> {
         Self::redeem(self.draw(turns), turns)
     }
 

@@ -236,3 +236,16 @@ pub unsafe fn shuffle_bits(bits: u32, from: usize) -> u32 {
 pub unsafe fn ballot(vote: bool) -> u32 {
     exchange(vote.into()).iter().rev().fold(0, |votes, slot| votes << 1 | slot.get())
 }
+
+pub unsafe fn atomic_add(counter: Ptr<u32>, amount: u32) -> u32 {
+    current().block.published.set(true);
+    counter.0.replace(counter.get(0) + amount)
+}
+
+pub unsafe fn atomic_max(word: Ptr<u32>, least: u32) {
+    word.set(0, word.get(0).max(least));
+}
+
+pub unsafe fn nap() {
+    pause();
+}

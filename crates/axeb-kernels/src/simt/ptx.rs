@@ -224,3 +224,26 @@ pub unsafe fn ballot(vote: bool) -> u32 {
     );
     votes
 }
+
+/// Adds to a counter that other threads add to too, and returns what it held.
+#[inline(always)]
+pub unsafe fn atomic_add(counter: Ptr<u32>, amount: u32) -> u32 {
+    let before;
+    asm!(
+        "atom.relaxed.gpu.global.add.u32 {}, [{}], {};",
+        out(reg32) before, in(reg64) counter.0, in(reg32) amount,
+    );
+    before
+}
+
+/// Raises a word that other threads raise too.
+#[inline(always)]
+pub unsafe fn atomic_max(word: Ptr<u32>, least: u32) {
+    asm!("red.relaxed.gpu.global.max.u32 [{}], {};", in(reg64) word.0, in(reg32) least);
+}
+
+/// [`pause`] for a warp that may have long to wait, among many others that do.
+#[inline(always)]
+pub unsafe fn nap() {
+    asm!("nanosleep.u32 200;");
+}

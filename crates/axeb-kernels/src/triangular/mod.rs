@@ -8,10 +8,12 @@
 //! other, such as a piece of a supernode or of a chain: the warp first subtracts all that comes
 //! from outside, and then substitutes through the group's dense triangle by shuffles.
 
+pub mod analysis;
 mod cpu;
 mod gpu;
 mod load;
 mod piece;
+mod stored;
 mod transpose;
 
 use bytemuck::{Pod, Zeroable};
@@ -19,12 +21,19 @@ use bytemuck::{Pod, Zeroable};
 pub use cpu::SubstituteRows;
 pub use gpu::{PACK_BYTES, SubstituteSlices};
 pub use load::{LoadTriangle, source};
+pub use stored::{Entry, Parts, Reading, StoredRow, Triangle};
 pub use transpose::CopyPanel;
 
 use crate::{Ptr, Scalar};
 
 /// The most outside entries that a lane has.
 pub const LANE_ENTRIES: usize = 8;
+
+/// As few lanes as hold a line's entries, but no more than `most`; as a logarithm.
+#[inline(always)]
+pub fn ways_log(entries: usize, most: usize) -> u8 {
+    entries.div_ceil(LANE_ENTRIES).next_power_of_two().min(most).trailing_zeros() as u8
+}
 
 /// Groups of one shape. Each has `1 << size_log` lines, some of which may be padding, and each
 /// line has `1 << ways_log` consecutive lanes that share its outside entries.
@@ -61,10 +70,25 @@ impl Shape {
     pub fn lines(self) -> u32 {
         self.lanes >> self.ways_log
     }
+
+    /// Its slots, lines and inside entries.
+    #[inline(always)]
+    pub fn extents(self) -> [usize; 3] {
+        let (lanes, lines) = (self.lanes as usize, self.lines() as usize);
+        [lanes * self.width as usize, lines, lines * self.steps as usize]
+    }
+
+    /// The slot, counted from the slice's first, of a line's outside entry number `turn`.
+    #[inline(always)]
+    pub fn slot(self, line: usize, turn: usize) -> usize {
+        let lane = (line << self.ways_log) + (turn & ((1 << self.ways_log) - 1));
+        (turn >> self.ways_log) * self.lanes as usize + lane
+    }
 }
 
 impl Slice {
     /// A slice that starts at these places.
+    #[inline(always)]
     pub fn new([first_slot, first_line, first_inside]: [u32; 3], shape: Shape) -> Self {
         let Shape { lanes, width, steps, size_log, ways_log } = shape;
         let shape = lanes | width << 8 | steps << 16 | size_log << 24 | ways_log << 28;

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use axeb::{
-    C32, C64, Cause, Error, Layout, Method, Operation, Options, Random, RightSides, Scalar, Solver,
-    SparseMatrix, Triangle, TriangularForm, TriangularSolver, Triplet,
+    Budget, C32, C64, Cause, Error, Layout, Method, Operation, Options, Random, RightSides, Scalar,
+    Solver, SparseMatrix, Triangle, TriangularForm, TriangularSolver, Triplet,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
 use crate::oracle::assert_close;
 use crate::problems::{Graph, changed, from_rows};
-use crate::{ALL, REAL, Target, tests};
+use crate::{ALL, GPUS, REAL, Target, tests};
 
 tests! {
     ALL => [
@@ -27,6 +27,7 @@ tests! {
         nan_reaches_only_the_rows_that_depend_on_it,
     ],
     REAL => [large_triangles_match_substitution],
+    GPUS => [analysis_on_the_gpu_gives_the_bits_of_the_hosts],
 }
 
 const OPERATIONS: [Operation; 5] = [
@@ -271,6 +272,49 @@ fn large_triangles_match_substitution(target: Target) {
     let b = vec![1.0; a.rows()];
     let x = TriangularSolver::new(&a, &LOWER, &target.options()).unwrap().solve(&b).unwrap();
     assert!(crate::oracle::relative_residual(&a, &x, &b) <= 1e-14);
+}
+
+fn analysis_on_the_gpu_gives_the_bits_of_the_hosts(target: Target) {
+    let random = &mut Random::new(10);
+    let (side, rows) = target.size((9, 700), (37, 50_000));
+    let graphs = [
+        (Graph::grid([side, side + 1, side]), 1),
+        (Graph::grid([side - 2, side, side]), 3),
+        (Graph::scattered(rows, 3, random), 1),
+        (Graph::scattered(2 * rows, 7, random), 1),
+        (Graph::band(rows, 0), 2),
+    ];
+    for (turn, (graph, size)) in graphs.iter().enumerate() {
+        let form = TriangularForm {
+            triangle: [Triangle::Lower, Triangle::Upper][turn % 2],
+            operation: Operation::Pair,
+            unit_diagonal: turn == 2,
+            ignore_other_side: turn == 3,
+            permutation: (turn > 1).then(|| shuffled(graph.1 * size, random)),
+        };
+        let a = triangle::<f64>(graph, *size, &form, random);
+        let mut on_gpu = TriangularSolver::new(&a, &form, &target.options()).unwrap();
+        let held = on_gpu.device().memory_use();
+        assert!(held.peak_bytes > held.used_bytes, "graph {turn} was analysed on the host");
+        check_solves(&mut on_gpu, &a, &form, 1, Layout::RowMajor);
+
+        let tight = Options {
+            gpu_memory: Budget::of_bytes(128 * (a.values().len() + a.rows())),
+            ..target.options()
+        };
+        let mut on_host = TriangularSolver::new(&a, &form, &tight).unwrap();
+        let held = on_host.device().memory_use();
+        assert_eq!(held.peak_bytes, held.used_bytes, "graph {turn} was analysed on the GPU");
+        let b = random.vector(a.rows()).unwrap();
+        assert!(on_gpu.solve(&b).unwrap() == on_host.solve(&b).unwrap(), "graph {turn}");
+
+        if *size > 1 {
+            let stray =
+                changed(&a, |row, column, value| if row + column == 1 { 1.0 } else { value });
+            let row = usize::from(form.triangle == Triangle::Upper);
+            assert_eq!(cause(on_gpu.update(&stray)), Cause::NotTriangular { row, column: 1 - row });
+        }
+    }
 }
 
 fn an_update_gives_the_bits_of_a_fresh_solver(target: Target) {
