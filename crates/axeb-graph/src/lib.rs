@@ -4,11 +4,13 @@
 //! dependencies stay within one. [`Slices`] packs each tile's levels into warps for a GPU.
 //! [`ordering`] and [`with_fill`] give other patterns for an incomplete factorisation.
 //! [`triangular`] schedules the solves with any triangle.
+//! [`elimination`] orders a complete factorisation and predicts its size.
 
 mod cutter;
+pub mod elimination;
 mod fill;
+mod graph;
 mod levels;
-mod neighbors;
 pub mod ordering;
 mod relay;
 mod slices;

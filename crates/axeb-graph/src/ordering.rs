@@ -2,13 +2,13 @@
 
 use axeb_core::{Pattern, Result, memory};
 
-use crate::neighbors::Neighbors;
+use crate::graph::Graph;
 
 /// Rows by colour, where no two neighbours share one. A sweep then has a level for each colour.
 ///
 /// Each row in turn takes the lowest colour that is free, which gives red and black on a grid.
 pub fn multicolor(pattern: &Pattern) -> Result<Vec<u32>> {
-    let graph = Neighbors::of(pattern)?;
+    let graph = Graph::of(pattern)?;
     let mut colors: Vec<u32> = memory::zeros(graph.len())?;
     // For each colour, the last row that found it among its neighbours.
     let mut barred_for: Vec<u32> = Vec::new();
@@ -39,7 +39,7 @@ const MOST_SEARCHES: usize = 8;
 /// Reverse Cuthill-McKee, which keeps neighbours close: breadth first from a far end of each
 /// connected piece, the rows with fewest neighbours first, and then all reversed.
 pub fn reverse_cuthill_mckee(pattern: &Pattern) -> Result<Vec<u32>> {
-    let graph = Neighbors::of(pattern)?;
+    let graph = Graph::of(pattern)?;
     let mut search = Search { is_seen: memory::zeros(graph.len())?, order: Vec::new(), graph };
     memory::reserve(&mut search.order, pattern.rows())?;
     for row in 0..pattern.rows() {
@@ -62,7 +62,7 @@ pub fn reverse_cuthill_mckee(pattern: &Pattern) -> Result<Vec<u32>> {
 }
 
 struct Search {
-    graph: Neighbors,
+    graph: Graph,
     is_seen: Vec<bool>,
     order: Vec<u32>,
 }

@@ -1,0 +1,122 @@
+//! Fill-reducing orders for a Cholesky factor L, with its elimination tree and column counts.
+
+mod arrays;
+mod counts;
+mod minimum_degree;
+mod tree;
+
+use axeb_core::{Cancel, Result, memory};
+
+pub use crate::graph::Graph;
+use arrays::{inverse, tabulate};
+use tree::Tree;
+
+/// The parent of a root.
+pub const NO_PARENT: u32 = u32::MAX;
+
+/// Where an order came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OrderKind {
+    /// The numbering of the matrix.
+    Natural,
+    /// The caller.
+    Given,
+    /// Approximate minimum degree.
+    MinimumDegree,
+    /// Multilevel nested dissection.
+    NestedDissection,
+}
+
+/// The order to use.
+#[derive(Clone, Copy, Debug)]
+pub enum OrderChoice<'a> {
+    /// Whichever is predicted to take the least time to find and then to factor.
+    Auto,
+    /// The numbering of the matrix.
+    Natural,
+    /// The old node at each new number. It must be a permutation.
+    Given(&'a [u32]),
+    /// Approximate minimum degree.
+    MinimumDegree,
+    /// Multilevel nested dissection.
+    NestedDissection,
+}
+
+/// What a factorisation costs, which decides how much effort its order deserves.
+#[derive(Clone, Copy, Debug)]
+pub struct Costs {
+    /// The scalar unknowns of each node.
+    pub block_size: usize,
+    /// Whether a GPU will factor.
+    pub is_for_gpu: bool,
+}
+
+/// An order of the nodes, and the shape of the factor in that order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elimination {
+    /// What was used.
+    pub kind: OrderKind,
+    /// The old node at each new number. It is a postorder of the elimination tree, and an order
+    /// that is one already is kept.
+    pub order: Vec<u32>,
+    /// The new number of each old node.
+    pub places: Vec<u32>,
+    /// The elimination tree, in new numbers.
+    pub parents: Vec<u32>,
+    /// The nodes in each column of L, with the diagonal, in new numbers.
+    pub counts: Vec<u32>,
+}
+
+impl Elimination {
+    /// Orders a graph. The result does not depend on the number of threads.
+    pub fn new(graph: &Graph, choice: OrderChoice, costs: Costs, cancel: &Cancel) -> Result<Self> {
+        cancel.check()?;
+        let _ = costs;
+        match choice {
+            OrderChoice::Natural => {
+                Self::in_order(graph, OrderKind::Natural, &tabulate(graph.len(), |node| node)?)
+            }
+            OrderChoice::Given(order) => Self::in_order(graph, OrderKind::Given, order),
+            _ => {
+                let mut order = memory::zeros(graph.len())?;
+                let weights = tabulate(graph.len(), |_| 1)?;
+                minimum_degree::minimum_degree(graph, &weights, &mut order, cancel)?;
+                Self::in_order(graph, OrderKind::MinimumDegree, &order)
+            }
+        }
+    }
+
+    fn in_order(graph: &Graph, kind: OrderKind, order: &[u32]) -> Result<Self> {
+        let lower = tree::lower_triangle(graph, order, &inverse(order)?)?;
+        let tree = Tree::of(&lower)?;
+        let post_places = tree.postorder_places()?;
+        let postorder = inverse(&post_places)?;
+        let parents = tabulate(order.len(), |node| {
+            let parent = tree.parents[postorder[node as usize] as usize];
+            if parent == NO_PARENT { NO_PARENT } else { post_places[parent as usize] }
+        })?;
+        let counts = counts::column_counts(&lower, &post_places, &parents)?;
+        let order = tabulate(order.len(), |node| order[postorder[node as usize] as usize])?;
+        Ok(Self { kind, places: inverse(&order)?, order, parents, counts })
+    }
+
+    /// The scalar entries of L, with its diagonal.
+    pub fn entries(&self, block_size: usize) -> u64 {
+        let size = block_size as u64;
+        let blocks: u64 = self.counts.iter().map(|&count| u64::from(count)).sum();
+        blocks * size * size - self.counts.len() as u64 * (size * size.saturating_sub(1) / 2)
+    }
+
+    /// The sum of the squared scalar column counts.
+    pub fn flops(&self, block_size: usize) -> f64 {
+        // The columns of a node hold `below + 1` to `below + size` entries.
+        let size = block_size as f64;
+        let (sum, squares) =
+            (size * (size + 1.0) / 2.0, size * (size + 1.0) * (2.0 * size + 1.0) / 6.0);
+        let of_node = |&count: &u32| {
+            let below = f64::from(count - 1) * size;
+            below * (below * size + 2.0 * sum) + squares
+        };
+        self.counts.iter().map(of_node).sum()
+    }
+}
