@@ -1,5 +1,6 @@
-//! Times axeb's ILU(0) and BiCGStab beside cuSPARSE's, on one GPU and in one run.
+//! Times axeb beside cuSPARSE and cuDSS, on one GPU and in one run.
 
+mod cholesky;
 mod measurement;
 mod ours;
 mod peer;
@@ -32,10 +33,13 @@ struct Arguments {
     #[arg(long)]
     no_peer: bool,
     /// Time triangular solves with the lower triangle of each PROBLEM, beside SpSV and SpSM
-    #[arg(long, requires = "problems")]
+    #[arg(long, requires = "problems", group = "direct")]
     triangular: bool,
-    /// With --triangular: time axeb alone, on the CPU
-    #[arg(long, requires = "triangular")]
+    /// Time sparse Cholesky, beside cuDSS if libcudss.so.0 is found
+    #[arg(long, group = "direct")]
+    cholesky: bool,
+    /// With --triangular or --cholesky: time axeb alone, on the CPU
+    #[arg(long, requires = "direct")]
     cpu: bool,
     /// The relative residual at which both sides stop
     #[arg(long, default_value = "1e-6")]
@@ -57,14 +61,18 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let problems = if arguments.problems.is_empty() {
+    let problems = if arguments.problems.is_empty() && arguments.cholesky {
+        cholesky::STANDARD_SET.map(Problem::named).into()
+    } else if arguments.problems.is_empty() {
         Problem::standard_set(&arguments.matrices)
     } else {
         arguments.problems.iter().map(|name| Problem::named(name)).collect()
     };
 
-    if arguments.triangular {
-        triangular::print_table(&problems, !arguments.no_peer && !arguments.cpu, arguments.cpu)?;
+    if arguments.triangular || arguments.cholesky {
+        let print_table =
+            if arguments.cholesky { cholesky::print_table } else { triangular::print_table };
+        print_table(&problems, !arguments.no_peer && !arguments.cpu, arguments.cpu)?;
         return Ok(ExitCode::SUCCESS);
     }
 

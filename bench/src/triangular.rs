@@ -71,14 +71,18 @@ impl<T: Real> Substitution<T> for Ours<'_, T> {
     }
 }
 
+/// In CSR.
+pub fn lower_triangle<T: Real>(a: &SparseMatrix<T>) -> Result<SparseMatrix<T>> {
+    let entries: Vec<_> = a.triplets().filter(|entry| entry.column <= entry.row).collect();
+    Ok(SparseMatrix::from_triplets((a.rows(), a.columns()), 1, &entries)?)
+}
+
 /// Prints two rows for each problem: for its lower triangle, and for that one's transpose.
 pub fn print_table(problems: &[Problem], with_peer: bool, on_cpu: bool) -> Result<()> {
     let device = if on_cpu { Device::cpu(None)? } else { default_stream()? };
     println!("{device}, in ms\n\n{HEADER}\n{}|", "|---".repeat(CASES.len() + 3));
     for problem in problems {
-        let a = problem.load()?.a;
-        let entries: Vec<_> = a.triplets().filter(|entry| entry.column <= entry.row).collect();
-        let lower = SparseMatrix::from_triplets((a.rows(), a.columns()), 1, &entries)?;
+        let lower = lower_triangle(&problem.load()?.a)?;
         for (is_transposed, suffix) in [(false, ""), (true, ", transposed")] {
             let cells = match problem.is_single {
                 true => compare(&device, &lower.cast::<f32>()?, is_transposed, with_peer)?,

@@ -78,7 +78,8 @@ fn split_into_families(ptx: &str) -> Result<BTreeMap<String, String>> {
     let mut families = BTreeMap::new();
     for entry in entries {
         let (family, _) = entry.split_once("__").context("an entry point without a family")?;
-        let target = if entry.contains("mbarrier") { "sm_80" } else { "sm_75" };
+        let is_newer = ["mbarrier", "cp.async"].iter().any(|opcode| entry.contains(opcode));
+        let target = if is_newer { "sm_80" } else { "sm_75" };
         let module = families
             .entry(format!("{family}.ptx.gz"))
             .or_insert_with(|| header.replace("sm_75", target));

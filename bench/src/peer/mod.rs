@@ -7,6 +7,7 @@
 mod bicgstab;
 mod blocks;
 mod cublas;
+pub mod cudss;
 mod cusparse;
 mod library;
 mod matrix;

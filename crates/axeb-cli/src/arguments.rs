@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use axeb::{Budget, DeviceChoice, Method, Options, Ordering, Precond, PrecondPrecision};
+use axeb::{Budget, DeviceChoice, Method, Options, Ordering, Precond, PrecondPrecision, Triangle};
 use clap::{Args, Subcommand, ValueEnum};
 
 pub const EXIT_STATUS: &str =
@@ -26,6 +26,8 @@ pub enum Solving {
         #[arg(long, value_name = "FILE")]
         plot: Option<PathBuf>,
         #[command(flatten)]
+        factor: FactorRequests,
+        #[command(flatten)]
         common: Common,
     },
     /// Time each phase of a solve: warm medians, with the data already on the device
@@ -39,7 +41,33 @@ pub enum Solving {
     },
 }
 
+/// What is wanted of a complete factor, beyond the solution.
+#[derive(Args)]
+pub struct FactorRequests {
+    /// Write L, where L L' = A(p, p), to this .mtx or .mm file
+    #[arg(long, value_name = "FILE")]
+    pub write_factor: Option<PathBuf>,
+    /// Write p to this .mtx or .mm file, counted from 1, or this .npy file, counted from 0
+    #[arg(long, value_name = "FILE")]
+    pub write_permutation: Option<PathBuf>,
+    /// Give an estimate of the condition number in the 1-norm
+    #[arg(long)]
+    pub condition: bool,
+    /// Give the natural logarithm of the determinant
+    #[arg(long)]
+    pub log_determinant: bool,
+}
+
 impl Solving {
+    pub fn factor_requests(&self) -> &FactorRequests {
+        static NONE: FactorRequests = FactorRequests {
+            write_factor: None,
+            write_permutation: None,
+            condition: false,
+            log_determinant: false,
+        };
+        if let Self::Solve { factor, .. } = self { factor } else { &NONE }
+    }
     pub fn plot(&self) -> Option<&Path> {
         if let Self::Solve { plot, .. } = self { plot.as_deref() } else { None }
     }
@@ -62,7 +90,7 @@ pub struct Common {
     #[arg(long)]
     pub json: bool,
 
-    /// auto, cg, minres, bicgstab, gmres or triangular
+    /// auto, cg, minres, bicgstab, gmres, cholesky or triangular
     #[arg(long, default_value = "auto")]
     method: Method,
     /// auto, none, jacobi, ilu0, dilu or ic0
@@ -93,12 +121,21 @@ pub struct Common {
     /// Treat A as made of N x N blocks [default: what the file says, or else what the pattern shows]
     #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
     pub block_size: Option<u32>,
+    /// A holds only this side of a symmetric or Hermitian matrix
+    #[arg(long, value_enum, ignore_case = true)]
+    triangle: Option<Side>,
+    /// Solve with A + S I
+    #[arg(long, value_name = "S", default_value_t = 0.0, allow_hyphen_values = true)]
+    pub shift: f64,
     /// Vectors n with A n = 0, one a column, to keep out of x
     #[arg(long, value_name = "FILE")]
     pub nullspace: Option<PathBuf>,
-    /// The order of an incomplete factorisation: natural, multicolor or rcm
-    #[arg(long, default_value = "natural")]
+    /// auto or natural; for cholesky, amd or nd; for an incomplete factorisation, multicolor or rcm
+    #[arg(long, default_value = "auto")]
     ordering: Ordering,
+    /// Your own order for cholesky: a column p, counted from 0 or from 1, to factor A(p, p)
+    #[arg(long, value_name = "FILE")]
+    pub permutation: Option<PathBuf>,
     /// Makes ilu0 ILU(K), and ic0 IC(K)
     #[arg(long, value_name = "K", default_value_t = 0)]
     #[arg(value_parser = count_from::<0>, allow_hyphen_values = true)]
@@ -125,7 +162,23 @@ pub enum Precision {
     F32,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Side {
+    Lower,
+    Upper,
+}
+
+impl Side {
+    pub fn triangle(self) -> Triangle {
+        match self {
+            Self::Lower => Triangle::Lower,
+            Self::Upper => Triangle::Upper,
+        }
+    }
+}
+
 impl Common {
+    /// A permutation is still to be read, and is empty.
     pub fn options(&self) -> Options {
         Options {
             method: self.method,
@@ -135,7 +188,10 @@ impl Common {
             atol: self.atol,
             max_iter: self.max_iter,
             restart: self.restart,
+            triangle: self.triangle.map(Side::triangle),
+            shift: self.shift,
             ordering: self.ordering,
+            permutation: self.permutation.as_ref().map(|_| Vec::new()),
             fill_level: self.fill_level,
             precond_precision: self.precond_precision,
             relaxation: self.relaxation,

@@ -2,12 +2,13 @@
 
 use std::time::Instant;
 
-use axeb::{C64, Device, Error, Method, Milliseconds, Options, Scalar, io};
+use axeb::{C64, Device, Error, Milliseconds, Options, Scalar, io};
 
 use crate::arguments::{Precision, Solving};
+use crate::factor::read_permutation;
 use crate::failure::{Failure, Result, Status};
 use crate::input::{Double, Inputs};
-use crate::problem::Problem;
+use crate::problem::{Form, Problem};
 use crate::progress::Spinner;
 use crate::solution::{self, Solution};
 use crate::summary::Summary;
@@ -21,8 +22,9 @@ pub fn run(command: &Solving) -> Result<Summary> {
     };
 
     // Whatever can be refused without the files is refused before they are read.
-    let options = common.options();
+    let mut options = common.options();
     options.validate()?;
+    command.factor_requests().check(options.method)?;
     output.map(io::check_output).transpose()?;
     command.plot().map(axeb_plot::check_output).transpose()?;
     let gpus = options.device.gpu_indices();
@@ -40,11 +42,17 @@ pub fn run(command: &Solving) -> Result<Summary> {
     })?;
     let early_start = Milliseconds::since(began).zip(read).map(|(all, read)| all - read);
 
+    let rows = inputs.a.matrix.shape().0;
+    options.permutation =
+        common.permutation.as_deref().map(|path| read_permutation(path, rows)).transpose()?;
+    // The problem takes the whole matrix, from which `b` may be made.
+    let (triangle, shift) = (options.triangle.take(), std::mem::take(&mut options.shift));
+    let form = Form { block_size: common.block_size, triangle, shift };
     let job = Job { command, options };
     let mut summary = if inputs.are_complex() {
-        job.run(Problem::<C64>::new(inputs, common.block_size, nrhs)?)?
+        job.run(Problem::<C64>::new(inputs, form, nrhs)?)?
     } else {
-        job.run(Problem::<f64>::new(inputs, common.block_size, nrhs)?)?
+        job.run(Problem::<f64>::new(inputs, form, nrhs)?)?
     };
     let ms = &mut summary.report.ms;
     ms.read = read;
@@ -74,7 +82,7 @@ impl Job<'_> {
     fn run<D: Double>(&self, mut problem: Problem<D>) -> Result<Summary> {
         let is_open = self.command.common().block_size.is_none() && problem.a.block_size() == 1;
         if is_open
-            && self.options.method != Method::Triangular
+            && !self.options.method.is_direct()
             && let size @ 2.. = problem.a.detect_block_size()?
         {
             let blocks = problem.a.with_block_size(size)?;
@@ -103,8 +111,8 @@ impl Job<'_> {
         let expected_solves = working.b.matrix.columns().try_into().unwrap_or(u32::MAX);
         let options = Options { expected_solves, ..self.options.clone() };
         let plot = self.command.plot();
-        let Solution { x, mut report, shortfall, histories } =
-            solution::solve(original, working, &options, plot.is_some())?;
+        let Solution { x, mut report, shortfall, histories, figures } =
+            solution::solve(original, working, &options, self.command)?;
         let solution_error = original.solution_error(&x)?;
         let mut written = None;
         match self.command {
@@ -122,7 +130,8 @@ impl Job<'_> {
                 report.ms.start = first_start;
             }
         }
-        let summary = Summary { report, nrhs: x.columns(), solution_error, written, shortfall };
+        let summary =
+            Summary { report, nrhs: x.columns(), solution_error, figures, written, shortfall };
         if let Some(path) = plot {
             let (title, rtol) = (working.a_origin.to_string(), self.options.tolerance::<T>()?.rtol);
             axeb_plot::convergence(path, &title, &summary.caption(), &histories, Some(rtol))?;

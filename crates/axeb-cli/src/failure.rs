@@ -28,6 +28,7 @@ impl From<Cause> for Failure {
             Cause::SingularBlock { .. }
             | Cause::IndefiniteBlock { .. }
             | Cause::SingularTriangle { .. }
+            | Cause::NotPositiveDefinite { .. }
             | Cause::SingleFactorFailed { .. }
             | Cause::FactorOverflow { .. } => Status::NotSolved,
             _ if cause.is_device_or_memory() => Status::DeviceOrMemory,

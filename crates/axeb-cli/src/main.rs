@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod devices;
+mod factor;
 mod failure;
 mod info;
 mod input;

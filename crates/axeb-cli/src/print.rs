@@ -69,6 +69,8 @@ fn to_json(command: &Solving, summary: &Summary) -> Value {
     }
     object["nrhs"] = json!(summary.nrhs);
     object["solution_error"] = json!(summary.solution_error);
+    object["condition"] = json!(summary.figures.condition);
+    object["log_determinant"] = json!(summary.figures.log_determinant);
     object["error"] = json!(summary.shortfall.as_ref().map(|failure| &failure.message));
     object
 }

@@ -1,6 +1,8 @@
 //! The system to solve, in one scalar type.
 
-use axeb::{Cause, DenseMatrix, Error, Extras, Random, Residual, Scalar, SparseMatrix, norm};
+use axeb::{
+    Cause, DenseMatrix, Error, Extras, Random, Residual, Scalar, SparseMatrix, Triangle, norm,
+};
 use axeb_core::{memory, require};
 
 use crate::failure::{Failure, Result};
@@ -20,9 +22,17 @@ pub struct Problem<T> {
     exact: Option<Vec<T>>,
 }
 
+/// What the options say of the matrix that was read.
+pub struct Form {
+    pub block_size: Option<u32>,
+    pub triangle: Option<Triangle>,
+    pub shift: f64,
+}
+
 impl<T: Double> Problem<T> {
     /// `nrhs` overrides the number of right-hand sides.
-    pub fn new(inputs: Inputs, block_size: Option<u32>, nrhs: Option<u32>) -> Result<Self> {
+    pub fn new(inputs: Inputs, form: Form, nrhs: Option<u32>) -> Result<Self> {
+        let Form { block_size, triangle, shift } = form;
         let Input { matrix, origin: a_origin } = inputs.a;
         let a = T::matrix_from(matrix).and_then(|matrix| {
             let a = matrix.into_sparse()?;
@@ -31,7 +41,10 @@ impl<T: Double> Problem<T> {
                 _ => Ok(a),
             }
         });
-        let a = a.map_err(|cause| a_origin.blame(cause))?;
+        let mut a = a.map_err(|cause| a_origin.blame(cause))?;
+        if triangle.is_some() || shift != 0.0 {
+            a = axeb::whole_matrix(&a, triangle, shift).map_err(|error| a_origin.blame(error))?;
+        }
 
         let vectors = |input| Vectors::from_input(input, a.rows());
         let x0 = inputs.x0.map(vectors).transpose()?;

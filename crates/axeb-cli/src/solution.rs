@@ -1,9 +1,15 @@
 //! Solves for each right-hand side, and judges the answers by the system that was read.
 
-use axeb::{DenseMatrix, Error, Options, Report, Residual, Scalar, Solver, Stop, Unsolved};
+use std::time::Instant;
+
+use axeb::{
+    DenseMatrix, Error, Milliseconds, Options, Report, Residual, Scalar, Solver, Stop, Unsolved,
+};
 use axeb_core::memory;
 use axeb_plot::Series;
 
+use crate::arguments::Solving;
+use crate::factor::Figures;
 use crate::failure::{Failure, Result, Status};
 use crate::problem::{Problem, from_columns};
 use crate::progress::{Bar, Spinner};
@@ -16,6 +22,7 @@ pub struct Solution<T> {
     pub shortfall: Option<Failure>,
     /// Of each column, if they were asked for.
     pub histories: Vec<Series>,
+    pub figures: Figures,
 }
 
 /// Solves `working`, which is `original` itself or its rounding to single precision.
@@ -23,23 +30,27 @@ pub fn solve<D: Scalar, T: Scalar>(
     original: &Problem<D>,
     working: &Problem<T>,
     options: &Options,
-    keeps_histories: bool,
+    command: &Solving,
 ) -> Result<Solution<T>> {
     let mut solver = {
         let _spinner = Spinner::start("analysing and factoring");
         Solver::with_extras(&working.a, options, &working.extras())
             .map_err(|error| working.blame(error))?
     };
-    let count = working.b.matrix.columns();
+    let (count, began) = (working.b.matrix.columns(), Instant::now());
+    let guesses =
+        if working.x0.is_none() { solver.guess_columns(&working.b.matrix)? } else { None };
+    let (x0, guess_ms) =
+        (working.x0.as_ref().map(|x0| &x0.matrix).or(guesses.as_ref()), Milliseconds::since(began));
     let (mut merged, mut shortfall, mut histories) = (None::<Report>, None, Vec::new());
     let x = from_columns(working.a.rows(), count, |index| {
         let bar = Bar::start(index, count);
         solver.on_progress(bar.observer());
-        let mut column = Column::solve(&mut solver, working, index)?;
+        let mut column = Column::solve(&mut solver, working, x0, index)?;
         if T::EPSILON > D::EPSILON {
             column.judge_by(original, index, options)?;
         }
-        if keeps_histories {
+        if command.plot().is_some() {
             let points =
                 solver.history().iter().map(|entry| (entry.iteration, entry.relative_residual));
             let number = index + working.b.origin.first_index;
@@ -66,7 +77,10 @@ pub fn solve<D: Scalar, T: Scalar>(
         }
         Ok(column.x)
     })?;
-    Ok(Solution { x, report: merged.expect("b has a column"), shortfall, histories })
+    let mut report = merged.expect("b has a column");
+    report.ms.solve = report.ms.solve.zip(guess_ms).map(|(checks, guesses)| checks + guesses);
+    let figures = command.factor_requests().serve(&mut solver, shortfall.is_none())?;
+    Ok(Solution { x, report, shortfall, histories, figures })
 }
 
 /// The solve for one right-hand side.
@@ -77,10 +91,15 @@ struct Column<T> {
 }
 
 impl<T: Scalar> Column<T> {
-    fn solve(solver: &mut Solver<T>, problem: &Problem<T>, index: usize) -> Result<Self> {
+    fn solve(
+        solver: &mut Solver<T>,
+        problem: &Problem<T>,
+        x0: Option<&DenseMatrix<T>>,
+        index: usize,
+    ) -> Result<Self> {
         let b = problem.b.matrix.column(index);
-        let result = match &problem.x0 {
-            Some(x0) => solver.solve_from(b, x0.matrix.column(index)),
+        let result = match x0 {
+            Some(x0) => solver.solve_from(b, x0.column(index)),
             None => solver.solve(b),
         };
         let (x, shortfall) = match result {
@@ -107,7 +126,8 @@ impl<T: Scalar> Column<T> {
         self.report.backward_error = Some(residual.backward_error);
 
         let tolerance = options.tolerance::<T>()?;
-        if tolerance.accepts(&residual) {
+        // Rounding `A` and `b` adds only an epsilon to a backward error.
+        if tolerance.accepts(&residual) || self.report.equilibrated_condition.is_some() {
             self.report.stop = Some(Stop::Converged);
             self.shortfall = None;
             return Ok(());

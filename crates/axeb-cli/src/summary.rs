@@ -3,8 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use axeb::{Milliseconds, Report};
+use axeb::{Method, Milliseconds, Report};
 
+use crate::factor::Figures;
 use crate::failure::Failure;
 use crate::print::{labelled, printable};
 
@@ -15,6 +16,7 @@ pub struct Summary {
     pub nrhs: usize,
     /// `|x - x*| / |x*|`, where `b` was made from `x*`.
     pub solution_error: Option<f64>,
+    pub figures: Figures,
     /// The file that holds the solution.
     pub written: Option<PathBuf>,
     pub shortfall: Option<Failure>,
@@ -46,7 +48,26 @@ impl Summary {
     fn method(&self) -> String {
         let Report { method, precond, device, device_name, .. } = &self.report;
         let name = device_name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-        format!("{method}, preconditioner {precond}, on {device}{name}")
+        match self.report.ordering {
+            Some(ordering) => format!("{method}, ordering {ordering}, on {device}{name}"),
+            None => format!("{method}, preconditioner {precond}, on {device}{name}"),
+        }
+    }
+
+    fn factor(&self) -> Option<String> {
+        let (nnz, flops) = (self.report.factor_nnz?, self.report.factor_flops?);
+        let megabytes = short(self.report.factor_bytes? as f64 / 1e6);
+        Some(format!(
+            "{}, {flops:.3e} flops, {megabytes} MB with its work space",
+            counted(nnz as f64, "value")
+        ))
+    }
+
+    fn ill_conditioned(&self) -> Option<String> {
+        let condition = self.report.equilibrated_condition?;
+        Some(format!(
+            "the tolerance is out of reach at a condition of {condition:.1e}, but x is as good as rounding allows"
+        ))
     }
 
     fn replaced_pivots(&self) -> Option<String> {
@@ -62,9 +83,15 @@ impl Summary {
     }
 
     fn result(&self) -> Option<String> {
-        let verdict = if self.shortfall.is_none() { "solved in" } else { "NOT solved after" };
+        let (is_solved, is_factored) =
+            (self.shortfall.is_none(), self.report.method == Method::Cholesky);
+        if is_solved && is_factored && self.report.iterations? == 0.0 {
+            return Some("solved, with no need of refinement".to_owned());
+        }
+        let verdict = if is_solved { "solved in" } else { "NOT solved after" };
         let at_most = if self.nrhs > 1 { "at most " } else { "" };
-        let iterations = counted(self.report.iterations?, "iteration");
+        let iterations =
+            counted(self.report.iterations?, if is_factored { "refinement" } else { "iteration" });
         Some(format!("{verdict} {at_most}{iterations}"))
     }
 
@@ -109,6 +136,15 @@ impl fmt::Display for Summary {
             ("why", Some(self.report.why.clone())),
             ("note", self.replaced_pivots()),
             ("note", self.shift()),
+            ("factor", self.factor()),
+            (
+                "condition",
+                self.figures
+                    .condition
+                    .map(|condition| format!("{condition:.3e}, estimated in the 1-norm")),
+            ),
+            ("log det A", self.figures.log_determinant.map(|logarithm| logarithm.to_string())),
+            ("note", self.ill_conditioned()),
             ("result", self.result()),
             ("residual", self.residual()),
             ("error in x", self.solution_error()),

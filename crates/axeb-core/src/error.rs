@@ -54,6 +54,14 @@ pub enum Error {
         /// The block row.
         block_row: usize,
     },
+    /// Cholesky met a pivot that is not positive.
+    #[error(
+        "the matrix is not positive definite, as Cholesky needs: the pivot of row {row} is not positive"
+    )]
+    NotPositiveDefinite {
+        /// The scalar row.
+        row: usize,
+    },
     /// A factorisation failed on the single-precision copy of a matrix.
     #[error(
         "the preconditioner failed in block row {block_row}, which in single precision is singular, \
@@ -197,6 +205,7 @@ impl Error {
             }
             Self::VectorNotFinite { row, .. }
             | Self::SingularTriangle { row }
+            | Self::NotPositiveDefinite { row }
             | Self::SingleFactorFailed { block_row: row }
             | Self::SolutionOverflow { row, .. }
             | Self::SingularBlock { block_row: row }

@@ -62,11 +62,8 @@ impl<T: Scalar> SparseMatrix<T> {
         assemble(shape, block_size, triplets.iter().copied())
     }
 
-    pub(crate) fn on_pattern(
-        pattern: Arc<Pattern>,
-        block_size: usize,
-        values: Vec<T>,
-    ) -> Result<Self> {
+    /// Takes the values of a pattern: its blocks in order, each row by row.
+    pub fn on_pattern(pattern: Arc<Pattern>, block_size: usize, values: Vec<T>) -> Result<Self> {
         let blocks = pattern.columns.len();
         require!(
             blocks.checked_mul(block_size.pow(2)) == Some(values.len()),

@@ -29,7 +29,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use budget::Budget;
 pub use buffer::Buffer;
-pub use cuda::{devices, gpu_count, release_gpu, started_gpus};
+pub use cuda::{devices, gpu_count, has_driver, release_gpu, started_gpus};
 pub use device::Device;
 pub use discovery::{Devices, GpuInfo, GpuStatus, Version};
 #[cfg(feature = "emulator")]

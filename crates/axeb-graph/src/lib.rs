@@ -24,7 +24,7 @@ pub use slices::Slices;
 pub use tiling::{Group, Tiling};
 
 /// The middle of a counting sort: turns each count into the sum of those before it. Returns the total.
-fn counts_to_starts(counts: &mut [u32]) -> usize {
+pub fn counts_to_starts(counts: &mut [u32]) -> usize {
     let mut total = 0;
     for count in counts {
         total += std::mem::replace(count, total);

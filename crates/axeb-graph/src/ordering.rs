@@ -1,6 +1,6 @@
 //! Orders of the rows for incomplete factorisations. Each lists the old row at every new number.
 
-use axeb_core::{Pattern, Result, memory};
+use axeb_core::{Pattern, Result, memory, require};
 
 use crate::graph::Graph;
 
@@ -117,4 +117,21 @@ pub fn permuted(pattern: &Pattern, order: &[u32]) -> Result<Pattern> {
         row_starts[new_row + 1] = columns.len() as u32;
     }
     Pattern::from_sorted_rows(order.len(), row_starts, columns)
+}
+
+/// An error unless each of `0..rows` is there once.
+pub fn check_permutation(permutation: &[u32], rows: usize) -> Result<()> {
+    let len = permutation.len();
+    require!(len == rows, "the permutation has {len} entries, but the matrix has {rows} rows");
+    let mut is_seen: Vec<bool> = memory::zeros(rows)?;
+    for index in permutation.iter().map(|&index| index as usize) {
+        require!(
+            index < rows,
+            "the permutation holds {index}, but must count from 0 to {}",
+            rows - 1
+        );
+        require!(!is_seen[index], "the permutation holds {index} twice");
+        is_seen[index] = true;
+    }
+    Ok(())
 }

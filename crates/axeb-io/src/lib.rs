@@ -22,4 +22,7 @@ mod parallel;
 pub use error::Error;
 pub use input::{Format, Loaded, read};
 pub use matrix::{AnyMatrix, Matrix};
-pub use output::{check_output, check_writable, write_bytes, write_dense, write_sparse};
+pub use output::{
+    check_output, check_sparse_output, check_writable, output_format, write_bytes, write_dense,
+    write_sparse,
+};

@@ -14,8 +14,19 @@ use crate::{Error, Format, market};
 
 /// Checks, before a long solve, that the extension is known and that the folder takes a new file.
 pub fn check_output(path: &Path) -> Result<(), Error> {
-    format_of(path).map_err(|fault| fault.about(path.display()))?;
+    output_format(path)?;
     check_writable(path)
+}
+
+/// [`check_output`] for [`write_sparse`].
+pub fn check_sparse_output(path: &Path) -> Result<(), Error> {
+    check_sparse_name(path).map_err(|fault| fault.about(path.display()))?;
+    check_writable(path)
+}
+
+/// The format that [`write_dense`] gives a file of this name.
+pub fn output_format(path: &Path) -> Result<Format, Error> {
+    format_of(path).map_err(|fault| fault.about(path.display()))
 }
 
 /// Checks that [`write_bytes`] could make this file, and leaves nothing behind.
@@ -43,13 +54,18 @@ pub fn write_dense<T: Scalar>(path: &Path, x: &DenseMatrix<T>) -> Result<(), Err
 /// Writes `.mtx` or `.mm`, atomically. The values, stored zeros and block size all read back.
 pub fn write_sparse<T: Scalar>(path: &Path, a: &SparseMatrix<T>) -> Result<(), Error> {
     let write = || {
-        require!(
-            matches!(format_of(path), Ok(Format::MatrixMarket)),
-            "the name of a file for a sparse matrix must end in .mtx or .mm"
-        );
+        check_sparse_name(path)?;
         Draft::new(path)?.publish(|out| market::write_sparse(out, a))
     };
     write().map_err(|fault| fault.about(path.display()))
+}
+
+fn check_sparse_name(path: &Path) -> Result<()> {
+    require!(
+        matches!(format_of(path), Ok(Format::MatrixMarket)),
+        "the name of a file for a sparse matrix must end in .mtx or .mm"
+    );
+    Ok(())
 }
 
 fn format_of(path: &Path) -> Result<Format> {

@@ -105,10 +105,11 @@ impl<T: Scalar> Callback<T> {
     }
 
     fn call_on(&self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
-        let blame = |error: Box<dyn std::error::Error + Send + Sync>| Error::Operator {
-            role: self.role,
-            cause: error.to_string(),
-        };
+        let blame =
+            |error: Box<dyn std::error::Error + Send + Sync>| match error.downcast_ref::<Error>() {
+                Some(ours) if ours.is_device_or_memory() => ours.clone(),
+                _ => Error::Operator { role: self.role, cause: error.to_string() },
+            };
         match &self.function {
             Function::Device(function) => lock(function)(input, output).map_err(blame),
             Function::Host(function) => {

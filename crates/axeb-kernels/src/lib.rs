@@ -24,6 +24,8 @@ pub mod block;
 pub mod compensated;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod entry;
+pub mod frontal;
+pub mod hermitian;
 pub mod ilu;
 mod kernel;
 pub mod krylov;

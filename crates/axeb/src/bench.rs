@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::selection::Selection;
 use crate::{
-    Buffer, DenseMatrix, Device, DeviceChoice, Error, Extras, Options, Precond, Preconditioner,
+    Buffer, DenseMatrix, Device, DeviceChoice, Error, Extras, Milliseconds, Options, Precond,
     Report, Result, Scalar, Solver, SparseMatrix,
 };
 
@@ -54,33 +54,20 @@ pub fn run_with_extras<T: Scalar>(
     let Report { why, mut ms, .. } = solver.report().clone();
     let options = Options { device: DeviceChoice::Open(device.clone()), ..options.clone() };
 
-    let columns = (0..b.columns()).map(|column| device.upload(b.column(column)));
-    let columns = columns.collect::<std::result::Result<Vec<_>, _>>()?;
-    let mut x = device.zeros(a.rows())?;
-    let mut solved = None;
-    ms.solve = Some(median_ms(|| {
-        solved = Some(solve_each(&mut solver, &columns, &mut x)?);
-        Ok::<_, Error>(())
+    let (all, mut x) = (device.upload(b.values())?, device.zeros(b.values().len())?);
+    let mut shortfall = None;
+    ms.solve = Some(median_ms(|| match solver.solve_many_on_device(&all, &mut x) {
+        Err(Error::NotSolved(unsolved)) => Ok(shortfall.replace(unsolved)),
+        other => other.map(|()| None),
     })?);
+    let report = solver.report().clone();
+    drop((all, x));
+    time_steps(&mut solver, a, b.column(0), &options, &mut ms)?;
     drop(solver);
-
-    let selection = Selection::new(a.rows(), &options, extras, None)?;
-    ms.analyze = Some(median_ms(|| Solver::analyze(a, &options, &selection))?);
-    let values = [device.upload(a.values())?, upload_changed(a, &device)?];
-    let mut system = Preconditioner::of_any_kind(a, &options, &selection)?;
-    ms.factor = Some(median_ms(|| system.update_on_device(&values[0]))?);
-    let mut turn = 0;
-    ms.refactor = Some(median_ms(|| {
-        turn += 1;
-        system.update_on_device(&values[turn % 2])
+    ms.analyze = Some(median_ms(|| {
+        Solver::analyze(a, &options, &Selection::new(a.rows(), &options, extras, None)?)
     })?);
-    let finish = |queued: Result<()>| queued.and_then(|()| Ok(device.synchronize()?));
-    if options.precond != Precond::None {
-        ms.apply = Some(median_ms(|| finish(system.apply_on_device(&columns[0], &mut x)))?);
-    }
-    ms.spmv = Some(median_ms(|| finish(system.multiply_on_device(&columns[0], &mut x)))?);
 
-    let (report, shortfall) = solved.expect("the solve was timed");
     let report = Report { why, ms, ..report };
     match shortfall {
         None => Ok(report),
@@ -91,24 +78,29 @@ pub fn run_with_extras<T: Scalar>(
     }
 }
 
-/// The report over all right-hand sides, and the first that fell short.
-fn solve_each<T: Scalar>(
+/// Times updates, the preconditioner or the factor, and the product.
+fn time_steps<T: Scalar>(
     solver: &mut Solver<T>,
-    columns: &[Buffer<T>],
-    x: &mut Buffer<T>,
-) -> Result<(Report, Option<Box<crate::Unsolved>>)> {
-    let (mut report, mut shortfall) = (None::<Report>, None);
-    for b in columns {
-        match solver.solve_on_device(b, x) {
-            Err(Error::NotSolved(unsolved)) => shortfall = shortfall.or(Some(unsolved)),
-            other => other?,
-        }
-        match &mut report {
-            Some(report) => report.include(solver.report()),
-            None => report = Some(solver.report().clone()),
-        }
+    a: &SparseMatrix<T>,
+    b: &[T],
+    options: &Options,
+    ms: &mut Milliseconds,
+) -> Result<()> {
+    let device = solver.device().clone();
+    let values = [device.upload(a.values())?, upload_changed(a, &device)?];
+    ms.factor = Some(median_ms(|| solver.update_on_device(&values[0]))?);
+    let mut turn = 0;
+    ms.refactor = Some(median_ms(|| {
+        turn += 1;
+        solver.update_on_device(&values[turn % 2])
+    })?);
+    let (method, b, mut x) = (&mut solver.method, device.upload(b)?, device.zeros(b.len())?);
+    let finish = |queued: axeb_core::Result<()>| queued.and_then(|()| device.synchronize());
+    if options.precond != Precond::None {
+        ms.apply = Some(median_ms(|| finish(method.precondition(&b, &mut x)))?);
     }
-    Ok((report.expect("there is a right-hand side"), shortfall))
+    ms.spmv = Some(median_ms(|| finish(method.multiply(&b, &mut x)))?);
+    Ok(())
 }
 
 /// Values that differ from the matrix's in every nonzero entry, and are as easy to factor.

@@ -2,10 +2,12 @@
 
 use std::time::Instant;
 
+use axeb_direct::{Cholesky, Plan};
 use axeb_graph::Levels;
 use axeb_iterative::{Structure, System};
 
 use crate::cost::Forecast;
+use crate::direct::{self, FactorSize};
 use crate::placement::{Placed, place};
 use crate::selection::Selection;
 use crate::{Cause, Device, DeviceChoice, Milliseconds, Options, Report, Scalar, SparseMatrix};
@@ -23,12 +25,14 @@ pub(crate) fn analyze<T: Scalar, R>(
     options.cancel.check()?;
     let began = Instant::now();
     let structure = Structure::of(a, &selection.recipe, &options.cancel)?;
+    let symbolic = selection.factor.as_ref().map(|_| direct::analyze(a, options)).transpose()?;
     let structure_time = began.elapsed();
     let forecast = || {
         let rtol = options.tolerance::<T>()?.rtol;
-        Ok(match structure.sweep_levels() {
-            Some(levels) => Forecast::new(a, levels, options, rtol),
-            None => Forecast::new(a, &Levels::of(a)?, options, rtol),
+        Ok(match (&symbolic, structure.sweep_levels()) {
+            (Some(symbolic), _) => Forecast::of_factor(a, symbolic, options),
+            (None, Some(levels)) => Forecast::new(a, levels, options, rtol),
+            (None, None) => Forecast::new(a, &Levels::of(a)?, options, rtol),
         })
     };
     let stays_on_cpu = selection.calls_back() && options.device == DeviceChoice::Auto;
@@ -36,18 +40,37 @@ pub(crate) fn analyze<T: Scalar, R>(
     let options = if stays_on_cpu { &on_cpu } else { options };
     let Placed { work, device, why, start_ms } = place(options, forecast, |device| {
         let began = Instant::now() - structure_time;
-        let plan = structure.plan(device, options.gpu_memory)?;
-        let set_up = device.set_up("setting up the solver", options.gpu_memory, |device| {
-            options.cancel.check()?;
-            complete(System::analyze(device, &plan)?)
-        });
-        Ok((set_up?, began))
+        let plan_factor =
+            || symbolic.as_ref().map(|symbolic| Plan::new(device, symbolic)).transpose();
+        let plans = || rayon::join(|| structure.plan(device, options.gpu_memory), plan_factor);
+        let (plan, factor_plan) = if symbolic.is_some() {
+            device.install(a.rows(), plans)
+        } else {
+            (structure.plan(device, options.gpu_memory), Ok(None))
+        };
+        let (plan, mut factor_plan) = (plan?, factor_plan?);
+        let set_up = |factor_plan: Option<&Plan<T>>| {
+            device.set_up("setting up the solver", options.gpu_memory, |device| {
+                options.cancel.check()?;
+                let factor = factor_plan.map(|plan| Cholesky::new(device, plan)).transpose()?;
+                Ok((complete(System::analyze(device, &plan)?)?, factor))
+            })
+        };
+        let set_up = match &mut factor_plan {
+            Some(factor_plan) => direct::fit(factor_plan, |plan| set_up(Some(plan)))?,
+            None => set_up(None)?,
+        };
+        Ok((set_up, factor_plan, began))
     })?;
     let why = if stays_on_cpu { WHY_CALLBACKS_STAY } else { &why };
-    let ((completed, peak_device_bytes), began) = work;
-    let analyze = Milliseconds::since(began);
-    let ms = Milliseconds { start: start_ms, analyze, ..Milliseconds::default() };
-    Ok((completed, Report { peak_device_bytes, ..new_report(a, selection, &device, why, ms) }))
+    let (((completed, factor), peak_device_bytes), factor_plan, began) = work;
+    let mut report = Report { peak_device_bytes, ..new_report(a, selection, &device, why) };
+    if let (Some(place), Some(factor), Some(plan)) = (&selection.factor, factor, factor_plan) {
+        report.record_factor(FactorSize::of_plan(factor.symbolic(), &plan), plan.is_out_of_core());
+        place.fill(factor);
+    }
+    (report.ms.start, report.ms.analyze) = (start_ms, Milliseconds::since(began));
+    Ok((completed, report))
 }
 
 fn new_report<T: Scalar>(
@@ -55,7 +78,6 @@ fn new_report<T: Scalar>(
     selection: &Selection<T>,
     device: &Device,
     why_device: &str,
-    ms: Milliseconds,
 ) -> Report {
     let gpu = device.gpu_info();
     Report {
@@ -75,11 +97,15 @@ fn new_report<T: Scalar>(
         backward_error: None,
         replaced_pivots: None,
         shift: None,
+        ordering: None,
         factor_nnz: None,
         factor_flops: None,
+        factor_bytes: None,
+        out_of_core: None,
+        equilibrated_condition: None,
         singular: None,
         reanalyzed: false,
         peak_device_bytes: None,
-        ms,
+        ms: Milliseconds::default(),
     }
 }

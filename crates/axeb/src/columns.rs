@@ -1,11 +1,17 @@
 //! Several right-hand sides at once.
 
+use std::time::Instant;
+
 use axeb_core::{memory, require};
 
-use crate::{Cause, DenseMatrix, Error, Report, Result, Scalar, Solver, Stop};
+use crate::solver::Beginning;
+use crate::{
+    Buffer, Cause, DenseMatrix, Error, Milliseconds, Part, Report, Result, Scalar, Solver, Stop,
+};
 
 impl<T: Scalar> Solver<T> {
-    /// Solves `A X = B` from 0, one column after another. The report has the worst of them.
+    /// Solves `A X = B`: with a complete factor for many columns at once, and otherwise for one after
+    /// another. Each is checked by itself, and the report has the worst of them.
     ///
     /// If a column falls short the others are still solved, unless the work was cancelled. The
     /// error then names the first such column, and its best `x` has all columns.
@@ -34,18 +40,88 @@ impl<T: Scalar> Solver<T> {
         check_finite("b", b)?;
         x0.map(|x0| check_finite("x0", x0)).transpose()?;
         let mut x: Vec<T> = memory::zeros(b.values().len())?;
-        let (mut merged, mut shortfall) = (None::<Report>, None);
-        for column in 0..b.columns() {
+        let began = Instant::now();
+        let guesses = if x0.is_none() { self.guess_columns(b)? } else { None };
+        let x0 = x0.or(guesses.as_ref());
+        let solved = self.each_column(b.columns(), began, |solver, column| {
             let target = &mut x[column * rows..][..rows];
-            match self.solve_host(b.column(column), x0.map(|x0| x0.column(column))) {
-                Ok(solution) => target.copy_from_slice(&solution),
-                Err(Error::NotSolved(mut unsolved)) => {
+            let solution = solver.solve_host(b.column(column), x0.map(|x0| x0.column(column)));
+            match &solution {
+                Ok(solution) => target.copy_from_slice(solution),
+                Err(Error::NotSolved(unsolved)) => {
                     target
                         .copy_from_slice(unsolved.best_x().expect("a host solve keeps its best x"));
+                }
+                Err(_) => {}
+            }
+            solution.map(drop)
+        });
+        match solved {
+            Ok(()) => Ok(DenseMatrix::new(rows, b.columns(), x)?),
+            Err(Error::NotSolved(mut unsolved)) => {
+                unsolved.best_x = Some(Box::new(x));
+                Err(Error::NotSolved(unsolved))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// What a complete factor gives for all columns at once, as starts for [`Solver::solve_from`].
+    /// It is `None` if there is no such factor, there is only one column, or they overflow.
+    pub fn guess_columns(&mut self, b: &DenseMatrix<T>) -> Result<Option<DenseMatrix<T>>> {
+        let (Ok(mut factor), 2..) = (self.factor(), b.columns()) else { return Ok(None) };
+        let mut x = memory::collect(b.values().iter().copied())?;
+        match factor.solve(Part::Whole, &mut x) {
+            Ok(()) => Ok(Some(DenseMatrix::new(b.rows(), b.columns(), x)?)),
+            Err(Error::Failed(Cause::SolutionOverflow { .. })) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// [`Solver::solve_many`] on the solver's device, for columns that follow one another. Those
+    /// that fall short are the best found.
+    pub fn solve_many_on_device(&mut self, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
+        let (began, rows, len) = (Instant::now(), self.report.n, b.len());
+        require!(
+            len.is_multiple_of(rows),
+            "b has {len} values, which is no multiple of the {rows} rows of the matrix"
+        );
+        b.expect("b", self.device(), len)?;
+        x.expect("x", self.device(), len)?;
+        if len == rows {
+            return self.solve_on_device(b, x);
+        }
+        self.direct.as_ref().map(|direct| direct.factor.solve(b, x)).transpose()?;
+        self.each_column(len / rows, began, |solver, column| {
+            let range = column * rows..(column + 1) * rows;
+            solver.b.copy_range(0, b, range.clone())?;
+            solver
+                .direct
+                .as_mut()
+                .map(|direct| direct.guess.copy_range(0, x, range.clone()))
+                .transpose()?;
+            let solved = solver.run(None, Beginning::Guess);
+            x.copy_range(range.start, &solver.x, 0..rows)?;
+            solved
+        })?;
+        Ok(self.device().synchronize()?)
+    }
+
+    /// Merges the reports, and returns the first shortfall.
+    fn each_column(
+        &mut self,
+        count: usize,
+        began: Instant,
+        mut solve: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<()> {
+        let (mut merged, mut shortfall) = (None::<Report>, None);
+        for column in 0..count {
+            match solve(self, column) {
+                Err(Error::NotSolved(mut unsolved)) => {
                     unsolved.column = Some(column);
                     shortfall = shortfall.or(Some(unsolved));
                 }
-                Err(error) => return Err(error),
+                other => other?,
             }
             match &mut merged {
                 Some(report) => report.include(self.report()),
@@ -57,14 +133,9 @@ impl<T: Scalar> Solver<T> {
         }
         if let Some(report) = merged {
             self.report = report;
+            self.report.ms.solve = Milliseconds::since(began);
         }
-        match shortfall {
-            None => Ok(DenseMatrix::new(rows, b.columns(), x)?),
-            Some(mut unsolved) => {
-                unsolved.best_x = Some(Box::new(x));
-                Err(Error::NotSolved(unsolved))
-            }
-        }
+        shortfall.map_or(Ok(()), |unsolved| Err(Error::NotSolved(unsolved)))
     }
 }
 

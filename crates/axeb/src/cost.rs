@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use axeb_direct::Symbolic;
 use axeb_graph::Levels;
 
 use crate::{Method, Options, Ordering, Precond, Scalar, SparseMatrix};
@@ -33,6 +34,11 @@ const UPDATE_ITERATIONS: f64 = 2.0;
 /// And a substitution this many.
 const SUBSTITUTION_ITERATIONS: f64 = 0.35;
 const NARROW_LEVELS_MERGED: f64 = 5.0;
+/// A complete factorisation and a solve with it, on one core and on a GPU: each gigaflop in double
+/// precision, and each megabyte of the factor.
+const CORE_FACTOR_MS: [f64; 2] = [30.0, 2.0];
+const GPU_FACTOR_MS: [f64; 2] = [0.04, 0.02];
+const GPU_FRONT_LEVEL_MS: f64 = 0.04;
 
 /// The time of all expected solves on each kind of device.
 pub(crate) struct Forecast {
@@ -110,6 +116,24 @@ impl Forecast {
         Self::of(Work::new(a, levels, SUBSTITUTION_ITERATIONS, options))
     }
 
+    /// For complete factorisations.
+    pub fn of_factor<T: Scalar>(
+        a: &SparseMatrix<T>,
+        symbolic: &Symbolic,
+        options: &Options,
+    ) -> Self {
+        let Work { megabytes, threads, solves, is_gpu_started, .. } =
+            Work::new(a, 1.0, 1.0, options);
+        let width = size_of::<T>() as f64 / size_of::<f64>() as f64;
+        let gigaflops = symbolic.flops / 1e9 * width * if T::IS_COMPLEX { 2.0 } else { 1.0 };
+        let factor_megabytes = symbolic.factor_entries as f64 * size_of::<T>() as f64 / 1e6;
+        let time = |[flop, byte]: [f64; 2]| flop * gigaflops + byte * factor_megabytes;
+        let cores = (factor_megabytes / CORE_MEGABYTES).clamp(1.0, threads as f64);
+        let waits = GPU_SOLVE_MS + GPU_FRONT_LEVEL_MS * symbolic.levels() as f64;
+        let gpu_solve = waits + UPLOAD_MEGABYTE_MS * megabytes + time(GPU_FACTOR_MS);
+        Self::of_each([time(CORE_FACTOR_MS) / cores, gpu_solve], solves, is_gpu_started)
+    }
+
     fn of(work: Work) -> Self {
         let Work { megabytes, levels, iterations, solves, threads, is_gpu_started, .. } = work;
         let fed = (megabytes / CORE_MEGABYTES).min(megabytes / levels / CORE_LEVEL_MEGABYTES);
@@ -118,6 +142,11 @@ impl Forecast {
         let cpu_solve = penalty * iterations * CORE_MEGABYTE_MS * megabytes / cores;
         let gpu_iteration = GPU_ITERATION_MS + GPU_LEVEL_MS * levels + GPU_MEGABYTE_MS * megabytes;
         let gpu_solve = GPU_SOLVE_MS + UPLOAD_MEGABYTE_MS * megabytes + iterations * gpu_iteration;
+        Self::of_each([cpu_solve, gpu_solve], solves, is_gpu_started)
+    }
+
+    /// From the time of an update and a solve on each device.
+    fn of_each([cpu_solve, gpu_solve]: [f64; 2], solves: u32, is_gpu_started: bool) -> Self {
         let start_ms = if is_gpu_started { GPU_SET_UP_MS } else { GPU_START_MS };
         let count = f64::from(solves);
         Self { solves, cpu_ms: count * cpu_solve, gpu_ms: start_ms + count * gpu_solve, start_ms }

@@ -90,6 +90,13 @@ impl fmt::Display for Unsolved {
 
 fn advice(report: &Report) -> Option<&'static str> {
     match report.stop? {
+        Stop::Breakdown | Stop::Divergence | Stop::Stagnation
+            if report.method == Method::Cholesky =>
+        {
+            Some(
+                "The matrix is singular, or too ill-conditioned for this precision, or x overflows",
+            )
+        }
         Stop::Breakdown | Stop::Divergence if report.method == Method::Triangular => {
             Some("The solution overflows: the matrix is nearly singular, or badly scaled")
         }

@@ -21,6 +21,7 @@ pub mod bench;
 mod choice;
 mod columns;
 mod cost;
+mod direct;
 mod error;
 mod extras;
 pub mod info;
@@ -42,10 +43,12 @@ pub use axeb_device::{
     Budget, Buffer, Device, DeviceMatrix, Devices, Event, GpuInfo, GpuStatus, MemoryUse, Mirror,
     Version, devices, gpu_count, release_gpu, started_gpus,
 };
+pub use axeb_direct::Part;
 pub use axeb_graph::triangular::Triangle;
 pub use axeb_io as io;
 pub use axeb_iterative::triangular::{Layout, Operation, RightSides, TriangularForm};
 pub use axeb_iterative::{HistoryEntry, Operator, OperatorResult, Progress, Stop};
+pub use direct::{Factor, FactorSize};
 pub use error::{Error, Result, Unsolved};
 pub use extras::Extras;
 pub use info::Info;
@@ -59,4 +62,17 @@ pub use triangular::TriangularSolver;
 /// Solves `A x = b` once, with the default [`Options`].
 pub fn solve<T: Scalar>(a: &SparseMatrix<T>, b: &[T]) -> Result<Vec<T>> {
     Solver::new(a, &Options { expected_solves: 1, ..Options::default() })?.solve(b)
+}
+
+/// The matrix that `a` stands for under [`Options::triangle`] and [`Options::shift`].
+pub fn whole_matrix<T: Scalar>(
+    a: &SparseMatrix<T>,
+    triangle: Option<Triangle>,
+    shift: f64,
+) -> Result<SparseMatrix<T>> {
+    options::check_shift(shift)?;
+    let pattern = axeb_direct::WholePattern::new(a, triangle)?.into();
+    let mut whole = axeb_direct::WholeMatrix::new(&Device::cpu(None)?, &pattern)?;
+    whole.load(shift, |values| values.write(a.values()))?;
+    Ok(whole.to_host()?)
 }

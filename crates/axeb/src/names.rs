@@ -58,6 +58,8 @@ named_choices! {
         Bicgstab = "bicgstab",
         /// Restarted flexible GMRES.
         Gmres = "gmres",
+        /// Sparse Cholesky, for a Hermitian positive definite matrix.
+        Cholesky = "cholesky",
         /// Substitution, for a lower or an upper triangular matrix.
         Triangular = "triangular",
     }
@@ -86,14 +88,24 @@ named_choices! {
 }
 
 named_choices! {
-    /// The order in which an incomplete factorisation eliminates the rows.
+    /// The order in which a factorisation eliminates the rows.
     Ordering, "ordering" {
+        /// For an incomplete factorisation the natural one, and for a complete one the cheapest.
+        Auto = "auto",
         /// The matrix's own.
         Natural = "natural",
         /// By colour, so that sweeps have few levels. It usually costs iterations.
         Multicolor = "multicolor",
         /// Reverse Cuthill-McKee, for a matrix whose rows are in no good order.
         Rcm = "rcm",
+        /// Approximate minimum degree, for a complete factorisation.
+        MinimumDegree = "amd",
+        /// Nested dissection, for a complete factorisation.
+        NestedDissection = "nd",
+    }
+    unparsed {
+        /// That of [`crate::Options::permutation`].
+        Given = "given"
     }
 }
 
@@ -108,6 +120,10 @@ named_choices! {
 }
 
 impl Method {
+    /// Whether it solves without iterating, and so takes no preconditioner.
+    pub fn is_direct(self) -> bool {
+        matches!(self, Self::Cholesky | Self::Triangular)
+    }
     /// Its name in a sentence.
     pub(crate) fn title(self) -> &'static str {
         match self {
@@ -116,6 +132,7 @@ impl Method {
             Self::Minres => "MINRES",
             Self::Bicgstab => "BiCGStab",
             Self::Gmres => "GMRES",
+            Self::Cholesky => "Cholesky",
             Self::Triangular => "substitution",
         }
     }

@@ -8,6 +8,7 @@ use axeb_iterative::Stopping;
 use crate::names::unknown;
 use crate::{
     Budget, Cancel, Cause, Device, Method, Ordering, Precond, PrecondPrecision, Scalar, Tolerance,
+    Triangle,
 };
 
 /// How to solve. The scalar type of the matrix sets the precision.
@@ -28,8 +29,15 @@ pub struct Options {
     pub max_iter: u32,
     /// The iterations in a cycle of GMRES. Without it, 30.
     pub restart: Option<u32>,
-    /// The order of an incomplete factorisation.
+    /// The one side of a Hermitian matrix that is given. Zeros and missing entries on the other side
+    /// stand for its mirror image.
+    pub triangle: Option<Triangle>,
+    /// The system is `(A + shift I) x = b`, unless an update names another shift.
+    pub shift: f64,
+    /// The order of a factorisation.
     pub ordering: Ordering,
+    /// The caller's own order for Cholesky, which then factors `A(p, p)`.
+    pub permutation: Option<Vec<u32>>,
     /// The `k` of ILU(k) and IC(k).
     pub fill_level: u32,
     /// The precision of an incomplete factorisation.
@@ -59,7 +67,10 @@ impl Default for Options {
             atol: 0.0,
             max_iter: 10_000,
             restart: None,
-            ordering: Ordering::Natural,
+            triangle: None,
+            shift: 0.0,
+            ordering: Ordering::Auto,
+            permutation: None,
             fill_level: 0,
             precond_precision: PrecondPrecision::Same,
             relaxation: 1.0,
@@ -94,10 +105,16 @@ impl Options {
         );
         let precond = self.precond_for_matrix();
         require!(
-            self.method != Method::Triangular || precond == Precond::None,
-            "the method triangular takes no preconditioner, so precond cannot be {precond}"
+            !self.method.is_direct() || precond == Precond::None,
+            "the method {} takes no preconditioner, so precond cannot be {precond}",
+            self.method
         );
         self.check_tuning(precond)?;
+        check_shift(self.shift)?;
+        require!(
+            self.triangle.is_none() || self.method != Method::Triangular,
+            "a triangle stands for a symmetric matrix, so it is not for the method triangular"
+        );
         require!(self.expected_solves > 0, "expected_solves must be at least 1");
         require!(self.device != DeviceChoice::Gpus(Vec::new()), "the list of GPUs is empty");
         Budget::from_environment()?;
@@ -119,7 +136,7 @@ impl Options {
         match (self.precond, self.method) {
             (Precond::Auto, Method::Cg) => Precond::Ic0,
             (Precond::Auto, Method::Minres) => Precond::Jacobi,
-            (Precond::Auto, Method::Triangular) => Precond::None,
+            (Precond::Auto, method) if method.is_direct() => Precond::None,
             (Precond::Auto, _) => Precond::Ilu0,
             (precond, _) => precond,
         }
@@ -136,17 +153,53 @@ impl Options {
             self.fill_level == 0 || takes_fill,
             "a fill level is for the preconditioners ilu0 and ic0, not for {precond}"
         );
-        for (name, is_set) in [
-            ("an ordering", self.ordering != Ordering::Natural),
-            ("a precision of its own", self.precond_precision != PrecondPrecision::Same),
-        ] {
+        let is_incomplete = takes_fill || precond == Precond::Dilu;
+        require!(
+            self.precond_precision == PrecondPrecision::Same || is_incomplete,
+            "a precision of its own is for the preconditioners ilu0, dilu and ic0, not for {precond}"
+        );
+        let (ordering, method) = (self.ordering, self.method);
+        match ordering {
+            Ordering::Auto | Ordering::Natural => {}
+            Ordering::Multicolor | Ordering::Rcm => {
+                require!(
+                    method != Method::Cholesky,
+                    "the orderings for cholesky are auto, natural, amd and nd, not {ordering}"
+                );
+                require!(
+                    is_incomplete,
+                    "an ordering is for the preconditioners ilu0, dilu and ic0, not for {precond}"
+                );
+            }
+            Ordering::MinimumDegree | Ordering::NestedDissection | Ordering::Given => {
+                require!(
+                    method == Method::Cholesky,
+                    "the ordering {ordering} is for the method cholesky, not for {method}"
+                );
+            }
+        }
+        if self.permutation.is_some() {
             require!(
-                !is_set || takes_fill || precond == Precond::Dilu,
-                "{name} is for the preconditioners ilu0, dilu and ic0, not for {precond}"
+                method == Method::Cholesky,
+                "a permutation is for the method cholesky, not for {method}"
+            );
+            require!(
+                matches!(ordering, Ordering::Auto | Ordering::Given),
+                "a permutation was given, so the ordering cannot be {ordering}"
+            );
+        } else {
+            require!(
+                ordering != Ordering::Given,
+                "the ordering is given, but there is no permutation"
             );
         }
         Ok(())
     }
+}
+
+pub(crate) fn check_shift(shift: f64) -> Result<(), Cause> {
+    require!(shift.is_finite(), "the shift must be a finite number, not {shift:?}");
+    Ok(())
 }
 
 /// Where to solve.

@@ -35,20 +35,13 @@ impl<T: Scalar> Preconditioner<T> {
             options.precond != Precond::None,
             "a `Preconditioner` cannot be of the kind `none`"
         );
-        let options = Options { method: Method::Auto, restart: None, ..options.clone() };
-        Self::of_any_kind(
-            a,
-            &options,
-            &Selection::new(a.rows(), &options, &Extras::default(), None)?,
-        )
-    }
-
-    pub(crate) fn of_any_kind(
-        a: &SparseMatrix<T>,
-        options: &Options,
-        selection: &Selection<T>,
-    ) -> Result<Self> {
-        let (mut preconditioner, _) = choice::analyze(a, options, selection, |system| {
+        require!(
+            options.triangle.is_none() && options.shift == 0.0,
+            "a `Preconditioner` takes the whole matrix, with no shift: `whole_matrix` makes it"
+        );
+        let options = &Options { method: Method::Auto, restart: None, ..options.clone() };
+        let selection = Selection::new(a.rows(), options, &Extras::default(), None)?;
+        let (mut preconditioner, _) = choice::analyze(a, options, &selection, |system| {
             let vector = || system.device().zeros(a.rows());
             Ok(Self { input: vector()?, output: vector()?, system, cancel: options.cancel.clone() })
         })?;

@@ -5,7 +5,7 @@ use std::time::Instant;
 use axeb_iterative::Outcome;
 use serde::Serialize;
 
-use crate::{Method, Precond, Stop};
+use crate::{FactorSize, Method, Ordering, Precond, Stop};
 
 /// What a solver did. Fields that do not apply are `None`.
 #[derive(Clone, Debug, Serialize)]
@@ -31,7 +31,7 @@ pub struct Report {
     pub scalar: &'static str,
     /// Why the last solve stopped.
     pub stop: Option<Stop>,
-    /// Its iterations. BiCGStab counts halves.
+    /// Its iterations. BiCGStab counts halves, and Cholesky steps of refinement.
     pub iterations: Option<f64>,
     /// How often it began again from the true residual.
     pub restarts: Option<u32>,
@@ -43,10 +43,19 @@ pub struct Report {
     pub replaced_pivots: Option<usize>,
     /// IC(0) factored `A + shift diag(A)`.
     pub shift: Option<f64>,
+    /// The order of a complete factorisation.
+    pub ordering: Option<Ordering>,
     /// The entries of a complete factor.
     pub factor_nnz: Option<u64>,
     /// The operations of a complete factorisation.
     pub factor_flops: Option<f64>,
+    /// The memory of that factor and of the work on it.
+    pub factor_bytes: Option<usize>,
+    /// Whether a GPU computes it, but the host keeps it.
+    pub out_of_core: Option<bool>,
+    /// Given if the last solve missed the tolerance, and counts as solved only because the matrix is
+    /// so ill-conditioned: the condition estimate with the diagonal scaled to about 1.
+    pub equilibrated_condition: Option<f64>,
     /// Whether a complete factorisation found the matrix singular.
     pub singular: Option<bool>,
     /// Whether the last update had to analyse again.
@@ -90,10 +99,19 @@ impl Milliseconds {
 }
 
 impl Report {
+    pub(crate) fn record_factor(&mut self, size: FactorSize, is_out_of_core: bool) {
+        (self.ordering, self.factor_nnz) = (Some(size.ordering), Some(size.nnz));
+        (self.factor_flops, self.factor_bytes) = (Some(size.flops), Some(size.bytes));
+        self.out_of_core = Some(is_out_of_core);
+        if is_out_of_core {
+            self.why += "; the factor does not fit there, so the host keeps it and solves with it";
+        }
+    }
     pub(crate) fn record(&mut self, outcome: &Outcome) {
         self.stop = Some(outcome.stop);
         self.iterations = Some(outcome.iterations);
         self.restarts = Some(outcome.restarts);
+        self.equilibrated_condition = None;
         self.relative_residual = Some(outcome.residual.relative);
         self.backward_error = Some(outcome.residual.backward_error);
     }
@@ -106,6 +124,7 @@ impl Report {
         self.stop = self.stop.filter(|&stop| stop != Stop::Converged).or(other.stop);
         self.iterations = join(self.iterations, other.iterations, f64::max);
         self.restarts = self.restarts.max(other.restarts);
+        self.equilibrated_condition = self.equilibrated_condition.or(other.equilibrated_condition);
         self.relative_residual = join(self.relative_residual, other.relative_residual, f64::max);
         self.backward_error = join(self.backward_error, other.backward_error, f64::max);
         self.ms.solve = join(self.ms.solve, other.ms.solve, |a, b| a + b);

@@ -5,6 +5,7 @@ use axeb_iterative::{
     Incomplete, KrylovMethod, Nullspace, PreconditionerKind, Recipe, RowOrder, Variant,
 };
 
+use crate::direct::SharedFactor;
 use crate::{
     Cause, Extras, Method, Operator, Options, Ordering, Precond, PrecondPrecision, Scalar,
 };
@@ -18,6 +19,8 @@ pub(crate) struct Selection<T> {
     pub precond: Precond,
     pub krylov: KrylovMethod,
     pub recipe: Recipe<T>,
+    /// Where a complete factor will be, which the recipe refines with.
+    pub factor: Option<SharedFactor<T>>,
     /// The reasons for both.
     pub why: String,
 }
@@ -37,13 +40,17 @@ impl<T: Scalar> Selection<T> {
             Method::Cg => (Method::Cg, KrylovMethod::Cg),
             Method::Minres => (Method::Minres, KrylovMethod::Minres),
             Method::Gmres => (Method::Gmres, KrylovMethod::Gmres { restart }),
-            Method::Triangular => (Method::Triangular, KrylovMethod::Refinement),
+            Method::Cholesky | Method::Triangular => (options.method, KrylovMethod::Refinement),
         };
         let is_plain =
             operator.is_none() && extras.preconditioner.is_none() && extras.nullspace.is_none();
         require!(
-            method != Method::Triangular || is_plain,
-            "the method triangular takes no operator, preconditioner or null space"
+            !method.is_direct() || is_plain,
+            "the method {method} takes no operator, preconditioner or null space"
+        );
+        require!(
+            operator.is_none() || (options.triangle.is_none() && options.shift == 0.0),
+            "a triangle or a shift needs a matrix, but there is only an operator"
         );
         let why_method = match options.method {
             Method::Auto => "BiCGStab takes any square matrix".to_owned(),
@@ -51,13 +58,20 @@ impl<T: Scalar> Selection<T> {
         };
         let (precond, why_precond) = choose_precond(options, extras, operator.is_some())?;
         let nullspace = extras.nullspace.as_ref();
+        let factor = (method == Method::Cholesky).then(SharedFactor::default);
         let recipe = Recipe {
-            preconditioner: preconditioner_kind(precond, options, extras),
-            hermitian_for: matches!(method, Method::Cg | Method::Minres).then(|| method.title()),
+            preconditioner: match &factor {
+                Some(factor) => PreconditionerKind::Custom(factor.inverse(rows)),
+                None => preconditioner_kind(precond, options, extras),
+            },
+            hermitian_for: matches!(method, Method::Cg | Method::Minres | Method::Cholesky)
+                .then(|| method.title()),
             operator: operator.cloned(),
             nullspace: nullspace.map(|columns| Nullspace::spanned_by(columns, rows)).transpose()?,
         };
-        Ok(Self { method, precond, krylov, recipe, why: format!("{why_method}; {why_precond}") })
+        let why =
+            if factor.is_some() { why_method } else { format!("{why_method}; {why_precond}") };
+        Ok(Self { method, precond, krylov, recipe, factor, why })
     }
 
     /// Whether a function of the caller's takes part.
@@ -105,7 +119,7 @@ fn describe_tuning(options: &Options) -> String {
     if options.fill_level > 0 {
         text += &format!(", with fill of level {}", options.fill_level);
     }
-    if options.ordering != Ordering::Natural {
+    if !matches!(options.ordering, Ordering::Auto | Ordering::Natural) {
         text += &format!(", in {} order", options.ordering);
     }
     if options.precond_precision == PrecondPrecision::F32 {
@@ -121,9 +135,9 @@ fn preconditioner_kind<T: Scalar>(
 ) -> PreconditionerKind<T> {
     let Options { relaxation, fill_level, .. } = *options;
     let order = match options.ordering {
-        Ordering::Natural => RowOrder::Natural,
         Ordering::Multicolor => RowOrder::Multicolor,
         Ordering::Rcm => RowOrder::ReverseCuthillMckee,
+        _ => RowOrder::Natural,
     };
     let is_single = options.precond_precision == PrecondPrecision::F32;
     let incomplete = |variant| {

@@ -1,30 +1,58 @@
 //! A solver that is analysed once and used many times.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Instant;
 
 use axeb_core::{memory, require};
-use axeb_iterative::{Krylov, Observer, Stopping, Values};
+use axeb_direct::{Cholesky, WholeMatrix, WholePattern};
+use axeb_iterative::{Krylov, Observer, Start, Stopping, Values};
 
+use crate::direct::{Equilibrated, SharedFactor};
+use crate::options::check_shift;
 use crate::selection::Selection;
 use crate::{
-    Buffer, Cancel, Device, Error, Extras, HistoryEntry, Milliseconds, Operator, Options, Progress,
-    Report, Result, Scalar, SparseMatrix, Stop, Tolerance, Unsolved, choice,
+    Buffer, Cancel, Device, Error, Extras, Factor, HistoryEntry, Milliseconds, Operator, Options,
+    Progress, Report, Result, Scalar, SparseMatrix, Stop, Tolerance, Unsolved, choice,
 };
 
 /// A matrix, analysed and factored on a device.
 ///
 /// Updates and solves repeat no analysis, and take no more of the device's memory.
 pub struct Solver<T: Scalar> {
-    method: Krylov<T>,
+    pub(crate) method: Krylov<T>,
     is_matrix_free: bool,
+    /// The values with the triangle mirrored and the diagonal shifted, where the method needs them.
+    whole: Option<WholeMatrix<T>>,
+    /// That of an update that names none.
+    shift: f64,
+    pub(crate) direct: Option<Direct<T>>,
     /// Where host vectors wait on the device.
-    b: Buffer<T>,
-    x: Buffer<T>,
+    pub(crate) b: Buffer<T>,
+    pub(crate) x: Buffer<T>,
     tolerance: Tolerance,
     cancel: Cancel,
     observer: Box<Observer>,
     pub(crate) report: Report,
+}
+
+/// What a complete factorisation adds to a solver.
+pub(crate) struct Direct<T> {
+    pub factor: SharedFactor<T>,
+    /// What the factor gives for `b`, before it is checked.
+    pub guess: Buffer<T>,
+    /// Made when a solve first misses the tolerance.
+    equilibrated: Option<Equilibrated<T>>,
+}
+
+/// Where a solve starts.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Beginning {
+    Scratch,
+    /// What `x` holds.
+    Given,
+    /// [`Direct::guess`], as it is.
+    Guess,
 }
 
 impl<T: Scalar> Solver<T> {
@@ -70,13 +98,60 @@ impl<T: Scalar> Solver<T> {
         selection: &Selection<T>,
     ) -> Result<Self> {
         let stopping = options.stopping::<T>()?;
-        let ((b, x, method), report) = choice::analyze(a, options, selection, |system| {
-            let vector = || system.device().zeros(a.rows());
-            Ok((vector()?, vector()?, Krylov::new(system, selection.krylov, stopping.clone())?))
-        })?;
-        let Stopping { tolerance, cancel, .. } = stopping;
+        let began = Instant::now();
+        let needs_whole =
+            selection.factor.is_some() || options.triangle.is_some() || options.shift != 0.0;
+        let pattern = needs_whole
+            .then(|| WholePattern::new(a, options.triangle).map(Arc::new))
+            .transpose()?;
+        let stand_in = pattern.as_ref().map_or(Ok(None), |pattern| pattern.stand_in())?;
+        let pattern_ms = Milliseconds::since(began);
+
+        let a = stand_in.as_ref().unwrap_or(a);
+        let (([b, x], whole, direct, method), mut report) =
+            choice::analyze(a, options, selection, |system| {
+                let device = system.device();
+                let vector = || device.zeros(a.rows());
+                let direct =
+                    |factor| vector().map(|guess| Direct { factor, guess, equilibrated: None });
+                Ok((
+                    [vector()?, vector()?],
+                    pattern
+                        .as_ref()
+                        .map(|pattern| WholeMatrix::new(device, pattern))
+                        .transpose()?,
+                    selection.factor.clone().map(direct).transpose()?,
+                    Krylov::new(system, selection.krylov, stopping.clone())?,
+                ))
+            })?;
+        report.ms.analyze = report.ms.analyze.zip(pattern_ms).map(|(late, early)| late + early);
+        let (Stopping { tolerance, cancel, .. }, shift) = (stopping, options.shift);
         let observer = Box::new(|_| ControlFlow::Continue(()));
-        Ok(Self { method, is_matrix_free: false, b, x, tolerance, cancel, observer, report })
+        Ok(Self {
+            method,
+            is_matrix_free: false,
+            whole,
+            shift,
+            direct,
+            b,
+            x,
+            tolerance,
+            cancel,
+            observer,
+            report,
+        })
+    }
+
+    /// The complete factor, if the method has one.
+    pub fn factor(&mut self) -> Result<Factor<'_, T>> {
+        let (method, system) = (self.report.method, self.method.system());
+        let missing = || {
+            crate::Cause::Invalid(format!(
+                "the method {method} has no complete factor: cholesky has"
+            ))
+        };
+        let shared = &self.direct.as_ref().ok_or_else(missing)?.factor;
+        Ok(Factor { shared, rows: system.rows(), norm: system.norm() })
     }
 
     /// Where the solver runs. Buffers that are passed to it must come from here.
@@ -108,24 +183,59 @@ impl<T: Scalar> Solver<T> {
     /// Another pattern is an error that leaves the solver as it was. If the new values cannot be
     /// factored, the solver refuses to solve until an update succeeds.
     pub fn update(&mut self, a: &SparseMatrix<T>) -> Result<()> {
-        self.take(Values::Matrix(a))
+        self.take(Values::Matrix(a), self.shift)
     }
 
     /// [`Solver::update`] from the values alone, ordered as [`SparseMatrix::values`] is.
     pub fn update_values(&mut self, values: &[T]) -> Result<()> {
-        self.take(Values::Host(values))
+        self.take(Values::Host(values), self.shift)
     }
 
     /// [`Solver::update_values`] from the solver's device.
     pub fn update_on_device(&mut self, values: &Buffer<T>) -> Result<()> {
-        self.take(Values::Device(values))
+        self.take(Values::Device(values), self.shift)
     }
 
-    fn take(&mut self, values: Values<T>) -> Result<()> {
+    /// [`Solver::update`] for `A + shift I`. It needs Cholesky, or a solver whose options have a
+    /// triangle or a shift.
+    pub fn update_shifted(&mut self, a: &SparseMatrix<T>, shift: f64) -> Result<()> {
+        self.take(Values::Matrix(a), shift)
+    }
+
+    /// [`Solver::update_shifted`] from the solver's device.
+    pub fn update_shifted_on_device(&mut self, values: &Buffer<T>, shift: f64) -> Result<()> {
+        self.take(Values::Device(values), shift)
+    }
+
+    fn take(&mut self, values: Values<T>, shift: f64) -> Result<()> {
+        check_shift(shift)?;
+        require!(
+            shift == 0.0 || self.whole.is_some(),
+            "for an iterative method, a shift must be in the options too"
+        );
         require!(!self.is_matrix_free, "the solver has an operator, and no values to update");
         self.cancel.check()?;
         let began = Instant::now();
-        self.method.update(values)?;
+        match &mut self.whole {
+            None => self.method.update(values)?,
+            Some(whole) => {
+                let (pattern, block_size) = whole.given_pattern();
+                values.check_fit(pattern, block_size, self.b.device())?;
+                if let Some(direct) = &mut self.direct {
+                    direct.factor.with(Cholesky::forget);
+                    direct.equilibrated = None;
+                }
+                whole.load(shift, |buffer| match values {
+                    Values::Matrix(a) => buffer.write(a.values()),
+                    Values::Host(values) => buffer.write(values),
+                    Values::Device(values) => buffer.copy_from(values),
+                })?;
+                self.method.update(Values::Device(whole.values()))?;
+                if let Some(direct) = &self.direct {
+                    direct.factor.with(|factor| factor.factor(whole, &self.cancel))?;
+                }
+            }
+        }
         self.report.replaced_pivots = self.method.system().replaced_pivots();
         self.report.shift = self.method.system().shift();
         self.report.ms.factor = Milliseconds::since(began);
@@ -144,12 +254,12 @@ impl<T: Scalar> Solver<T> {
 
     /// [`Solver::solve`] on the solver's device. If it falls short, `x` is the best found.
     pub fn solve_on_device(&mut self, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
-        self.run(Some((b, x)), false)
+        self.run(Some((b, x)), Beginning::Scratch)
     }
 
     /// [`Solver::solve_on_device`], starting from what `x` holds.
     pub fn solve_on_device_from(&mut self, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
-        self.run(Some((b, x)), true)
+        self.run(Some((b, x)), Beginning::Given)
     }
 
     pub(crate) fn solve_host(&mut self, b: &[T], x0: Option<&[T]>) -> Result<Vec<T>> {
@@ -158,7 +268,7 @@ impl<T: Scalar> Solver<T> {
         if let Some(x0) = x0 {
             write_vector("x0", x0, &mut self.x)?;
         }
-        match self.run(None, x0.is_some()) {
+        match self.run(None, if x0.is_some() { Beginning::Given } else { Beginning::Scratch }) {
             Ok(()) => {
                 let x = self.x.to_vec()?;
                 self.report.ms.solve = Milliseconds::since(began);
@@ -173,12 +283,44 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// Solves on the caller's buffers, or else on our own.
-    fn run(&mut self, vectors: Option<(&Buffer<T>, &mut Buffer<T>)>, from_x: bool) -> Result<()> {
+    pub(crate) fn run(
+        &mut self,
+        vectors: Option<(&Buffer<T>, &mut Buffer<T>)>,
+        from: Beginning,
+    ) -> Result<()> {
         let began = Instant::now();
         let (b, x) = vectors.unwrap_or((&self.b, &mut self.x));
-        let outcome = self.method.solve(b, x, from_x, &mut *self.observer)?;
-        self.device().synchronize()?;
+        let start = match (&mut self.direct, from) {
+            (Some(direct), Beginning::Given) => {
+                direct.factor.with(|factor| factor.check_factored())?;
+                Start::Given
+            }
+            (Some(direct), _) => {
+                if from == Beginning::Scratch {
+                    direct.factor.solve(b, &mut direct.guess)?;
+                }
+                Start::Guess(&direct.guess)
+            }
+            (None, Beginning::Given) => Start::Given,
+            (None, _) => Start::Zero,
+        };
+        let mut outcome = self.method.solve(b, x, start, &mut *self.observer)?;
+        b.device().synchronize()?;
         self.report.record(&outcome);
+        if let (Some(direct), Some(whole)) = (&mut self.direct, &self.whole)
+            && !matches!(outcome.stop, Stop::Converged | Stop::Cancelled)
+        {
+            let known = direct
+                .equilibrated
+                .take()
+                .map_or_else(|| Equilibrated::new(whole, &direct.factor), Ok);
+            let equilibrated = direct.equilibrated.insert(known?);
+            if equilibrated.accepts(x.to_vec()?, b.to_vec()?)? {
+                outcome.stop = Stop::Converged;
+                (self.report.stop, self.report.equilibrated_condition) =
+                    (Some(outcome.stop), Some(equilibrated.condition));
+            }
+        }
         if self.is_matrix_free {
             self.report.backward_error = None;
         }

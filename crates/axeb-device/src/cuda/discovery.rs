@@ -32,6 +32,11 @@ fn start() -> &'static Start {
     })
 }
 
+/// Whether the NVIDIA driver is installed. It does not start CUDA.
+pub fn has_driver() -> bool {
+    driver_version().is_ok()
+}
+
 fn driver_version() -> std::result::Result<Version, NoGpu> {
     let mut version = 0;
     // SAFETY: the library and the symbol are known to be there before they are used.

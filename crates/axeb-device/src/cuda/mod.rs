@@ -9,4 +9,4 @@ mod work;
 
 pub(crate) use cards::{card_of_stream, primary_card};
 pub use cards::{release_gpu, started_gpus};
-pub use discovery::{devices, gpu_count};
+pub use discovery::{devices, gpu_count, has_driver};

@@ -27,26 +27,40 @@ pub(super) fn module_text(
     let text = format!(
         "{header}{ENTRY}{signature}.maxntid {threads}, 1, 1\n.minnctapersm {resident}\n{{{body}"
     );
-    if capability >= Version(9, 0) && text.contains("mbarrier") {
-        with_sleeping_waits(&text)
-    } else {
-        text
-    }
+    if capability >= Version(9, 0) && header.contains("sm_80") { for_sm_90(&text) } else { text }
 }
 
-/// From `sm_90` on, a thread can sleep until a signal fires, which leaves its issue slots to others.
-fn with_sleeping_waits(text: &str) -> String {
+/// From `sm_90` on, a thread can sleep until a signal fires, which leaves its issue slots to others;
+/// and tensor cores reach their full rate only on 16 rows at once.
+fn for_sm_90(text: &str) -> String {
+    const TYPES: &str = "row.col.f64.f64.f64.f64";
+    let halves = format!(
+        "m8n8k4.{TYPES} {{c0, c1}}, {{a0}}, {{b0}}, {{c0, c1}};\n\
+         mma.sync.aligned.m8n8k4.{TYPES} {{c2, c3}}, {{a1}}, {{b0}}, {{c2, c3}};"
+    );
+    let whole =
+        format!("m16n8k4.{TYPES} {{c0, c1, c2, c3}}, {{a0, a1}}, {{b0}}, {{c0, c1, c2, c3}};");
     text.replace(".version 7.1\n.target sm_80", ".version 7.8\n.target sm_90")
         .replace("mbarrier.test_wait", "mbarrier.try_wait")
+        .replace(&halves, &whole)
 }
 
 #[cfg(test)]
 mod tests {
     use axeb_kernels::Call;
     use axeb_kernels::entry::Declared;
+    use axeb_kernels::frontal::FactorTiles;
     use axeb_kernels::ilu::{RelaySweep, Sweep};
 
     use super::*;
+
+    #[test]
+    fn tensor_products_take_the_shape_of_the_card() {
+        let grid = Grid { blocks: 1, threads: 128, shared_bytes: 0, resident: 1 };
+        let text = |major| module_text(FactorTiles::<f64, true>::entry(1), grid, Version(major, 0));
+        assert!(text(8).contains("m8n8k4") && !text(8).contains("m16n8k4"));
+        assert!(text(9).contains("m16n8k4") && !text(9).contains("m8n8k4"));
+    }
 
     #[test]
     fn a_module_holds_one_bounded_entry_with_the_hosts_argument_size() {

@@ -63,6 +63,17 @@ impl KrylovMethod {
 /// Sees a running solve every few iterations, and may stop it.
 pub type Observer = dyn FnMut(Progress) -> ControlFlow<()> + Send;
 
+/// The `x` that a solve starts from.
+#[derive(Clone, Copy)]
+pub enum Start<'a, T> {
+    /// 0.
+    Zero,
+    /// What the caller's `x` holds, which must be finite.
+    Given,
+    /// This, or 0 if it is not finite.
+    Guess(&'a Buffer<T>),
+}
+
 /// A solver for one system.
 pub struct Krylov<T: Scalar> {
     workspace: Workspace<T>,
@@ -95,13 +106,23 @@ impl<T: Scalar> Krylov<T> {
         self.workspace.system.update(values)
     }
 
-    /// Solves `A x = b`, starting from `x` if `from_x` and else from 0. Whatever the outcome, `x`
+    /// [`System::precondition`].
+    pub fn precondition(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
+        self.workspace.system.precondition(input, output)
+    }
+
+    /// [`System::multiply`].
+    pub fn multiply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
+        self.workspace.system.multiply(input, output)
+    }
+
+    /// Solves `A x = b`, from a start. Whatever the outcome, `x`
     /// becomes the best solution found; on an error it is left as it was.
     pub fn solve(
         &mut self,
         b: &Buffer<T>,
         x: &mut Buffer<T>,
-        from_x: bool,
+        start: Start<T>,
         observe: &mut Observer,
     ) -> Result<Outcome> {
         self.workspace.history.clear();
@@ -110,9 +131,14 @@ impl<T: Scalar> Krylov<T> {
         x.expect("x", &device, self.system().rows())?;
         device.install(x.len(), || {
             let work = &mut self.workspace;
-            if from_x {
-                work.start_from(x)?;
+            match start {
+                Start::Zero => {}
+                Start::Given => work.start_from(x)?,
+                Start::Guess(guess) => {
+                    work.system.matrix.import("the guess", guess, &mut work.x)?
+                }
             }
+            let from_x = !matches!(start, Start::Zero);
             let outcome = Solve::begin(work, b, &self.stopping, observe)?.finish(from_x)?;
             work.system.matrix.export("x", &work.x, x)?;
             Ok(outcome)

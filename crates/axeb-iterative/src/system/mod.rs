@@ -27,7 +27,7 @@ pub enum Values<'a, T> {
 
 impl<T: Scalar> Values<'_, T> {
     /// An error unless these values are for this pattern and device.
-    pub(crate) fn check_fit(
+    pub fn check_fit(
         self,
         pattern: &Arc<Pattern>,
         block_size: usize,
@@ -122,6 +122,11 @@ impl<T: Scalar> System<T> {
     /// The number of scalar rows.
     pub fn rows(&self) -> usize {
         self.matrix.layout.rows()
+    }
+
+    /// `|A|inf`.
+    pub fn norm(&self) -> f64 {
+        self.matrix.norm
     }
 
     /// How many diagonal entries the last factorisation replaced, if there is one.

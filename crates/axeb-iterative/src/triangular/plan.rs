@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use axeb_core::{Pattern, Result, memory, require};
+use axeb_core::{Pattern, Result, require};
 use axeb_device::{Budget, Device};
+use axeb_graph::ordering::check_permutation;
 use axeb_graph::triangular::{Reading, Rows, Schedule, Triangle};
 use axeb_graph::{Group, Levels};
 
@@ -99,20 +100,4 @@ impl TriangularPlan {
         let steps = schedules.into_iter().zip(transposes).map(step).collect();
         Ok(Self { pattern: Arc::clone(pattern), block_size, steps })
     }
-}
-
-fn check_permutation(permutation: &[u32], rows: usize) -> Result<()> {
-    let len = permutation.len();
-    require!(len == rows, "the permutation has {len} entries, but the matrix has {rows} rows");
-    let mut is_seen: Vec<bool> = memory::zeros(rows)?;
-    for index in permutation.iter().map(|&index| index as usize) {
-        require!(
-            index < rows,
-            "the permutation holds {index}, but must count from 0 to {}",
-            rows - 1
-        );
-        require!(!is_seen[index], "the permutation holds {index} twice");
-        is_seen[index] = true;
-    }
-    Ok(())
 }

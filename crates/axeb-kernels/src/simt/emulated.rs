@@ -32,6 +32,8 @@ pub(super) struct Warp {
     barrier: Barrier,
     /// Shuffles alternate between two sets of slots, so each needs only one barrier.
     slots: [[Cell<u32>; WARP]; 2],
+    /// The same for the operands of a tensor product.
+    operands: [[Cell<[f64; 3]>; WARP]; 2],
 }
 
 pub(super) struct Block {
@@ -248,4 +250,41 @@ pub unsafe fn atomic_max(word: Ptr<u32>, least: u32) {
 
 pub unsafe fn nap() {
     pause();
+}
+
+pub unsafe fn load_acquire(from: Ptr<u32>) -> u32 {
+    from.get(0)
+}
+
+pub unsafe fn store_release(to: Ptr<u32>, count: u32) {
+    store_relaxed(to.cast(), f32::from_bits(count));
+}
+
+pub unsafe fn copy_async<T: Scalar>(address: u32, from: Ptr<T>, is_read: bool) {
+    assert!(address.is_multiple_of(16) && from.0.addr().is_multiple_of(16), "a misaligned copy");
+    for index in 0..16 / size_of::<T>() {
+        let value = if is_read { from.get(index) } else { T::ZERO };
+        store_shared(address + (index * size_of::<T>()) as u32, value);
+    }
+}
+
+pub unsafe fn commit_copies() {}
+
+pub unsafe fn await_copies<const PENDING: usize>() {}
+
+pub unsafe fn tensor_product(a: [f64; 2], b: f64, c: [f64; 4]) -> [f64; 4] {
+    let warp = &current().block.warps[warp()];
+    let operands = &warp.operands[warp.barrier.completions.get() as usize % 2];
+    operands[lane()].set([a[0], a[1], b]);
+    wait_at(&warp.barrier, WARP);
+    std::array::from_fn(|entry| {
+        let (row, column) = (lane() / 4, lane() % 4 * 2 + entry % 2);
+        let term =
+            |k: usize| operands[4 * row + k].get()[entry / 2] * operands[4 * column + k].get()[2];
+        (0..4).fold(c[entry], |sum, k| sum + term(k))
+    })
+}
+
+pub unsafe fn inverse_root(value: f64) -> f64 {
+    1.0 / value.sqrt()
 }

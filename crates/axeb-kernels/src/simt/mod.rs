@@ -25,6 +25,8 @@ pub const WARP: usize = 32;
 
 /// The compute capability from which a GPU has signals (`mbarrier`).
 pub const SIGNALS_CAPABILITY: (usize, usize) = (8, 0);
+/// The one from which it has tensor cores for double precision, and asynchronous copies.
+pub const TENSOR_CAPABILITY: (usize, usize) = (8, 0);
 /// The size and alignment of a signal.
 pub(crate) const SIGNAL_BYTES: usize = 8;
 

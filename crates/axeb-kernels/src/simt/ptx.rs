@@ -247,3 +247,64 @@ pub unsafe fn atomic_max(word: Ptr<u32>, least: u32) {
 pub unsafe fn nap() {
     asm!("nanosleep.u32 200;");
 }
+
+/// Loads a count, and then sees what the thread that stored it had seen.
+#[inline(always)]
+pub unsafe fn load_acquire(from: Ptr<u32>) -> u32 {
+    let count;
+    asm!("ld.acquire.gpu.global.u32 {}, [{}];", out(reg32) count, in(reg64) from.0);
+    count
+}
+
+#[inline(always)]
+pub unsafe fn store_release(to: Ptr<u32>, count: u32) {
+    asm!("st.release.gpu.global.u32 [{}], {};", in(reg64) to.0, in(reg32) count);
+}
+
+/// Starts to copy 16 aligned bytes to shared memory, or else to zero them there. It needs `sm_80`.
+#[inline(always)]
+pub unsafe fn copy_async<T: Scalar>(address: u32, from: Ptr<T>, is_read: bool) {
+    asm!(
+        "cp.async.cg.shared.global [{}], [{}], 16, {};",
+        in(reg32) address, in(reg64) from.0, in(reg32) u32::from(is_read) * 16,
+    );
+}
+
+/// Makes a batch of the thread's copies since the last one.
+#[inline(always)]
+pub unsafe fn commit_copies() {
+    asm!("cp.async.commit_group;");
+}
+
+/// Waits until no more than the last `PENDING` batches of the thread are under way.
+#[inline(always)]
+pub unsafe fn await_copies<const PENDING: usize>() {
+    asm!("cp.async.wait_group {};", const PENDING);
+}
+
+/// `C + A B` on the tensor cores of `sm_80`, for a 16 x 4 `A` and a 4 x 8 `B`. With `g = lane / 4`
+/// and `t = lane % 4`, a lane holds `A[g + 8 i, t]`, `B[t, g]` and `C[g + 8 (e / 2), 2 t + e % 2]`.
+#[inline(always)]
+pub unsafe fn tensor_product(a: [f64; 2], b: f64, c: [f64; 4]) -> [f64; 4] {
+    let [mut c0, mut c1, mut c2, mut c3] = c;
+    // The loader knows the names of these registers.
+    asm!(
+        "{{ .reg .f64 a0, a1, b0, c0, c1, c2, c3;",
+        "mov.b64 c0, {0}; mov.b64 c1, {1}; mov.b64 c2, {2}; mov.b64 c3, {3};",
+        "mov.b64 a0, {4}; mov.b64 a1, {5}; mov.b64 b0, {6};",
+        "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {{c0, c1}}, {{a0}}, {{b0}}, {{c0, c1}};",
+        "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {{c2, c3}}, {{a1}}, {{b0}}, {{c2, c3}};",
+        "mov.b64 {0}, c0; mov.b64 {1}, c1; mov.b64 {2}, c2; mov.b64 {3}, c3; }}",
+        inout(reg64) c0, inout(reg64) c1, inout(reg64) c2, inout(reg64) c3,
+        in(reg64) a[0], in(reg64) a[1], in(reg64) b, options(nomem),
+    );
+    [c0, c1, c2, c3]
+}
+
+/// `1 / sqrt(value)`, to about an ulp.
+#[inline(always)]
+pub unsafe fn inverse_root(value: f64) -> f64 {
+    let inverse;
+    asm!("rsqrt.approx.f64 {}, {};", out(reg64) inverse, in(reg64) value, options(pure, nomem));
+    inverse
+}

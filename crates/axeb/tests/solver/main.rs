@@ -3,8 +3,10 @@
 
 mod bicgstab;
 mod budgets;
+mod cholesky;
 mod data;
 mod extras;
+mod factor;
 mod failures;
 mod ilu;
 mod krylov;
@@ -77,6 +79,14 @@ fn unsolved<T>(result: axeb::Result<T>) -> Box<Unsolved> {
     }
 }
 
+#[track_caller]
+fn cause<R>(result: axeb::Result<R>) -> axeb::Cause {
+    match result {
+        Err(Error::Failed(cause)) => cause,
+        _ => panic!("it should have failed"),
+    }
+}
+
 /// Runs a test, which panics to fail, on seeded random inputs.
 fn check_property<S: Strategy>(cases: u32, inputs: S, test: impl Fn(S::Value)) {
     let rng_seed = RngSeed::Fixed(4);
@@ -125,6 +135,8 @@ fn main() {
         (sharing::TESTS, true),
         (failures::TESTS, true),
         (triangular::TESTS, true),
+        (cholesky::TESTS, true),
+        (factor::TESTS, true),
         (public::TESTS, public_matrices().is_dir()),
     ];
     let mut trials = Vec::new();

@@ -195,3 +195,25 @@ pub fn assert_close<T: Scalar>(actual: &[T], expected: &[C64], tolerance: f64, w
     let distance = distance(actual, expected);
     assert!(distance <= tolerance, "{what} in {}: off by {distance:e}", T::NAME);
 }
+
+/// `|b - A x|inf / (|A|inf |x|inf + |b|inf)`.
+pub fn backward_error<T: Scalar>(a: &SparseMatrix<T>, x: &[T], b: &[T]) -> f64 {
+    let largest = |sizes: Vec<f64>| sizes.into_iter().max_by(f64::total_cmp).unwrap_or(0.0);
+    let r = multiply(a, x).iter().zip(widen(b)).map(|(ax, b)| (b - ax).norm()).collect();
+    let rows = (0..a.rows()).map(|row| a.row(row).map(|(_, value)| value.abs()).sum()).collect();
+    let [x, b] = [x, b].map(|vector| largest(vector.iter().map(|value| value.abs()).collect()));
+    largest(r) / (largest(rows) * x + b).max(f64::MIN_POSITIVE)
+}
+
+/// The rows of the textbook Cholesky factor of `A(p, p)`.
+pub fn cholesky<T: Scalar>(a: &SparseMatrix<T>, p: &[u32]) -> Vec<Vec<C64>> {
+    let mut l = vec![vec![C64::ZERO; p.len()]; p.len()];
+    for i in 0..p.len() {
+        for j in 0..=i {
+            let entry = a.get(p[i] as usize, p[j] as usize).map_or(C64::ZERO, T::cast);
+            let rest = entry - dot(&l[j][..j], &l[i][..j]);
+            l[i][j] = if i == j { rest.re.sqrt().into() } else { rest / l[j][j] };
+        }
+    }
+    l
+}

@@ -128,3 +128,9 @@ pub fn solution_and_rhs<T: Scalar>(a: &SparseMatrix<T>) -> (Vec<T>, Vec<T>) {
     let b = a.multiply(&x).unwrap();
     (x, b)
 }
+
+pub fn shuffled(len: usize, random: &mut Random) -> Vec<u32> {
+    let mut permutation: Vec<u32> = (0..len as u32).collect();
+    (1..len).for_each(|last| permutation.swap(last, random.below(last + 1)));
+    permutation
+}

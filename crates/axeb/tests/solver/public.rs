@@ -5,7 +5,7 @@ use std::path::Path;
 use axeb::io::{AnyMatrix, Matrix};
 use axeb::{Cause, Error, Method, Options, Scalar, Solver, SparseMatrix};
 
-use crate::oracle::relative_residual;
+use crate::oracle::{backward_error, relative_residual};
 use crate::problems::solution_and_rhs;
 use crate::{REAL, Target, public_matrices, tests};
 
@@ -14,6 +14,7 @@ tests! {
         reservoir_systems_take_as_many_iterations_as_in_flow,
         collection_matrices_are_solved_or_refused,
         cg_solves_the_positive_definite_ones,
+        cholesky_is_backward_stable_on_the_positive_definite_ones,
     ],
 }
 
@@ -97,5 +98,22 @@ fn cg_solves_the_positive_definite_ones(target: Target) {
         let mut solver = Solver::new(&a, &options).unwrap();
         assert!(relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-8, "{name}");
         assert_eq!(solver.report().shift > Some(0.0), needs_shift, "{name}");
+    }
+}
+
+fn cholesky_is_backward_stable_on_the_positive_definite_ones(target: Target) {
+    fn check<T: Scalar>(target: Target, name: &str, a: &SparseMatrix<T>) {
+        let mut solver = Solver::new(a, &crate::cholesky::options(target)).unwrap();
+        for b in [solution_and_rhs(a).1, vec![T::ONE; a.rows()]] {
+            let error = backward_error(a, &solver.solve(&b).unwrap(), &b);
+            assert!(error <= 1e-14, "{name}: {error:e}");
+        }
+    }
+    for name in ["1138_bus", "Dubcova1", "bcsstk14", "bcsstk16", "bcsstk18", "mhd1280b", "nos7"] {
+        let path = public_matrices().join(format!("collection/{name}.mtx.xz"));
+        match axeb::io::read(&path).unwrap().matrix {
+            AnyMatrix::Real(a) => check(target, name, &a.into_sparse().unwrap()),
+            AnyMatrix::Complex(a) => check(target, name, &a.into_sparse().unwrap()),
+        }
     }
 }

@@ -10,8 +10,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
 use crate::oracle::assert_close;
-use crate::problems::{Graph, changed, from_rows};
-use crate::{ALL, GPUS, REAL, Target, tests};
+use crate::problems::{Graph, changed, from_rows, shuffled};
+use crate::{ALL, GPUS, REAL, Target, cause, tests};
 
 tests! {
     ALL => [
@@ -177,12 +177,6 @@ fn check<T: Scalar>(
     sides.iter().for_each(|&(count, layout)| check_solves(&mut solver, &a, form, count, layout));
 }
 
-fn shuffled(len: usize, random: &mut Random) -> Vec<u32> {
-    let mut permutation: Vec<u32> = (0..len as u32).collect();
-    (1..len).for_each(|last| permutation.swap(last, random.below(last + 1)));
-    permutation
-}
-
 fn every_form_and_scalar_matches_substitution(target: Target) {
     let (graph, random) = (filled_grid(4), &mut Random::new(2));
     let sides = [(1, Layout::ColumnMajor), (3, Layout::RowMajor)];
@@ -340,13 +334,6 @@ fn a_unit_diagonal_need_not_be_stored(target: Target) {
     let form = TriangularForm { unit_diagonal: true, ..LOWER };
     let mut solver = TriangularSolver::new(&a, &form, &target.options()).unwrap();
     assert_eq!(solver.solve(&[1.0, 2.0, 3.0]).unwrap(), [1.0, 1.0, 1.0]);
-}
-
-fn cause<R>(result: axeb::Result<R>) -> Cause {
-    match result {
-        Err(Error::Failed(cause)) => cause,
-        _ => panic!("it should have failed"),
-    }
 }
 
 fn bad_triangles_name_the_place(target: Target) {

@@ -1,0 +1,182 @@
+//! Factors one front, in patches whose bounds follow from its size alone.
+//!
+//! SAFETY, throughout: every address lies in the front's own panel or update, or in a child's
+//! update, and the patches that threads take at once are apart.
+
+use std::ops::Range;
+
+use axeb_core::{Cancel, Scalar};
+use axeb_dense::{Block, Dense, Product};
+use axeb_kernels::Ptr;
+use axeb_kernels::frontal::Trapezoid;
+use rayon::prelude::*;
+
+use super::BLOCK_WIDTH;
+use crate::Symbolic;
+use crate::arena::{Arena, Unit};
+use crate::symbolic::Front;
+
+/// The rows of a patch.
+const PATCH_ROWS: usize = 3 * BLOCK_WIDTH;
+
+/// A panel or an update, addressed by the rows and columns of its front.
+#[derive(Clone, Copy)]
+struct Stored<T> {
+    first: Ptr<T>,
+    layout: Trapezoid,
+    /// The front's row and column of its first entry.
+    corner: usize,
+}
+
+impl<T: Scalar> Stored<T> {
+    /// Where a column's entry in row 0 would be.
+    fn column(self, column: usize) -> Ptr<T> {
+        self.first.at(self.layout.at(0, column - self.corner)).back(self.corner)
+    }
+
+    /// The columns are in one block.
+    fn block(self, rows: Range<usize>, columns: Range<usize>) -> Block<T> {
+        let pitch = self.layout.pitch(columns.start - self.corner);
+        Block::by_columns(
+            self.column(columns.start).at(rows.start).0,
+            (rows.len(), columns.len()),
+            pitch,
+        )
+    }
+}
+
+/// Some rows of a block of columns. The first patch of a block starts on the diagonal.
+struct Patch {
+    rows: Range<usize>,
+    columns: Range<usize>,
+}
+
+fn cut(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(len).map(move |first| first..range.end.min(first + len))
+}
+
+/// What the fronts of a unit share.
+pub(super) struct FrontWork<'a, T> {
+    pub symbolic: &'a Symbolic,
+    pub arena: &'a Arena,
+    pub values: &'a [T],
+    pub memory: Ptr<T>,
+    pub stack: Ptr<T>,
+    pub unit: Unit,
+    pub cancel: &'a Cancel,
+}
+
+impl<T: Scalar> FrontWork<'_, T> {
+    /// Returns the first column of the factor whose pivot is not positive.
+    pub unsafe fn factor(&self, number: u32) -> Option<usize> {
+        let (front, dense) = (self.symbolic.tree.front(number), Dense::<T>::get());
+        let (pivots, rows) = (front.pivots(), front.rows());
+        let first = self.memory.at(self.arena.panels[number as usize]);
+        let panel = Stored { first, layout: self.arena.panel::<T>(front), corner: 0 };
+        let update = self.update_of(number, pivots);
+
+        self.for_each_patch(0..pivots, rows, |patch| unsafe {
+            self.assemble(front, panel, &patch)
+        });
+        for block in cut(0..pivots, BLOCK_WIDTH).take_while(|_| !self.cancel.is_cancelled()) {
+            let triangle = panel.block(block.clone(), block.clone());
+            if let Err(pivot) = unsafe { (dense.cholesky)(triangle) } {
+                return Some(front.columns().start + block.start + pivot);
+            }
+            self.for_each_patch(block.clone(), rows, |Patch { rows, columns }| {
+                let below = panel.block(rows.start.max(columns.end)..rows.end, columns);
+                unsafe { (dense.solve_lower)(triangle.conjugated(), below.transposed()) };
+            });
+            self.for_each_patch(block.end..pivots, rows, |patch| unsafe {
+                subtract_products(dense, panel, &patch, (panel, block.clone()), false);
+            });
+        }
+        self.for_each_patch(pivots..rows, rows, |patch| unsafe {
+            for block in cut(0..pivots, BLOCK_WIDTH).take_while(|_| !self.cancel.is_cancelled()) {
+                subtract_products(dense, update, &patch, (panel, block.clone()), block.start == 0);
+            }
+            self.add_children(front, update, &patch);
+        });
+        None
+    }
+
+    fn update_of(&self, number: u32, corner: usize) -> Stored<T> {
+        let is_stacked = (self.unit.first..self.unit.root).contains(&number);
+        let first = if is_stacked { self.stack } else { self.memory }
+            .at(self.arena.updates[number as usize]);
+        Stored { first, layout: self.arena.update::<T>(self.symbolic.tree.front(number)), corner }
+    }
+
+    /// Threads share the patches of a front that is a unit by itself.
+    fn for_each_patch(
+        &self,
+        columns: Range<usize>,
+        rows: usize,
+        work: impl Fn(Patch) + Sync + Send,
+    ) {
+        let patches = cut(columns, BLOCK_WIDTH).flat_map(|columns| {
+            cut(columns.start..rows, PATCH_ROWS)
+                .map(move |rows| Patch { rows, columns: columns.clone() })
+        });
+        if self.unit.first == self.unit.root && rows > BLOCK_WIDTH {
+            patches.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(work);
+        } else {
+            patches.for_each(work);
+        }
+    }
+
+    unsafe fn assemble(&self, front: &Front, panel: Stored<T>, patch: &Patch) {
+        for column in patch.columns.clone() {
+            let target = panel.column(column);
+            unsafe { target.at(patch.rows.start).0.write_bytes(0, patch.rows.len()) };
+            for entry in self.symbolic.entries.of_column(front.columns().start + column) {
+                if patch.rows.contains(&entry.row()) {
+                    unsafe { target.set(entry.row(), self.values[entry.source as usize].conj()) };
+                }
+            }
+        }
+        unsafe { self.add_children(front, panel, patch) };
+    }
+
+    unsafe fn add_children(&self, front: &Front, target: Stored<T>, patch: &Patch) {
+        let tree = &self.symbolic.tree;
+        for &child in tree.children(front) {
+            let (relative, update) =
+                (&tree.relative[tree.front(child).below()], self.update_of(child, 0));
+            let own = |range: &Range<usize>| {
+                let before = |row: usize| relative.partition_point(|&other| (other as usize) < row);
+                before(range.start)..before(range.end)
+            };
+            let rows = own(&patch.rows);
+            for column in own(&patch.columns) {
+                let (from, to) = (update.column(column), target.column(relative[column] as usize));
+                let first = rows.start.max(column).min(rows.end);
+                for (index, &row) in (first..).zip(&relative[first..rows.end]) {
+                    unsafe { to.set(row as usize, to.get(row as usize) + from.get(index)) };
+                }
+            }
+        }
+    }
+}
+
+/// Subtracts `L L'` from a patch, or replaces it by minus that, for one block of the panel.
+unsafe fn subtract_products<T: Scalar>(
+    dense: &Dense<T>,
+    target: Stored<T>,
+    Patch { rows, columns }: &Patch,
+    (panel, block): (Stored<T>, Range<usize>),
+    replaces: bool,
+) {
+    let right = panel.block(columns.clone(), block.clone()).adjoint();
+    let below = rows.start.max(columns.end);
+    for (rows, is_lower) in [(rows.start..below, true), (below..rows.end, false)] {
+        if !rows.is_empty() {
+            let operands = [
+                target.block(rows.clone(), columns.clone()),
+                panel.block(rows, block.clone()),
+                right,
+            ];
+            unsafe { (dense.multiply)(Product { replaces, is_lower }, operands) };
+        }
+    }
+}

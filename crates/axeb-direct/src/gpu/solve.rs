@@ -1,0 +1,224 @@
+//! Substitutions with a factor that is on the GPU.
+
+use axeb_core::{Error, Result, Scalar, memory};
+use axeb_device::{Buffer, Device, GpuInfo, Grid, Launch};
+use axeb_kernels::Ptr;
+use axeb_kernels::entry::Declared;
+use axeb_kernels::frontal::{Ordered, SolveFronts, SolveTask, WIDE_SIDES, warp_shared_bytes};
+use axeb_kernels::ilu::Queue;
+use axeb_kernels::simt::{PENDING_BYTE, WARP};
+
+use crate::arena::Arena;
+use crate::cholesky::Sides;
+use crate::symbolic::Tree;
+use crate::{Part, Symbolic};
+
+/// One warp takes a whole front that has one strand of pivots, and no more than this many in all.
+const SMALL_STRANDS: usize = 4;
+const WARPS: usize = 2;
+/// The blocks on a multiprocessor, if their shared memory fits, for entries of 8 bytes or less.
+const RESIDENT: usize = 8;
+/// The most right-hand sides in one launch.
+const MOST_SIDES: usize = 32;
+
+pub(crate) fn solve_tasks(tree: &Tree, arena: &Arena) -> Result<Vec<SolveTask>> {
+    let mut tasks = Vec::new();
+    for &number in tree.levels().flatten() {
+        let front = tree.front(number);
+        let strands = front.pivots().div_ceil(WARP) + front.below().len().div_ceil(WARP);
+        let each = if front.pivots() <= WARP && strands <= SMALL_STRANDS { strands } else { 1 };
+        memory::reserve(&mut tasks, strands)?;
+        tasks.extend((0..strands).step_by(each).map(|first| SolveTask {
+            panel: arena.panels[number as usize] as u64,
+            first_column: front.columns().start as u32,
+            first_below: front.below().start as u32,
+            rows: front.rows() as u32,
+            pivots: front.pivots() as u32,
+            strands: [first as u32, (first + each) as u32],
+        }));
+    }
+    Ok(tasks)
+}
+
+pub(crate) struct Substitutions<T> {
+    /// Those for the way forwards, and for the way back, which has only pivots.
+    tasks: [Buffer<SolveTask>; 2],
+    below: Buffer<u32>,
+    slots: Buffer<u32>,
+    inbox_starts: Buffer<u32>,
+    order: Buffer<u32>,
+    shown: Buffer<u32>,
+    tickets: Buffer<u32>,
+    /// For one right-hand side.
+    work: Buffer<T>,
+    /// Where one from the host waits.
+    spare: Buffer<T>,
+}
+
+impl<T: Scalar> Substitutions<T> {
+    pub fn new(device: &Device, symbolic: &Symbolic, tasks: &[SolveTask]) -> Result<Self> {
+        let mut of_pivots = Vec::new();
+        memory::reserve(&mut of_pivots, tasks.len())?;
+        of_pivots.extend(tasks.iter().filter(|task| (task.strands[0] * WARP as u32) < task.pivots));
+        let substitutions = Self {
+            tasks: [device.upload(tasks)?, device.upload(&of_pivots)?],
+            below: device.upload(&symbolic.tree.below)?,
+            slots: device.upload(&symbolic.inbox.slots)?,
+            inbox_starts: device.upload(&symbolic.inbox.starts)?,
+            order: device.upload(&symbolic.order)?,
+            shown: device.upload(&symbolic.shown)?,
+            tickets: device.zeros(Queue::TICKET_WORDS)?,
+            work: device.unwritten(2 * symbolic.rows() + symbolic.inbox.slots.len())?,
+            spare: device.unwritten(symbolic.rows())?,
+        };
+        if device.is_rehearsal() {
+            let sides = Sides { input: Ptr::NULL, output: Ptr::NULL, count: 1, part: Part::Whole };
+            // SAFETY: a rehearsal touches no memory.
+            unsafe { substitutions.run(Ptr::NULL, sides)? };
+        }
+        Ok(substitutions)
+    }
+
+    /// # Safety
+    ///
+    /// `arena` holds the factor, and `sides` are on the GPU.
+    pub unsafe fn run(&self, arena: Ptr<T>, mut sides: Sides<T>) -> Result<()> {
+        let mut scratch = self.scratch_for(sides.count)?;
+        while sides.count > 0 {
+            // SAFETY, throughout: the caller's contract, and the working memory is of this size.
+            match scratch.as_mut().filter(|_| sides.count > 1) {
+                Some(work) => {
+                    let taken = sides.take(work.len() / self.work.len(), self.order.len());
+                    unsafe { self.run_together::<WIDE_SIDES>(arena, taken, work.ptr())? };
+                }
+                None => {
+                    let taken = sides.take(1, self.order.len());
+                    unsafe { self.run_together::<1>(arena, taken, self.work.ptr())? };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Solves in place for columns in host memory, one by one if there is no room for more.
+    ///
+    /// # Safety
+    ///
+    /// `arena` holds the factor.
+    pub unsafe fn run_from_host(&mut self, arena: Ptr<T>, part: Part, x: &mut [T]) -> Result<()> {
+        let rows = self.spare.len().max(1);
+        let len = if x.len() > rows { x.len().min(MOST_SIDES * rows) } else { 0 };
+        let mut panel = self.try_scratch(len)?.filter(|panel| !panel.is_empty());
+        for columns in x.chunks_mut(panel.as_ref().map_or(rows, Buffer::len)) {
+            let vectors = panel.as_mut().unwrap_or(&mut self.spare);
+            vectors.write(columns)?;
+            let sides = Sides {
+                input: vectors.ptr(),
+                output: vectors.ptr(),
+                count: columns.len() / rows,
+                part,
+            };
+            // SAFETY: the caller's contract, and the columns have been written there.
+            unsafe { self.run(arena, sides)? };
+            panel.as_ref().unwrap_or(&self.spare).read(columns)?;
+        }
+        Ok(())
+    }
+
+    fn try_scratch(&self, len: usize) -> Result<Option<Buffer<T>>> {
+        match self.work.device().scratch(len) {
+            Err(Error::OutOfGpuMemory { .. }) => Ok(None),
+            scratch => scratch.map(Some),
+        }
+    }
+
+    /// Working memory for as many right-hand sides as fit, unless they must go one by one.
+    fn scratch_for(&self, count: usize) -> Result<Option<Buffer<T>>> {
+        let pieces = if count > 1 { count.min(MOST_SIDES).div_ceil(WIDE_SIDES) } else { 0 };
+        let attempt =
+            |pieces: usize| self.try_scratch(pieces * WIDE_SIDES * self.work.len()).transpose();
+        (1..=pieces).rev().find_map(attempt).transpose()
+    }
+
+    unsafe fn run_together<const SIDES: usize>(
+        &self,
+        arena: Ptr<T>,
+        sides: Sides<T>,
+        work: Ptr<T>,
+    ) -> Result<()>
+    where
+        SolveFronts<T, SIDES, true>: Declared,
+        SolveFronts<T, SIDES, false>: Declared,
+    {
+        let (rows, padded) = (self.order.len(), sides.count.next_multiple_of(SIDES));
+        let order = if sides.part == Part::Whole { &self.order } else { &self.shown };
+        let [input, output] = sides.ordered(order.ptr(), rows);
+        let (middle, last, inbox) = (work, work.at(rows * padded), work.at(2 * rows * padded));
+        let pass = |input, results, output| Pass {
+            arena,
+            inbox,
+            input,
+            earlier: middle,
+            results,
+            output,
+            count: sides.count,
+        };
+        // SAFETY: the caller's contract, and all that is polled for is pending.
+        unsafe {
+            self.work.device().fill(work, padded * self.work.len(), PENDING_BYTE)?;
+            match sides.part {
+                Part::Lower => self.launch::<SIDES, true>(pass(input, last, output)),
+                Part::Upper => self.launch::<SIDES, false>(pass(input, last, output)),
+                Part::Whole => {
+                    self.launch::<SIDES, true>(pass(input, middle, Ordered::NONE))?;
+                    self.launch::<SIDES, false>(pass(Ordered::NONE, last, output))
+                }
+            }
+        }
+    }
+
+    unsafe fn launch<const SIDES: usize, const IS_FORWARD: bool>(&self, pass: Pass<T>) -> Result<()>
+    where
+        SolveFronts<T, SIDES, IS_FORWARD>: Declared,
+    {
+        let Pass { arena, inbox, input, earlier, results, output, count } = pass;
+        let tasks = &self.tasks[usize::from(!IS_FORWARD)];
+        let kernel = SolveFronts::<T, SIDES, IS_FORWARD> {
+            tasks: tasks.ptr(),
+            queue: Queue { slices: Ptr::NULL, len: tasks.len(), tickets: self.tickets.ptr() },
+            arena,
+            below: if IS_FORWARD { self.slots.ptr() } else { self.below.ptr() },
+            inbox_starts: self.inbox_starts.ptr(),
+            inbox,
+            slots: self.slots.len(),
+            input,
+            earlier,
+            results,
+            output,
+            rows: self.order.len(),
+            count,
+        };
+        let grid = |gpu: &GpuInfo| {
+            let shared_bytes = WARPS * warp_shared_bytes::<T>(SIDES);
+            let by_registers = crate::tune(if SIDES == 1 { "NARROW" } else { "WIDE" }, RESIDENT)
+                / size_of::<T>().div_ceil(size_of::<f64>());
+            let resident = by_registers.min(gpu.max_shared_bytes / shared_bytes).max(1);
+            let wanted = (tasks.len() * count.div_ceil(SIDES)).div_ceil(WARPS);
+            let blocks = wanted.clamp(1, resident * gpu.multiprocessors);
+            Grid { blocks, threads: WARPS * WARP, shared_bytes, resident }
+        };
+        // SAFETY: the caller's contract, and tickets keep the order.
+        unsafe { Launch::new(kernel, 0).run_ordered(self.work.device(), grid, |_| unreachable!()) }
+    }
+}
+
+/// The vectors of a [`SolveFronts`].
+struct Pass<T> {
+    arena: Ptr<T>,
+    inbox: Ptr<T>,
+    input: Ordered<T>,
+    earlier: Ptr<T>,
+    results: Ptr<T>,
+    output: Ordered<T>,
+    count: usize,
+}

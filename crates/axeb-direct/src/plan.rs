@@ -1,0 +1,73 @@
+//! The fronts laid out for one device and scalar type, from which all sizes follow.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use axeb_core::{Error, Result, Scalar, Shortage};
+use axeb_device::Device;
+use axeb_kernels::frontal::{SolveTask, tile_size};
+
+use crate::arena::Arena;
+use crate::gpu::{Steps, solve_tasks};
+use crate::{Symbolic, cpu};
+
+/// On the CPU, one thread takes a subtree with up to this share of the flops.
+const UNIT_SHARE: f64 = 1.0 / 256.0;
+/// A window is made smaller by what was lacking, and this much for the longer lists.
+const WINDOW_MARGIN_BYTES: usize = 4 << 20;
+
+/// The fronts laid out for one device.
+pub struct Plan<T> {
+    pub(crate) symbolic: Arc<Symbolic>,
+    pub(crate) arena: Arc<Arena>,
+    pub(crate) steps: Option<Steps>,
+    /// For a GPU that holds the whole factor.
+    pub(crate) solve_tasks: Vec<SolveTask>,
+    scalar: PhantomData<T>,
+}
+
+impl<T: Scalar> Plan<T> {
+    /// For the CPU, or for a GPU that holds the whole factor.
+    pub fn new(device: &Device, symbolic: &Arc<Symbolic>) -> Result<Self> {
+        let (tree, symbolic, scalar) = (&symbolic.tree, Arc::clone(symbolic), PhantomData);
+        if device.gpu_info().is_none() {
+            let arena = Arc::new(Arena::new::<T>(tree, cpu::BLOCK_WIDTH, UNIT_SHARE)?);
+            return Ok(Self { symbolic, arena, steps: None, solve_tasks: Vec::new(), scalar });
+        }
+        let arena = Arc::new(Arena::new::<T>(tree, tile_size::<T>(), 0.0)?);
+        let (steps, tasks) =
+            rayon::join(|| Steps::resident(tree, &arena), || solve_tasks(tree, &arena));
+        Ok(Self { symbolic, arena, steps: Some(steps?), solve_tasks: tasks?, scalar })
+    }
+
+    /// The bytes of the panels and the updates, wherever they are kept.
+    pub fn arena_bytes(&self) -> usize {
+        self.arena.len.saturating_mul(size_of::<T>())
+    }
+
+    /// Whether the factor is kept in host memory, though a GPU computes it.
+    pub fn is_out_of_core(&self) -> bool {
+        self.steps.as_ref().is_some_and(|steps| steps.window.is_some())
+    }
+
+    /// After `error`, changes to a plan that takes less of the GPU. If there is none, the error stands.
+    pub fn shrink(&mut self, error: Error) -> Result<()> {
+        let (Error::OutOfGpuMemory { shortage: Some(shortage), .. }, Some(steps)) =
+            (&error, &self.steps)
+        else {
+            return Err(error);
+        };
+        let (Shortage { needed, available, .. }, tree) = (*shortage, &self.symbolic.tree);
+        let margin = WINDOW_MARGIN_BYTES.min(available / 64);
+        let bytes = match steps.window {
+            Some(window) => (window * size_of::<T>()).saturating_sub(needed - available + margin),
+            None => available,
+        };
+        let smaller = Steps::through_window::<T>(tree, &self.arena, bytes / size_of::<T>())?;
+        if steps.window.is_some_and(|window| smaller.window >= Some(window)) {
+            return Err(error);
+        }
+        (self.steps, self.solve_tasks) = (Some(smaller), Vec::new());
+        Ok(())
+    }
+}

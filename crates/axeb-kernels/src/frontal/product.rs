@@ -1,0 +1,181 @@
+//! A tile in registers, and its products with columns in shared memory.
+
+use super::{TILE_THREADS, tile_size};
+use crate::simt;
+use crate::triangular::PACK_BYTES;
+use crate::{C64, Ptr, Scalar};
+
+/// A warp's quarter of a tile is made of fragments of 16 rows and 8 columns: at most so many.
+const MOST_DOWN: usize = 2;
+const MOST_ACROSS: usize = 4;
+/// The columns that one tensor product takes.
+const DEPTH: usize = 4;
+
+/// Columns as long as a tile's, in shared memory. Their padding keeps the banks of a load apart.
+#[derive(Clone, Copy)]
+pub(super) struct Sheet<T> {
+    address: u32,
+    scalar: core::marker::PhantomData<T>,
+}
+
+impl<T: Scalar> Sheet<T> {
+    pub const PITCH: usize = tile_size::<T>() + 32 / size_of::<T>();
+    const EACH: usize = PACK_BYTES / size_of::<T>();
+
+    /// All of shared memory.
+    #[inline(always)]
+    pub unsafe fn whole() -> Self {
+        Self { address: simt::shared_address::<T>(0), scalar: core::marker::PhantomData }
+    }
+
+    /// The part from an entry on.
+    #[inline(always)]
+    pub fn from(self, row: usize, column: usize) -> Self {
+        let bytes = (row as u32 + column as u32 * Self::PITCH as u32) * size_of::<T>() as u32;
+        Self { address: self.address + bytes, ..self }
+    }
+
+    #[inline(always)]
+    pub unsafe fn get(self, row: usize, column: usize) -> T {
+        simt::load_shared(self.from(row, column).address)
+    }
+
+    #[inline(always)]
+    pub unsafe fn set(self, row: usize, column: usize, value: T) {
+        simt::store_shared(self.from(row, column).address, value);
+    }
+
+    /// Has the block start to fill `COLUMNS` columns from those at `source`, which are `pitch`
+    /// apart. All beyond the first `rows` and `columns` becomes 0, as far as whole packs allow.
+    #[inline(always)]
+    pub unsafe fn fetch<const COLUMNS: usize, const IS_TENSOR: bool>(
+        self,
+        source: Ptr<T>,
+        pitch: usize,
+        (rows, columns): (usize, usize),
+    ) {
+        let packs = tile_size::<T>() / Self::EACH;
+        let (row, first) = (simt::thread() % packs * Self::EACH, simt::thread() / packs);
+        for turn in 0..COLUMNS * packs / TILE_THREADS {
+            let column = first + turn * (TILE_THREADS / packs);
+            let is_read = row < rows && column < columns;
+            let offset = if is_read { column as u32 * pitch as u32 + row as u32 } else { 0 };
+            let (from, to) = (simt::offset(source, offset, 1), self.from(row, column));
+            if IS_TENSOR {
+                simt::copy_async(to.address, from, is_read);
+                continue;
+            }
+            let pack: C64 = if is_read { simt::load_relaxed(from.cast()) } else { C64::ZERO };
+            for within in 0..Self::EACH {
+                to.set(within, 0, (&raw const pack).cast::<T>().add(within).read());
+            }
+        }
+    }
+}
+
+/// A thread's entries of a tile, laid out as tensor cores want them.
+pub(super) struct Fragments<T>([[[T; 4]; MOST_ACROSS]; MOST_DOWN]);
+
+impl<T: Scalar> Fragments<T> {
+    /// The side of a warp's quarter.
+    pub const SIDE: usize = tile_size::<T>() / 2;
+    const DOWN: usize = Self::SIDE / 16;
+    const ACROSS: usize = Self::SIDE / 8;
+    const IS_DOUBLE: bool = size_of::<T>() == size_of::<T::Wide>();
+
+    pub const ZERO: Self = Self([[[T::ZERO; 4]; MOST_ACROSS]; MOST_DOWN]);
+
+    /// The first row and column of the warp's quarter.
+    #[inline(always)]
+    pub fn corner() -> (usize, usize) {
+        (simt::warp() % 2 * Self::SIDE, simt::warp() / 2 * Self::SIDE)
+    }
+
+    /// Calls `visit(row, column, entry)` in the strips of 8 columns whose first `is_wanted`.
+    #[inline(always)]
+    pub fn for_each(
+        &mut self,
+        is_wanted: impl Fn(usize) -> bool,
+        mut visit: impl FnMut(usize, usize, &mut T),
+    ) {
+        let ((top, left), lane) = (Self::corner(), simt::lane());
+        for across in 0..Self::ACROSS {
+            if !is_wanted(left + 8 * across) {
+                continue;
+            }
+            for odd in 0..2 {
+                let column = left + 8 * across + lane % 4 * 2 + odd;
+                for eighth in 0..2 * Self::DOWN {
+                    let entry = &mut self.0[eighth / 2][across][eighth % 2 * 2 + odd];
+                    visit(top + 8 * eighth + lane / 4, column, entry);
+                }
+            }
+        }
+    }
+
+    /// Adds `A B'`, over the first `COLUMNS` columns of both.
+    #[inline(always)]
+    pub unsafe fn add_product<const COLUMNS: usize, const IS_TENSOR: bool>(
+        &mut self,
+        a: Sheet<T>,
+        b: Sheet<T>,
+    ) {
+        let ((top, left), (g, t)) = (Self::corner(), (simt::lane() / 4, simt::lane() % 4));
+        if IS_TENSOR && Self::IS_DOUBLE {
+            for step in 0..COLUMNS / DEPTH {
+                let column = step * DEPTH + t;
+                self.add_on_tensor_cores(a.from(top + g, column), b.from(left + g, column));
+            }
+        } else {
+            for column in 0..COLUMNS {
+                self.add_outer_product(a.from(top + g, column), b.from(left + 2 * t, column));
+            }
+        }
+    }
+
+    /// The entries that are 8 rows apart.
+    #[inline(always)]
+    unsafe fn eighths(sheet: Sheet<T>) -> [T; MOST_ACROSS] {
+        let mut entries = [T::ZERO; MOST_ACROSS];
+        for eighth in 0..Self::ACROSS {
+            entries[eighth] = sheet.get(8 * eighth, 0);
+        }
+        entries
+    }
+
+    #[inline(always)]
+    unsafe fn add_outer_product(&mut self, a: Sheet<T>, b: Sheet<T>) {
+        let (a, b) = (Self::eighths(a), [Self::eighths(b), Self::eighths(b.from(1, 0))]);
+        for down in 0..Self::DOWN {
+            for across in 0..Self::ACROSS {
+                for entry in 0..4 {
+                    let sum = &mut self.0[down][across][entry];
+                    *sum = a[2 * down + entry / 2].mul_add(b[entry % 2][across].conj(), *sum);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_on_tensor_cores(&mut self, a: Sheet<T>, b: Sheet<T>) {
+        let (a, b) = (Self::eighths(a), Self::eighths(b));
+        for down in 0..Self::DOWN {
+            let (upper, lower) = (a[2 * down], a[2 * down + 1]);
+            let (a_re, a_im) = ([upper.re(), lower.re()], [upper.im(), lower.im()]);
+            for across in 0..Self::ACROSS {
+                let (b, [c0, c1, c2, c3]) = (b[across], self.0[down][across]);
+                let mut re =
+                    simt::tensor_product(a_re, b.re(), [c0.re(), c1.re(), c2.re(), c3.re()]);
+                let mut im = [c0.im(), c1.im(), c2.im(), c3.im()];
+                if T::IS_COMPLEX {
+                    im = simt::tensor_product(a_im, b.re(), im);
+                    re = simt::tensor_product(a_im, b.im(), re);
+                    im = simt::tensor_product(a_re, -b.im(), im);
+                }
+                for entry in 0..4 {
+                    self.0[down][across][entry] = T::from_parts(re[entry], im[entry]);
+                }
+            }
+        }
+    }
+}

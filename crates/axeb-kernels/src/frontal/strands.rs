@@ -1,0 +1,333 @@
+//! One warp's turn at the strands of a front. A lane has a row of the panel on the way forwards,
+//! and a column on the way back.
+
+use core::ops::Range;
+
+use super::{SolveFronts, SolveTask, Trapezoid, tile_size};
+use crate::ptr::strided;
+use crate::simt::{self, WARP};
+use crate::triangular::PACK_BYTES;
+use crate::{C64, Ptr, Scalar};
+
+/// Entries are loaded and used in runs of this many, so that narrow fronts cost little.
+const RUN: usize = WARP / 4;
+/// A lane has so many values of its inbox under way.
+const INBOX_VALUES: usize = 16;
+
+pub(super) struct Strands<'a, T, const SIDES: usize, const IS_FORWARD: bool> {
+    pub kernel: &'a SolveFronts<T, SIDES, IS_FORWARD>,
+    pub task: SolveTask,
+    pub piece: usize,
+}
+
+/// The lane's line of the panel: its row, or its column.
+#[derive(Clone, Copy)]
+struct Line {
+    /// The strand's first line, and its number of lines.
+    first: usize,
+    len: usize,
+    /// Spare lanes repeat the last.
+    own: usize,
+}
+
+impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES, IS_FORWARD> {
+    const EACH: usize = PACK_BYTES / size_of::<T>();
+
+    #[inline(always)]
+    pub unsafe fn run(&self) {
+        let (rows, pivots) = (self.task.rows as usize, self.task.pivots as usize);
+        let pivot_strands = pivots.div_ceil(WARP);
+        for strand in self.task.strands[0] as usize..self.task.strands[1] as usize {
+            let is_pivot = strand < pivot_strands;
+            if !IS_FORWARD && !is_pivot {
+                return;
+            }
+            let first =
+                if is_pivot { strand * WARP } else { pivots + (strand - pivot_strands) * WARP };
+            let len = (if is_pivot { pivots } else { rows } - first).min(WARP);
+            let line = Line { first, len, own: first + simt::lane().min(len - 1) };
+            // The sums are minus what is left of the right-hand sides.
+            let mut sums = if is_pivot { self.begin_pivots(line) } else { [T::ZERO; SIDES] };
+            self.add_products(
+                line,
+                if IS_FORWARD { 0..first.min(pivots) } else { first + len..rows },
+                &mut sums,
+            );
+            if is_pivot {
+                self.finish_pivots(line, sums);
+            } else if simt::lane() < len {
+                let slot =
+                    self.kernel.below.index(self.task.first_below as usize + line.own - pivots);
+                Self::publish(self.slot(slot), sums);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn slot(&self, slot: usize) -> Ptr<T> {
+        self.kernel.inbox.at((self.piece * self.kernel.slots + slot) * SIDES)
+    }
+
+    /// The piece's values for a column of the factor, in a working vector.
+    #[inline(always)]
+    fn values(&self, vector: Ptr<T>, column: usize) -> Ptr<T> {
+        vector.at((self.piece * self.kernel.rows + column) * SIDES)
+    }
+
+    /// The warp's shared memory: the strand's triangle, and then the results that it multiplies by.
+    #[inline(always)]
+    unsafe fn shared(index: usize) -> u32 {
+        simt::shared_address::<T>(simt::warp() * WARP * (WARP + SIDES) + index)
+    }
+
+    #[inline(always)]
+    unsafe fn load(from: Ptr<T>) -> [T; SIDES] {
+        if SIDES == 1 {
+            return [simt::load_relaxed(from); SIDES];
+        }
+        let mut values = [T::ZERO; SIDES];
+        for pack in 0..SIDES / Self::EACH {
+            let bits: C64 = simt::load_relaxed(from.cast().at(pack));
+            values.as_mut_ptr().cast::<C64>().add(pack).write_unaligned(bits);
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn is_pending(values: &[T; SIDES]) -> bool {
+        values.iter().fold(false, |any, &value| any | simt::is_pending(value))
+    }
+
+    #[inline(always)]
+    unsafe fn publish(to: Ptr<T>, mut values: [T; SIDES]) {
+        if SIDES == 1 {
+            return simt::publish(to, values[0]);
+        }
+        for side in 0..SIDES {
+            values[side] = simt::publishable(values[side]);
+        }
+        for pack in 0..SIDES / Self::EACH {
+            let bits = values.as_ptr().cast::<C64>().add(pack).read_unaligned();
+            simt::store_relaxed(to.cast().at(pack), bits);
+        }
+    }
+
+    /// Where a line meets the line `other` of the other kind, and the elements to the next column.
+    #[inline(always)]
+    fn crossing(&self, own: usize, other: usize) -> (Ptr<T>, usize) {
+        let layout = Trapezoid::new::<T>(self.task.rows as usize, tile_size::<T>());
+        let (row, column) = if IS_FORWARD { (own, other) } else { (other, own) };
+        (
+            self.kernel.arena.at(self.task.panel as usize + layout.at(row, column)),
+            layout.pitch(column),
+        )
+    }
+
+    /// The line's entries from `first` on, which is a multiple of 32. Those not `wanted` are 0.
+    #[inline(always)]
+    unsafe fn entries(&self, line: Line, first: usize, wanted: Range<usize>) -> [T; WARP] {
+        let ((source, pitch), mut entries) = (self.crossing(line.own, first), [T::ZERO; WARP]);
+        let step = if IS_FORWARD { 1 } else { Self::EACH };
+        for turn in 0..WARP / step {
+            let index = turn * step;
+            if index >= wanted.end || index + step <= wanted.start {
+                continue;
+            }
+            if IS_FORWARD {
+                entries[index] = simt::offset(source, pitch as u32, index as u32).get(0);
+            } else {
+                let bits = simt::load_constant(source.at(index));
+                entries.as_mut_ptr().add(index).cast::<[u32; 4]>().write_unaligned(bits);
+            }
+        }
+        entries
+    }
+
+    /// Keeps the strand's triangle near, and returns minus the right-hand sides.
+    #[inline(always)]
+    unsafe fn begin_pivots(&self, line: Line) -> [T; SIDES] {
+        let (kernel, column) = (self.kernel, self.task.first_column as usize + line.own);
+        let (mut sums, mut slots) = ([T::ZERO; SIDES], 0..0);
+        if IS_FORWARD && simt::lane() < line.len {
+            slots = kernel.inbox_starts.index(column)..kernel.inbox_starts.index(column + 1);
+        }
+        for side in 0..SIDES {
+            let number = self.piece * SIDES + side;
+            if !kernel.input.is_given() {
+                sums[side] = self.values(kernel.earlier, column).get(side);
+            } else if number < kernel.count {
+                sums[side] = kernel.input.at(column, number).get(0);
+            }
+        }
+        let triangle = self.entries(line, line.first, 0..line.len);
+        for index in 0..WARP {
+            simt::store_shared_if(
+                index < line.len,
+                Self::shared(index * WARP + simt::lane()),
+                triangle[index],
+            );
+        }
+        for side in 0..SIDES {
+            sums[side] = -sums[side];
+        }
+        if IS_FORWARD {
+            self.add_inbox(slots, &mut sums);
+        }
+        sums
+    }
+
+    #[inline(always)]
+    unsafe fn add_inbox(&self, slots: Range<usize>, sums: &mut [T; SIDES]) {
+        for first in strided(slots.start, slots.end, INBOX_VALUES / SIDES) {
+            let mut values = [[T::ZERO; SIDES]; INBOX_VALUES];
+            for turn in 0..INBOX_VALUES / SIDES {
+                if first + turn < slots.end {
+                    values[turn] = [simt::pending(); SIDES];
+                }
+            }
+            loop {
+                for turn in 0..INBOX_VALUES / SIDES {
+                    if Self::is_pending(&values[turn]) {
+                        values[turn] = Self::load(self.slot(first + turn));
+                    }
+                }
+                let mut is_missing = false;
+                for turn in 0..INBOX_VALUES / SIDES {
+                    is_missing |= Self::is_pending(&values[turn]);
+                }
+                if !is_missing {
+                    break;
+                }
+                simt::nap();
+            }
+            for turn in 0..INBOX_VALUES / SIDES {
+                for side in 0..SIDES {
+                    sums[side] = sums[side] + values[turn][side];
+                }
+            }
+        }
+    }
+
+    /// Adds the line's products with the results of some rows of the front, the nearest last.
+    #[inline(always)]
+    unsafe fn add_products(&self, line: Line, others: Range<usize>, sums: &mut [T; SIDES]) {
+        let strands =
+            others.start / WARP..if others.is_empty() { 0 } else { others.end.div_ceil(WARP) };
+        for turn in strands.clone() {
+            let first =
+                WARP * if IS_FORWARD { turn } else { strands.start + strands.end - 1 - turn };
+            let wanted = others.start.saturating_sub(first)..(others.end - first).min(WARP);
+            let source =
+                wanted.contains(&simt::lane()).then(|| self.result_of(first + simt::lane()));
+            let entries = self.entries(line, first, wanted.clone());
+            if turn + 1 < strands.end {
+                self.prefetch(line, if IS_FORWARD { first + WARP } else { first - WARP });
+            }
+            Self::share_results(source);
+            Self::add_run::<0>(&entries, wanted.end, sums);
+            Self::add_run::<RUN>(&entries, wanted.end, sums);
+            Self::add_run::<{ 2 * RUN }>(&entries, wanted.end, sums);
+            Self::add_run::<{ 3 * RUN }>(&entries, wanted.end, sums);
+        }
+    }
+
+    /// Adds the products of a run of entries, below `end`, with the results that the warp shares.
+    #[inline(always)]
+    unsafe fn add_run<const FIRST: usize>(entries: &[T; WARP], end: usize, sums: &mut [T; SIDES]) {
+        if FIRST >= end {
+            return;
+        }
+        for index in FIRST..FIRST + RUN {
+            let entry = match IS_FORWARD {
+                true => entries[index],
+                // A pack may reach past the last row.
+                false if index >= end => T::ZERO,
+                false => entries[index].conj(),
+            };
+            for side in 0..SIDES {
+                let x: T = simt::load_shared(Self::shared(WARP * WARP + index * SIDES + side));
+                sums[side] = entry.mul_add(x, sums[side]);
+            }
+        }
+    }
+
+    /// Where the results of a row of the front appear.
+    #[inline(always)]
+    unsafe fn result_of(&self, row: usize) -> Ptr<T> {
+        let column = match row.checked_sub(self.task.pivots as usize) {
+            Some(below) if !IS_FORWARD => {
+                self.kernel.below.index(self.task.first_below as usize + below)
+            }
+            _ => self.task.first_column as usize + row,
+        };
+        self.values(self.kernel.results, column)
+    }
+
+    /// Starts to bring the strand's entries from `first` on into the cache, a column for each lane.
+    #[inline(always)]
+    unsafe fn prefetch(&self, line: Line, first: usize) {
+        let last = self.task.pivots as usize - 1;
+        let (top, _) = match IS_FORWARD {
+            true => self.crossing(line.first, (first + simt::lane()).min(last)),
+            false => self.crossing(line.own, first),
+        };
+        let len = if IS_FORWARD { line.len } else { WARP };
+        for offset in 0..=WARP * size_of::<T>() / 128 {
+            simt::prefetch(top.at((offset * 128 / size_of::<T>()).min(len - 1)));
+        }
+    }
+
+    /// Waits for each lane's results, and shows them to the warp. A lane with none shows zeros.
+    #[inline(always)]
+    unsafe fn share_results(source: Option<Ptr<T>>) {
+        let mut results = [T::ZERO; SIDES];
+        if let Some(source) = source {
+            results = Self::load(source);
+            while Self::is_pending(&results) {
+                simt::pause();
+                results = Self::load(source);
+            }
+        }
+        simt::sync_warp();
+        for side in 0..SIDES {
+            simt::store_shared(
+                Self::shared(WARP * WARP + simt::lane() * SIDES + side),
+                results[side],
+            );
+        }
+        simt::sync_warp();
+    }
+
+    /// Substitutes through the strand's triangle, and publishes the results.
+    #[inline(always)]
+    unsafe fn finish_pivots(&self, line: Line, mut sums: [T; SIDES]) {
+        let (kernel, lane) = (self.kernel, simt::lane());
+        let entry = |index: usize| simt::load_shared::<T>(Self::shared(index * WARP + lane));
+        let minus_inverse = -1.0 / entry(line.own - line.first).re();
+        for side in 0..SIDES {
+            sums[side] = sums[side].scaled(minus_inverse);
+        }
+        for turn in 0..line.len - 1 {
+            let step = if IS_FORWARD { turn } else { line.len - 1 - turn };
+            let factor =
+                if IS_FORWARD { entry(step) } else { entry(step).conj() }.scaled(minus_inverse);
+            for side in 0..SIDES {
+                let x = simt::shuffle(sums[side], step);
+                if if IS_FORWARD { lane > step } else { lane < step } {
+                    sums[side] = factor.mul_add(x, sums[side]);
+                }
+            }
+        }
+        if lane >= line.len {
+            return;
+        }
+        let column = self.task.first_column as usize + line.own;
+        Self::publish(self.values(kernel.results, column), sums);
+        for side in 0..SIDES {
+            let number = self.piece * SIDES + side;
+            if kernel.output.is_given() && number < kernel.count {
+                kernel.output.at(column, number).set(0, sums[side]);
+            }
+        }
+    }
+}

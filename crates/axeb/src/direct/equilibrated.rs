@@ -1,0 +1,53 @@
+//! Decides whether a direct solve that misses the tolerance is as good as the matrix allows.
+
+use axeb_core::memory;
+use axeb_direct::{Part, WholeMatrix, inverse_norm};
+
+use super::SharedFactor;
+use crate::{Cause, Residual, Scalar, SparseMatrix};
+
+/// The most backward error, in epsilons.
+const BACKWARD_EPSILONS: f64 = 50.0;
+
+/// `D A D`, where powers of two bring the diagonal near 1.
+pub(crate) struct Equilibrated<T> {
+    matrix: SparseMatrix<T>,
+    scales: Vec<f64>,
+    /// An estimate, in the 1-norm.
+    pub condition: f64,
+}
+
+impl<T: Scalar> Equilibrated<T> {
+    pub fn new(whole: &WholeMatrix<T>, factor: &SharedFactor<T>) -> Result<Self, Cause> {
+        let a = whole.to_host()?;
+        let scale = |row: usize| (-a.get(row, row).map_or(1.0, T::abs).log2() / 2.0).round().exp2();
+        let scales = memory::collect((0..a.rows()).map(scale))?;
+        let scaled = a.values().iter().enumerate().map(|(index, value)| {
+            let (row, column) = a.pattern().place_of_value(a.block_size(), index);
+            value.scaled(scales[row]).scaled(scales[column])
+        });
+        let matrix = a.with_values(memory::collect(scaled)?)?;
+        let norm = (0..a.rows())
+            .map(|row| matrix.row(row).map(|(_, value)| value.abs()).sum())
+            .fold(0.0, f64::max);
+        let divide = |x: &mut [T]| {
+            x.iter_mut().zip(&scales).for_each(|(value, scale)| *value = value.scaled(1.0 / scale))
+        };
+        let solve = |x: &mut [T]| {
+            divide(x);
+            factor.with(|factor| factor.solve_on_host(Part::Whole, x)).map(|()| divide(x))
+        };
+        let condition = norm * inverse_norm(a.rows(), solve)?;
+        Ok(Self { matrix, scales, condition })
+    }
+
+    /// Whether the matrix is not singular in this precision, and `x` solves a system as near as
+    /// rounding leaves it.
+    pub fn accepts(&self, mut x: Vec<T>, mut b: Vec<T>) -> Result<bool, Cause> {
+        for ((x, b), scale) in x.iter_mut().zip(&mut b).zip(&self.scales) {
+            (*x, *b) = (x.scaled(1.0 / scale), b.scaled(*scale));
+        }
+        let backward_error = Residual::of(&self.matrix, &x, &b)?.backward_error;
+        Ok(backward_error <= BACKWARD_EPSILONS * T::EPSILON && self.condition < 1.0 / T::EPSILON)
+    }
+}

@@ -1,0 +1,66 @@
+//! A solver's complete factor. It gives each solve its start, and refinement its inverse.
+
+mod equilibrated;
+mod factor;
+mod size;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axeb_direct::{Cholesky, Part, Plan};
+
+pub(crate) use equilibrated::Equilibrated;
+pub use factor::Factor;
+pub use size::FactorSize;
+pub(crate) use size::analyze;
+
+use crate::{Buffer, Cause, Operator, Scalar};
+
+/// A place for a factor, which is filled during the set-up.
+pub(crate) struct SharedFactor<T>(Arc<Mutex<Option<Cholesky<T>>>>);
+
+impl<T> Default for SharedFactor<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T> Clone for SharedFactor<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T: Scalar> SharedFactor<T> {
+    pub fn fill(&self, factor: Cholesky<T>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(factor);
+    }
+
+    pub fn with<R>(&self, work: impl FnOnce(&mut Cholesky<T>) -> R) -> R {
+        let mut place = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        work(place.as_mut().expect("the set-up has filled the place"))
+    }
+
+    /// Queues `x = A^-1 b`, unchecked.
+    pub fn solve(&self, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<(), Cause> {
+        self.with(|factor| factor.solve(Part::Whole, Some(b), x))
+    }
+
+    /// `A^-1`.
+    pub fn inverse(&self, rows: usize) -> Operator<T> {
+        let factor = self.clone();
+        Operator::on_device(rows, move |b, x| Ok(factor.solve(b, x)?))
+    }
+}
+
+/// Calls `set_up` with plans that take ever less of a GPU, until one fits.
+pub(crate) fn fit<T: Scalar, R>(
+    plan: &mut Plan<T>,
+    set_up: impl Fn(&Plan<T>) -> Result<R, Cause>,
+) -> Result<R, Cause> {
+    loop {
+        match set_up(plan) {
+            Err(error) => plan.shrink(error)?,
+            outcome => return outcome,
+        }
+    }
+}
