@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use axeb_core::{Cancel, Pattern, Scalar};
-use axeb_graph::elimination::{Costs, Elimination, Graph, NO_PARENT, OrderChoice};
+use axeb_graph::elimination::{Costs, Elimination, Graph, OrderChoice};
 use axeb_io::{AnyMatrix, Matrix};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -71,7 +71,7 @@ fn report(problem: &str, options: &Options) -> Result<()> {
             best.all_ms,
             best.found.entries(block_size) as f64 / 1e6,
             best.found.flops(block_size) / 1e9,
-            depth(&best.found.parents),
+            best.found.depth(),
         );
     }
     Ok(())
@@ -95,15 +95,4 @@ fn run(pattern: &Pattern, choice: OrderChoice, costs: Costs) -> Result<Run> {
     let graph_ms = 1e3 * start.elapsed().as_secs_f64();
     let found = Elimination::new(&graph, choice, costs, &Cancel::default())?;
     Ok(Run { found, graph_ms, all_ms: 1e3 * start.elapsed().as_secs_f64() })
-}
-
-/// The most nodes on a path from a leaf to a root.
-fn depth(parents: &[u32]) -> u32 {
-    let mut depths = vec![1; parents.len()];
-    for (node, &parent) in parents.iter().enumerate().rev() {
-        if parent != NO_PARENT {
-            depths[node] += depths[parent as usize];
-        }
-    }
-    depths.into_iter().max().unwrap_or(0)
 }

@@ -1,8 +1,10 @@
 //! The undirected graph of a square pattern.
 
+use std::num::Wrapping;
 use std::ops::Range;
 
 use axeb_core::{Pattern, Result, memory};
+use axeb_kernels::scalar::split_mix;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
@@ -10,6 +12,7 @@ use rayon::prelude::*;
 pub(crate) const CHUNK: usize = 4096;
 
 /// A list of neighbours for each node.
+#[derive(Clone, Debug)]
 pub struct Graph<Link = u32> {
     /// Where each list starts and ends in `links`. There may be gaps between lists.
     spans: Vec<[u32; 2]>,
@@ -24,17 +27,51 @@ impl Graph {
         let links_before = |row: usize| pattern.row_starts()[row] as usize + mirrors_before(row);
         let room = |rows: Range<usize>| links_before(rows.end) - links_before(rows.start);
         Self::build(pattern.rows(), room, |rows, lists| {
-            let mut mirrors = mirrors[mirrors_before(rows.start)..].iter().peekable();
+            let mut mirrors = &mirrors[mirrors_before(rows.start)..];
             for row in rows {
-                for &column in pattern.row(row) {
-                    lists.push_if(column as usize != row, column);
+                let own = mirrors.iter().take_while(|&&[of, _]| of as usize == row).count();
+                let columns = pattern.row(row).iter().copied();
+                let all = columns.chain(mirrors[..own].iter().map(|&[_, other]| other));
+                let list = lists.push_list(all, |other| other as usize != row);
+                if own > 0 {
+                    // A stable sort merges the two sorted halves in one pass.
+                    list.sort();
+                    mirrors = &mirrors[own..];
                 }
-                while let Some(&[_, other]) = mirrors.next_if(|&&[of, _]| of as usize == row) {
-                    lists.push(other);
-                }
-                // A stable sort merges the two sorted halves in one pass.
-                lists.open_list().sort();
-                lists.end_list();
+            }
+            Ok(())
+        })
+    }
+
+    /// The graph with a link from the first node of each pair to the second, by counting sort.
+    pub(crate) fn from_links(len: usize, pairs: &[[u32; 2]]) -> Result<Self> {
+        let mut starts: Vec<u32> = memory::zeros(len)?;
+        pairs.iter().for_each(|&[from, _]| starts[from as usize] += 1);
+        let mut links = memory::zeros(crate::counts_to_starts(&mut starts))?;
+        let mut spans = memory::collect(starts.iter().map(|&start| [start; 2]))?;
+        for &[from, to] in pairs {
+            let [_, end] = &mut spans[from as usize];
+            links[*end as usize] = to;
+            *end += 1;
+        }
+        Ok(Self { spans, links })
+    }
+
+    /// Brings the lists of some nodes into the cache, with all the misses in flight at once.
+    #[inline]
+    pub(crate) fn fetch(&self, nodes: &[u32]) {
+        let first_link = |&node: &u32| self.links.get(self.spans[node as usize][0] as usize);
+        std::hint::black_box(nodes.iter().filter_map(first_link).fold(0, |all, link| all ^ link));
+    }
+
+    /// The graph on some of the nodes. `numbers` has the place of each in `nodes`, and
+    /// `u32::MAX` for the others.
+    pub(crate) fn induced(&self, nodes: &[u32], numbers: &[u32]) -> Result<Self> {
+        let room = |chunk: Range<usize>| self.degrees(&nodes[chunk]);
+        Self::build(nodes.len(), room, |chunk, lists| {
+            for &node in &nodes[chunk] {
+                let others = self.around(node).iter().map(|&other| numbers[other as usize]);
+                lists.push_list(others, |number| number != u32::MAX);
             }
             Ok(())
         })
@@ -94,7 +131,7 @@ impl<Link: Pod + Send + Sync> Graph<Link> {
         for (spans, room) in graph.spans.chunks_mut(CHUNK).zip(rooms) {
             let links;
             (links, rest) = rest.split_at_mut(room);
-            chunks.push(Lists { spans, links, offset, ended: 0, start: 0, end: 0 });
+            chunks.push(Lists { spans, links, offset, ended: 0, used: 0 });
             offset += room;
         }
         chunks
@@ -112,33 +149,38 @@ pub(crate) struct Lists<'a, Link> {
     /// Where `links` lies among those of the whole graph.
     offset: usize,
     ended: usize,
-    /// The bounds of the open list in `links`.
-    start: usize,
-    end: usize,
+    used: usize,
 }
 
-impl<Link> Lists<'_, Link> {
+impl<Link: Copy> Lists<'_, Link> {
+    /// Writes the next list, of the links that pass a test. It does not branch on the test.
     #[inline]
-    pub fn push(&mut self, link: Link) {
-        self.push_if(true, link);
+    pub fn push_list(
+        &mut self,
+        links: impl Iterator<Item = Link>,
+        is_kept: impl Fn(Link) -> bool,
+    ) -> &mut [Link] {
+        let room = self.room();
+        let len = links.fold(0, |len, link| {
+            room[len] = link;
+            len + usize::from(is_kept(link))
+        });
+        self.end_list(len)
     }
 
-    /// A conditional push without a branch.
+    /// Where the next list goes.
     #[inline]
-    pub fn push_if(&mut self, is_kept: bool, link: Link) {
-        self.links[self.end] = link;
-        self.end += usize::from(is_kept);
+    pub fn room(&mut self) -> &mut [Link] {
+        &mut self.links[self.used..]
     }
 
+    /// Ends a list that was written to the room.
     #[inline]
-    pub fn open_list(&mut self) -> &mut [Link] {
-        &mut self.links[self.start..self.end]
-    }
-
-    #[inline]
-    pub fn end_list(&mut self) {
-        self.spans[self.ended] = [self.start, self.end].map(|at| (self.offset + at) as u32);
-        (self.ended, self.start) = (self.ended + 1, self.end);
+    pub fn end_list(&mut self, len: usize) -> &mut [Link] {
+        let (start, end) = (self.used, self.used + len);
+        self.spans[self.ended] = [start, end].map(|at| (self.offset + at) as u32);
+        (self.ended, self.used) = (self.ended + 1, end);
+        &mut self.links[start..end]
     }
 }
 
@@ -146,17 +188,18 @@ fn has_entry(pattern: &Pattern, row: u32, column: usize) -> bool {
     pattern.row(row as usize).binary_search(&(column as u32)).is_ok()
 }
 
-/// If every entry above the diagonal has its mirror image, and there are as many below, so do they.
+/// Compares 64-bit hashes of the two triangles, which needs no access out of order.
 fn is_symmetric(pattern: &Pattern) -> bool {
     let excess_above = |row: usize| {
-        let columns = pattern.row(row);
-        let below = columns.partition_point(|&column| (column as usize) < row);
-        let above = &columns[columns.partition_point(|&column| column as usize <= row)..];
-        let is_mirrored = above.iter().all(|&column| has_entry(pattern, column, row));
-        is_mirrored.then_some(above.len() as i64 - below as i64)
+        let signed_hash = |&column: &u32| {
+            let (row, column) = (row as u64, u64::from(column));
+            let hash = split_mix(row.min(column) << 32 | row.max(column), 0);
+            Wrapping(hash) * Wrapping(column.cmp(&row) as u64)
+        };
+        pattern.row(row).iter().map(signed_hash).sum::<Wrapping<u64>>()
     };
     let rows = (0..pattern.rows()).into_par_iter().with_min_len(CHUNK);
-    rows.map(excess_above).sum::<Option<i64>>() == Some(0)
+    rows.map(excess_above).sum::<Wrapping<u64>>() == Wrapping(0)
 }
 
 /// The row and column of each entry that a pattern lacks to be symmetric, sorted.
@@ -165,10 +208,8 @@ fn missing_mirrors(pattern: &Pattern) -> Result<Vec<[u32; 2]>> {
     let room = |rows: Range<usize>| (starts[rows.end] - starts[rows.start]) as usize;
     let unmirrored = Graph::build(pattern.rows(), room, |rows, lists| {
         for row in rows {
-            for &column in pattern.row(row) {
-                lists.push_if(!has_entry(pattern, column, row), column);
-            }
-            lists.end_list();
+            let columns = pattern.row(row).iter().copied();
+            lists.push_list(columns, |column| !has_entry(pattern, column, row));
         }
         Ok(())
     })?;

@@ -1,6 +1,7 @@
 //! Fill-reducing orders, and their trees and counts against a plain symbolic elimination.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use axeb_core::random::Random;
 use axeb_core::{Cancel, SparseMatrix, Triplet};
@@ -9,6 +10,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 const GPU: Costs = Costs { block_size: 1, is_for_gpu: true };
+const CPU: Costs = Costs { block_size: 1, is_for_gpu: false };
 const COMPUTED: [OrderChoice; 3] =
     [OrderChoice::Auto, OrderChoice::MinimumDegree, OrderChoice::NestedDissection];
 
@@ -102,4 +104,105 @@ fn trees_and_counts_are_exact_across_tasks() {
 fn blocks_count_as_their_scalars() {
     let found = eliminate(&graph(2, [(0, 1)]), OrderChoice::Natural, GPU);
     assert_eq!((found.entries(3), found.flops(3)), (21, 91.0));
+}
+
+#[test]
+fn the_threads_change_nothing() {
+    for (name, costs) in [("mesh2d:70000", CPU), ("poisson3d:22", GPU), ("mesh3d:9000", GPU)] {
+        let graph = gallery(name);
+        let [one, two, four] = [1, 2, 4].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| eliminate(&graph, OrderChoice::NestedDissection, costs))
+        });
+        assert!(one == two && one == four, "{name}");
+    }
+}
+
+fn chain(nodes: usize) -> impl Iterator<Item = (usize, usize)> {
+    (1..nodes).map(|node| (node - 1, node))
+}
+
+fn clique(nodes: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    nodes.clone().flat_map(move |i| (nodes.start..i).map(move |j| (i, j)))
+}
+
+#[test]
+fn some_graphs_get_no_fill() {
+    let graphs = [
+        ("no nodes", graph(0, [])),
+        ("one node", graph(1, [(0, 0)])),
+        ("no edges", graph(50_000, [])),
+        ("pairs", graph(20_000, chain(20_000).step_by(2))),
+        ("arrow", graph(50_000, (1..50_000).map(|node| (0, node)))),
+        ("clique", graph(300, clique(0..300))),
+        ("cliques", graph(3000, (0..100).flat_map(|at| clique(30 * at..30 * (at + 1))))),
+    ];
+    for (name, graph) in graphs {
+        let links: usize = (0..graph.len() as u32).map(|node| graph.around(node).len()).sum();
+        for choice in COMPUTED {
+            let entries = eliminate(&graph, choice, GPU).entries(1) as usize;
+            assert_eq!(entries, graph.len() + links / 2, "{name}, {choice:?}");
+        }
+    }
+}
+
+#[test]
+fn a_chain_is_shallow_for_a_gpu_and_has_no_fill_for_a_cpu() {
+    let graph = graph(100_000, chain(100_000));
+    let for_gpu = eliminate(&graph, OrderChoice::Auto, GPU);
+    assert!(for_gpu.depth() < 200 && for_gpu.entries(1) < 300_000);
+    assert_eq!(eliminate(&graph, OrderChoice::Auto, CPU).entries(1), 199_999);
+}
+
+#[test]
+fn graphs_without_good_separators_do_about_as_well_as_by_minimum_degree() {
+    let mut random = Random::new(3);
+    let mut power_law = vec![(0, 1)];
+    for node in (4..8000).map(|half_edge| half_edge / 2) {
+        let (i, j) = power_law[random.below(power_law.len())];
+        power_law.push((node, [i, j][random.below(2)]));
+    }
+    for graph in [graph(4000, power_law), graph(2000, random_edges(2000, 6000, 4))] {
+        let [auto, by_degree, dissected] =
+            COMPUTED.map(|choice| eliminate(&graph, choice, CPU).flops(1));
+        assert!(auto <= by_degree && dissected < 4.0 * by_degree);
+    }
+}
+
+#[test]
+fn twins_are_ordered_as_their_block() {
+    let axeb_io::AnyMatrix::Real(a) = axeb_io::gallery::make("elasticity3d:10").unwrap() else {
+        panic!()
+    };
+    let blocks = a.into_sparse().unwrap();
+    let scalars = blocks.with_block_size(1).unwrap();
+    let [of_blocks, of_scalars] = [(blocks, 3), (scalars, 1)].map(|(a, block_size)| {
+        let costs = Costs { block_size, ..GPU };
+        eliminate(&Graph::of(a.pattern()).unwrap(), OrderChoice::NestedDissection, costs)
+            .flops(block_size)
+    });
+    assert!(of_scalars < 1.1 * of_blocks);
+}
+
+#[test]
+fn meshes_get_little_fill() {
+    let bounds = [
+        ("poisson2d:150", 3e7),
+        ("poisson3d:24", 4e8),
+        ("elasticity3d:14", 6e7),
+        ("mesh2d:20000", 2.4e7),
+        ("mesh3d:10000", 2e8),
+    ];
+    for (name, most_flops) in bounds {
+        let flops = eliminate(&gallery(name), OrderChoice::NestedDissection, GPU).flops(1);
+        assert!(flops < most_flops, "{name}: {flops:e}");
+    }
+}
+
+#[test]
+fn a_cancelled_ordering_stops() {
+    let cancel = Cancel::default();
+    cancel.cancel();
+    let found = Elimination::new(&gallery("poisson2d:20"), OrderChoice::Auto, GPU, &cancel);
+    assert!(matches!(found, Err(axeb_core::Error::Cancelled)));
 }

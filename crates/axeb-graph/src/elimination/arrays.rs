@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use axeb_core::random::Random;
 use axeb_core::{Result, memory};
 use bytemuck::Zeroable;
 use rayon::prelude::*;
@@ -14,6 +15,12 @@ pub const NONE: u32 = u32::MAX;
 /// The numbers below `len`, in parallel.
 pub fn nodes(len: usize) -> impl IndexedParallelIterator<Item = u32> {
     (0..len as u32).into_par_iter().with_min_len(CHUNK)
+}
+
+/// A few random nodes, by which to judge a graph.
+pub fn samples(len: usize) -> impl Iterator<Item = u32> {
+    let mut random = Random::new(0);
+    (0..len.div_ceil(8).min(256)).map(move |_| random.below(len) as u32)
 }
 
 /// The item of each node.
@@ -39,7 +46,28 @@ pub fn unshared(numbers: Vec<AtomicU32>) -> Vec<u32> {
 
 /// The inverse of a permutation.
 pub fn inverse(order: &[u32]) -> Result<Vec<u32>> {
-    let places = shared_zeros(order.len())?;
-    nodes(order.len()).for_each(|at| places[order[at as usize] as usize].store(at, Relaxed));
+    places_among(order, order.len())
+}
+
+/// The place in `kept` of each node below `len`, or [`NONE`].
+pub fn places_among(kept: &[u32], len: usize) -> Result<Vec<u32>> {
+    let places = tabulate(len, |_| AtomicU32::new(NONE))?;
+    nodes(kept.len()).for_each(|at| places[kept[at as usize] as usize].store(at, Relaxed));
     Ok(unshared(places))
+}
+
+/// The items of some nodes.
+pub fn gather(items: &[u32], nodes: &[u32]) -> Result<Vec<u32>> {
+    tabulate(nodes.len(), |at| items[nodes[at as usize] as usize])
+}
+
+/// The nodes below `len` that pass a test, in ascending order.
+pub fn select(len: usize, is_kept: impl Fn(usize) -> bool) -> Result<Vec<u32>> {
+    let (mut kept, mut count) = (memory::zeros(len)?, 0);
+    for node in 0..len {
+        kept[count] = node as u32;
+        count += usize::from(is_kept(node));
+    }
+    kept.truncate(count);
+    Ok(kept)
 }

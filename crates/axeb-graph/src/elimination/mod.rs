@@ -2,14 +2,19 @@
 
 mod arrays;
 mod counts;
+mod dissection;
+mod effort;
 mod minimum_degree;
+mod reduced;
+mod search;
 mod tree;
 
 use axeb_core::{Cancel, Result, memory};
 
 pub use crate::graph::Graph;
-use arrays::{inverse, tabulate};
-use tree::Tree;
+use arrays::{gather, inverse, tabulate};
+use reduced::Reduced;
+use tree::{Tree, lower_triangle};
 
 /// The parent of a root.
 pub const NO_PARENT: u32 = u32::MAX;
@@ -71,33 +76,94 @@ impl Elimination {
     /// Orders a graph. The result does not depend on the number of threads.
     pub fn new(graph: &Graph, choice: OrderChoice, costs: Costs, cancel: &Cancel) -> Result<Self> {
         cancel.check()?;
-        let _ = costs;
         match choice {
             OrderChoice::Natural => {
                 Self::in_order(graph, OrderKind::Natural, &tabulate(graph.len(), |node| node)?)
             }
             OrderChoice::Given(order) => Self::in_order(graph, OrderKind::Given, order),
-            _ => {
-                let mut order = memory::zeros(graph.len())?;
-                let weights = tabulate(graph.len(), |_| 1)?;
-                minimum_degree::minimum_degree(graph, &weights, &mut order, cancel)?;
-                Self::in_order(graph, OrderKind::MinimumDegree, &order)
+            OrderChoice::MinimumDegree => Self::by_minimum_degree(&Reduced::of(graph)?, cancel),
+            OrderChoice::NestedDissection => {
+                Self::by_dissection(&Reduced::of(graph)?, costs, cancel)
             }
+            OrderChoice::Auto => Self::by_least_cost(&Reduced::of(graph)?, costs, cancel),
         }
     }
 
+    fn by_minimum_degree(reduced: &Reduced, cancel: &Cancel) -> Result<Self> {
+        let mut order = memory::zeros(reduced.graph().len())?;
+        minimum_degree::minimum_degree(reduced.graph(), &reduced.weights, &mut order, cancel)?;
+        Self::expanded(reduced, OrderKind::MinimumDegree, &order)
+    }
+
+    fn by_dissection(reduced: &Reduced, costs: Costs, cancel: &Cancel) -> Result<Self> {
+        let order =
+            dissection::nested_dissection(reduced.graph(), &reduced.weights, costs, cancel)?;
+        Self::expanded(reduced, OrderKind::NestedDissection, &order)
+    }
+
+    /// Starts with the likelier order, and tries the other if the first leaves enough to gain.
+    fn by_least_cost(reduced: &Reduced, costs: Costs, cancel: &Cancel) -> Result<Self> {
+        let graph = reduced.graph();
+        let (first, second);
+        if effort::suits_minimum_degree(graph) {
+            first = Self::by_minimum_degree(reduced, cancel)?;
+            if !costs.deserves_second_order(&first, reduced.whole) {
+                return Ok(first);
+            }
+            second = Self::by_dissection(reduced, costs, cancel)?;
+        } else {
+            first = Self::by_dissection(reduced, costs, cancel)?;
+            let tallest = f64::from(first.counts.iter().copied().fold(0, u32::max));
+            let is_like_mesh = tallest <= effort::widest_mesh_separator(first.counts.len() as f64);
+            if is_like_mesh || !costs.deserves_second_order(&first, reduced.whole) {
+                return Ok(first);
+            }
+            second = Self::by_minimum_degree(reduced, cancel)?;
+        }
+        Ok(if costs.time_to_factor(&second) < costs.time_to_factor(&first) {
+            second
+        } else {
+            first
+        })
+    }
+
+    fn expanded(reduced: &Reduced, kind: OrderKind, order: &[u32]) -> Result<Self> {
+        let expanded = reduced.expand(order)?;
+        if reduced.is_whole() {
+            // The same triangle, read from the graph with the better locality.
+            return Self::of_triangle(&lower_triangle(reduced.graph(), order)?, kind, &expanded);
+        }
+        Self::in_order(reduced.whole, kind, &expanded)
+    }
+
     fn in_order(graph: &Graph, kind: OrderKind, order: &[u32]) -> Result<Self> {
-        let lower = tree::lower_triangle(graph, order, &inverse(order)?)?;
-        let tree = Tree::of(&lower)?;
+        Self::of_triangle(&lower_triangle(graph, order)?, kind, order)
+    }
+
+    /// `order` has the old node of each row of `lower`.
+    fn of_triangle(lower: &Graph, kind: OrderKind, order: &[u32]) -> Result<Self> {
+        let tree = Tree::of(lower)?;
         let post_places = tree.postorder_places()?;
         let postorder = inverse(&post_places)?;
         let parents = tabulate(order.len(), |node| {
             let parent = tree.parents[postorder[node as usize] as usize];
             if parent == NO_PARENT { NO_PARENT } else { post_places[parent as usize] }
         })?;
-        let counts = counts::column_counts(&lower, &post_places, &parents)?;
-        let order = tabulate(order.len(), |node| order[postorder[node as usize] as usize])?;
+        let counts = counts::column_counts(lower, &post_places, &parents)?;
+        let order = gather(order, &postorder)?;
         Ok(Self { kind, places: inverse(&order)?, order, parents, counts })
+    }
+
+    /// The most nodes on a path from a leaf of the tree to a root.
+    pub fn depth(&self) -> u32 {
+        // Going down a postorder, the path to each node is a part of the path to the one before.
+        let (mut path, mut depth) = (Vec::new(), 0);
+        for (node, &parent) in self.parents.iter().enumerate().rev() {
+            while path.pop_if(|above| *above != parent).is_some() {}
+            path.push(node as u32);
+            depth = depth.max(path.len());
+        }
+        depth as u32
     }
 
     /// The scalar entries of L, with its diagonal.

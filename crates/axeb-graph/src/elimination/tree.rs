@@ -8,20 +8,18 @@ use std::ops::Range;
 use axeb_core::{Result, memory};
 use rayon::prelude::*;
 
-use super::arrays::tabulate;
+use super::arrays::{inverse, tabulate};
 use super::{Graph, NO_PARENT};
 use crate::graph::CHUNK;
 
 /// The strict lower triangle of a graph in a new order. Its rows are not sorted.
-pub fn lower_triangle(graph: &Graph, order: &[u32], places: &[u32]) -> Result<Graph> {
+pub fn lower_triangle(graph: &Graph, order: &[u32]) -> Result<Graph> {
+    let places = inverse(order)?;
     let room = |rows: Range<usize>| graph.degrees(&order[rows]);
     Graph::build(order.len(), room, |rows, lists| {
         for row in rows {
-            for &other in graph.around(order[row]) {
-                let column = places[other as usize];
-                lists.push_if((column as usize) < row, column);
-            }
-            lists.end_list();
+            let columns = graph.around(order[row]).iter().map(|&other| places[other as usize]);
+            lists.push_list(columns, |column| (column as usize) < row);
         }
         Ok(())
     })

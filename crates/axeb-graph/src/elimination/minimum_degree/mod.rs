@@ -2,7 +2,8 @@
 //!
 //! An eliminated node becomes an element: a clique, stored as the list of its variables. Each
 //! variable lists its elements and then the neighbours that no element covers. Variables with the
-//! same lists merge into one of greater weight.
+//! same lists merge into one of greater weight. Pivots are ranked by the fill that their degrees
+//! imply, after Rothberg and Eisenstat.
 
 mod queue;
 
@@ -96,9 +97,9 @@ impl<'a> Quotient<'a> {
             lists.extend_from_slice(around);
         }
         let weight_left = weights.iter().sum();
-        let mut queue = Queue::new(graph.len(), weight_left as usize + 1)?;
+        let mut queue = Queue::new(graph.len())?;
         for variable in (0..order.len()).rev() {
-            queue.insert(variable as u32, nodes[variable].degree as usize);
+            queue.insert(variable as u32, score(&nodes[variable], 0));
         }
         Ok(Self {
             nodes,
@@ -308,7 +309,7 @@ impl<'a> Quotient<'a> {
                 continue;
             }
             node.degree = (node.degree + element.degree).min(self.weight_left) - node.weight;
-            let score = node.degree as usize;
+            let score = score(node, element.degree - node.weight);
             if !self.is_halo(variable) {
                 self.queue.insert(variable, score);
             }
@@ -318,4 +319,12 @@ impl<'a> Quotient<'a> {
         self.lists.truncate(end);
         self.nodes[pivot as usize].len = (end - element.start) as u32;
     }
+}
+
+/// The fill that eliminating a variable may make for each of its nodes, if `clique` of its
+/// neighbours are joined already. The degree breaks ties.
+#[inline]
+fn score(variable: &Node, clique: u32) -> f32 {
+    let [degree, clique] = [variable.degree, clique.min(variable.degree)].map(|count| count as f32);
+    (degree * (degree - 1.0) - clique * (clique - 1.0)) / variable.weight as f32 + degree
 }

@@ -2,7 +2,12 @@
 
 use axeb_core::{Result, memory};
 
-/// A ring of variables for each score. The last one put in comes out first.
+/// The leading bits of a score's fraction that choose its ring.
+const FRACTION_BITS: u32 = 4;
+/// Enough for scores up to 2^40.
+const RINGS: usize = 40 << FRACTION_BITS;
+
+/// A ring of variables for each rounded score. The last one put in comes out first.
 pub struct Queue {
     /// The next and the previous item in its ring: of each variable, then of each ring's head.
     rings: Vec<[u32; 2]>,
@@ -12,15 +17,16 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(variables: usize, scores: usize) -> Result<Self> {
-        let rings = memory::collect((0..variables + scores).map(|item| [item as u32; 2]))?;
+    pub fn new(variables: usize) -> Result<Self> {
+        let rings = memory::collect((0..variables + RINGS).map(|item| [item as u32; 2]))?;
         Ok(Self { rings, first_head: variables, lowest_head: variables })
     }
 
-    /// Scores past the last count as the last.
     #[inline]
-    pub fn insert(&mut self, variable: u32, score: usize) {
-        let head = (self.first_head + score).min(self.rings.len() - 1);
+    pub fn insert(&mut self, variable: u32, score: f32) {
+        let logarithm = ((score + 1.0).to_bits() - 1f32.to_bits())
+            >> (f32::MANTISSA_DIGITS - 1 - FRACTION_BITS);
+        let head = self.first_head + (logarithm as usize).min(RINGS - 1);
         let next = std::mem::replace(&mut self.rings[head][0], variable);
         self.rings[next as usize][1] = variable;
         self.rings[variable as usize] = [next, head as u32];
