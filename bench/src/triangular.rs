@@ -1,8 +1,8 @@
 //! Times triangular solves on both sides.
 
 use axeb::{
-    Buffer, Device, DeviceChoice, Layout, Operation, Options, Random, RightSides, SparseMatrix,
-    Triangle, TriangularForm, TriangularSolver,
+    Buffer, Device, DeviceChoice, DevicePattern, Layout, Operation, Options, Random, RightSides,
+    SparseMatrix, Triangle, TriangularForm, TriangularSolver,
 };
 
 use crate::Result;
@@ -11,7 +11,7 @@ use crate::peer::triangular::{Peer, default_stream};
 use crate::peer::{Real, relative_difference};
 use crate::problem::Problem;
 
-const HEADER: &str = "| problem | analysis | 1 | 8 by rows | 64 by rows | 8 by columns | 64 by columns | analysis + 10 |";
+const HEADER: &str = "| problem | analysis | 1 | 8 by rows | 64 by rows | 8 by columns | 64 by columns | analysis + 10 | axeb's analysis from the host |";
 const CASES: [(usize, Layout); 5] = [
     (1, Layout::RowMajor),
     (8, Layout::RowMajor),
@@ -43,6 +43,7 @@ struct Ours<'a, T> {
     lower: &'a SparseMatrix<T>,
     form: TriangularForm,
     options: Options,
+    indices: [Buffer<u32>; 2],
     values: Buffer<T>,
     solver: TriangularSolver<T>,
 }
@@ -53,16 +54,34 @@ impl<'a, T: Real> Ours<'a, T> {
         let form = TriangularForm { operation, ..TriangularForm::new(Triangle::Lower) };
         let options = Options { device: DeviceChoice::Open(device.clone()), ..Options::default() };
         let solver = TriangularSolver::new(lower, &form, &options)?;
-        Ok(Self { lower, form, options, values: device.upload(lower.values())?, solver })
+        let indices = [
+            device.upload(lower.pattern().row_starts())?,
+            device.upload(lower.pattern().columns())?,
+        ];
+        Ok(Self { lower, form, options, indices, values: device.upload(lower.values())?, solver })
+    }
+
+    fn ready_ms(&self, analyze: impl Fn() -> Result<TriangularSolver<T>>) -> Result<f64> {
+        synchronized_ms(self.values.device(), || {
+            let mut solver = analyze()?;
+            solver.update_on_device(&self.values)?;
+            Ok(solver)
+        })
+    }
+
+    fn host_analysis_ms(&self) -> Result<f64> {
+        self.ready_ms(|| Ok(TriangularSolver::analyze(self.lower, &self.form, &self.options)?))
     }
 }
 
 impl<T: Real> Substitution<T> for Ours<'_, T> {
     fn analysis_ms(&self) -> Result<f64> {
-        synchronized_ms(self.values.device(), || {
-            let mut solver = TriangularSolver::analyze(self.lower, &self.form, &self.options)?;
-            solver.update_on_device(&self.values)?;
-            Ok(solver)
+        self.ready_ms(|| {
+            // The solver keeps its pattern, so each is given a copy.
+            let [starts, columns] =
+                self.indices.each_ref().map(|array| array.device().duplicate(array));
+            let pattern = DevicePattern::new(starts?, columns?, 1)?;
+            Ok(TriangularSolver::analyze_on_device(&pattern, &self.form, &self.options)?)
         })
     }
 
@@ -80,7 +99,7 @@ pub fn lower_triangle<T: Real>(a: &SparseMatrix<T>) -> Result<SparseMatrix<T>> {
 /// Prints two rows for each problem: for its lower triangle, and for that one's transpose.
 pub fn print_table(problems: &[Problem], with_peer: bool, on_cpu: bool) -> Result<()> {
     let device = if on_cpu { Device::cpu(None)? } else { default_stream()? };
-    println!("{device}, in ms\n\n{HEADER}\n{}|", "|---".repeat(CASES.len() + 3));
+    println!("{device}, in ms\n\n{HEADER}\n{}|", "|---".repeat(CASES.len() + 4));
     for problem in problems {
         let lower = lower_triangle(&problem.load()?.a)?;
         for (is_transposed, suffix) in [(false, ""), (true, ", transposed")] {
@@ -100,10 +119,11 @@ fn compare<T: Real>(
     is_transposed: bool,
     with_peer: bool,
 ) -> Result<Vec<String>> {
-    let (ours, solutions) =
-        measure(&mut Ours::new(device, lower, is_transposed)?, device, lower.rows())?;
+    let mut side = Ours::new(device, lower, is_transposed)?;
+    let (ours, solutions) = measure(&mut side, device, lower.rows())?;
+    let from_host = [three_digits(side.host_analysis_ms()?)];
     if !with_peer {
-        return Ok(ours.into_iter().map(three_digits).collect());
+        return Ok(ours.into_iter().map(three_digits).chain(from_host).collect());
     }
     let (theirs, expected) =
         measure(&mut Peer::new(device, lower, is_transposed)?, device, lower.rows())?;
@@ -119,7 +139,7 @@ fn compare<T: Real>(
             three_digits(theirs / ours)
         )
     };
-    Ok(ours.into_iter().zip(theirs).map(cell).collect())
+    Ok(ours.into_iter().zip(theirs).map(cell).chain(from_host).collect())
 }
 
 /// The times of a row of the table, and a sample of each case's solutions.

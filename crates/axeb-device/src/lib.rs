@@ -22,6 +22,7 @@ mod launch;
 mod matrix;
 mod memory;
 mod mirror;
+mod pattern;
 mod rehearsal;
 mod transfer;
 
@@ -39,6 +40,7 @@ pub use launch::{Grid, Halt, Launch, Replay};
 pub use matrix::DeviceMatrix;
 pub use memory::MemoryUse;
 pub use mirror::Mirror;
+pub use pattern::DevicePattern;
 
 /// No lock here guards a change that a panic could leave half made.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

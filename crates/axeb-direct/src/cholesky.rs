@@ -84,15 +84,21 @@ impl<T: Scalar> Cholesky<T> {
             let memory = memory::zeros(if device.is_rehearsal() { 0 } else { arena.len })?;
             Ok::<_, Error>(OnHost { memory, substitutions: cpu::Substitutions::new(symbolic)? })
         };
+        let arena_len = arena.len.max(arena.panel_len + gpu::work_len(symbolic));
         let on_gpu =
-            steps.as_ref().map(|steps| gpu::Factorizer::new(device, symbolic, steps, arena.len));
+            steps.as_ref().map(|steps| gpu::Factorizer::new(device, symbolic, steps, arena_len));
         let engine = match on_gpu.transpose()? {
             None => Engine::Cpu(device.install(0, || cpu::Factorizer::new(arena))?, on_host()?),
             Some(factorizer) if plan.is_out_of_core() => Engine::OutOfCore(factorizer, on_host()?),
-            Some(factorizer) => Engine::Gpu(
-                factorizer,
-                Box::new(gpu::Substitutions::new(device, symbolic, &plan.solve_tasks)?),
-            ),
+            Some(factorizer) => {
+                let substitutions = gpu::Substitutions::new(
+                    &factorizer.memory,
+                    arena.panel_len,
+                    symbolic,
+                    &plan.solve_tasks,
+                )?;
+                Engine::Gpu(factorizer, Box::new(substitutions))
+            }
         };
         let (symbolic, arena) = (Arc::clone(symbolic), Arc::clone(arena));
         Ok(Self { device: device.clone(), symbolic, arena, engine, is_factored: false })
@@ -165,12 +171,12 @@ impl<T: Scalar> Cholesky<T> {
     pub fn solve_on_host(&mut self, part: Part, x: &mut [T]) -> Result<()> {
         self.check_factored()?;
         let (count, first) = (self.count_columns(x.len())?, Ptr(x.as_mut_ptr()));
-        let Engine::Gpu(factorizer, substitutions) = &mut self.engine else {
+        let Engine::Gpu(_, substitutions) = &mut self.engine else {
             // SAFETY: the factor is in host memory too.
             return unsafe { self.substitute(Sides { input: first, output: first, count, part }) };
         };
-        // SAFETY: this is the factor.
-        unsafe { substitutions.run_from_host(factorizer.memory.ptr(), part, x) }
+        // SAFETY: the engine holds the arena, which has been factored.
+        unsafe { substitutions.run_from_host(part, x) }
     }
 
     /// How many vectors of the matrix's size there are in `len` values.
@@ -188,9 +194,7 @@ impl<T: Scalar> Cholesky<T> {
         let analysis = (&*self.symbolic, &*self.arena);
         // SAFETY, throughout: the caller's contract.
         match &mut self.engine {
-            Engine::Gpu(factorizer, substitutions) => unsafe {
-                substitutions.run(factorizer.memory.ptr(), sides)
-            },
+            Engine::Gpu(_, substitutions) => unsafe { substitutions.run(sides) },
             Engine::Cpu(_, host) | Engine::OutOfCore(_, host) => {
                 let OnHost { memory, substitutions } = host;
                 self.device

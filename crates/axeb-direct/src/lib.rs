@@ -35,3 +35,4 @@ fn tune(name: &str, default: usize) -> usize {
     // TUNE
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
+#[doc(hidden)] #[rustfmt::skip] pub fn lap(name: &str) { static L: std::sync::Mutex<Option<std::time::Instant>> = std::sync::Mutex::new(None); if tune("LAP", 0) > 0 { let mut l = L.lock().unwrap(); eprint!("{name} {:.2}; ", l.map_or(0.0, |l| l.elapsed().as_secs_f64() * 1e3)); *l = Some(std::time::Instant::now()); } } // TUNE

@@ -7,12 +7,16 @@ use axeb_core::{Error, Result, Scalar, Shortage};
 use axeb_device::Device;
 use axeb_kernels::frontal::{SolveTask, tile_size};
 
-use crate::arena::Arena;
+use crate::arena::{Arena, Grain};
 use crate::gpu::{Steps, solve_tasks};
+use crate::symbolic::Front;
 use crate::{Symbolic, cpu};
 
 /// On the CPU, one thread takes a subtree with up to this share of the flops.
 const UNIT_SHARE: f64 = 1.0 / 256.0;
+/// A subtree with this many flops keeps a GPU busy by itself, or all cores.
+const GPU_FILLING_FLOPS: f64 = 2e11;
+const CPU_FILLING_SHARE: f64 = 1.0 / 3.0;
 /// A window is made smaller by what was lacking, and this much for the longer lists.
 const WINDOW_MARGIN_BYTES: usize = 4 << 20;
 
@@ -31,10 +35,17 @@ impl<T: Scalar> Plan<T> {
     pub fn new(device: &Device, symbolic: &Arc<Symbolic>) -> Result<Self> {
         let (tree, symbolic, scalar) = (&symbolic.tree, Arc::clone(symbolic), PhantomData);
         if device.gpu_info().is_none() {
-            let arena = Arc::new(Arena::new::<T>(tree, cpu::BLOCK_WIDTH, UNIT_SHARE)?);
+            #[rustfmt::skip] if crate::tune("MEM", 0) > 0 { for alone in [1e20, 2e11, 1e11, 5e10, 2.5e10, 1e9] { let a = Arena::new::<T>(tree, 64, Grain { unit: 0.0, alone })?; eprintln!("alone {alone:e} fronts {} below {} panels {} arena {} stages {}", tree.fronts.len(), tree.below.len(), a.panel_len / 125000, a.len / 125000, a.schedule.stages().len()); } }; // TUNE
+            let flops: f64 = tree.fronts.iter().map(Front::flops).sum();
+            let grain = Grain { unit: UNIT_SHARE * flops, alone: CPU_FILLING_SHARE * flops };
+            let arena = Arc::new(Arena::new::<T>(tree, cpu::BLOCK_WIDTH, grain)?);
             return Ok(Self { symbolic, arena, steps: None, solve_tasks: Vec::new(), scalar });
         }
-        let arena = Arc::new(Arena::new::<T>(tree, tile_size::<T>(), 0.0)?);
+        let arena = Arc::new(Arena::new::<T>(
+            tree,
+            tile_size::<T>(),
+            Grain { unit: 0.0, alone: GPU_FILLING_FLOPS },
+        )?);
         let (steps, tasks) =
             rayon::join(|| Steps::resident(tree, &arena), || solve_tasks(tree, &arena));
         Ok(Self { symbolic, arena, steps: Some(steps?), solve_tasks: tasks?, scalar })

@@ -12,6 +12,8 @@ pub struct Recipe<T> {
     pub hermitian_for: Option<&'static str>,
     /// The caller's `A`. The matrix must then be the identity: it only lends vectors its layout.
     pub operator: Option<Operator<T>>,
+    /// Whether updates may come from the host.
+    pub takes_host_values: bool,
     /// What to keep out of `x`.
     pub nullspace: Option<Nullspace<T>>,
 }

@@ -7,7 +7,7 @@ use axeb_device::{Budget, Device};
 use axeb_graph::{Levels, ordering, with_fill};
 
 use crate::surrogate::SurrogatePlan;
-use crate::triangular::{TriangularForm, TriangularPlan, fuller_triangle};
+use crate::triangular::{GivenPattern, TriangularForm, TriangularPlan, fuller_triangle};
 use crate::{Incomplete, Plan, PreconditionerKind, Recipe, RowOrder};
 
 /// What follows from the pattern and the recipe alone.
@@ -67,9 +67,8 @@ impl<'a, T: Scalar> Structure<'a, T> {
         let matrix = plan(device, &self.levels, self.block_size)?;
         let surrogate = self.surrogate.as_ref();
         let surrogate = surrogate.map(|pattern| SurrogatePlan::new(device, pattern, &matrix));
-        let triangle = |form| {
-            TriangularPlan::new(device, budget, self.levels.pattern(), self.block_size, form)
-        };
+        let pattern = || GivenPattern::Host(Arc::clone(self.levels.pattern()), self.block_size);
+        let triangle = |form| TriangularPlan::new(device, budget, pattern(), form);
         let triangle = self.triangle.as_ref().map(triangle).transpose()?;
         Ok(SystemPlan { recipe: self.recipe, surrogate: surrogate.transpose()?, triangle, matrix })
     }

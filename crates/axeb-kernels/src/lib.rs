@@ -29,6 +29,7 @@ pub mod hermitian;
 pub mod ilu;
 mod kernel;
 pub mod krylov;
+pub mod pattern;
 mod ptr;
 pub mod scalar;
 pub mod scan;

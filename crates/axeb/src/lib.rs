@@ -40,8 +40,8 @@ pub use axeb_core::{
     Scalar, Shortage, SparseMatrix, Tolerance, Triplet, norm,
 };
 pub use axeb_device::{
-    Budget, Buffer, Device, DeviceMatrix, Devices, Event, GpuInfo, GpuStatus, MemoryUse, Mirror,
-    Version, devices, gpu_count, release_gpu, started_gpus,
+    Budget, Buffer, Device, DeviceMatrix, DevicePattern, Devices, Event, GpuInfo, GpuStatus,
+    MemoryUse, Mirror, Version, devices, gpu_count, release_gpu, started_gpus,
 };
 pub use axeb_direct::Part;
 pub use axeb_graph::triangular::Triangle;

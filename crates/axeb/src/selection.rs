@@ -67,6 +67,9 @@ impl<T: Scalar> Selection<T> {
             hermitian_for: matches!(method, Method::Cg | Method::Minres | Method::Cholesky)
                 .then(|| method.title()),
             operator: operator.cloned(),
+            takes_host_values: method != Method::Cholesky
+                && options.triangle.is_none()
+                && options.shift == 0.0,
             nullspace: nullspace.map(|columns| Nullspace::spanned_by(columns, rows)).transpose()?,
         };
         let why =

@@ -3,14 +3,14 @@
 use axeb_core::memory;
 use axeb_graph::Levels;
 use axeb_iterative::Values;
-use axeb_iterative::triangular::{Triangular, TriangularPlan};
+use axeb_iterative::triangular::{GivenPattern, Triangular, TriangularPlan};
 use rayon::prelude::*;
 
 use crate::cost::Forecast;
 use crate::placement::{Placed, place};
 use crate::{
-    Buffer, Cancel, Cause, Device, Layout, Options, Result, RightSides, Scalar, SparseMatrix,
-    TriangularForm,
+    Buffer, Cancel, Cause, Device, DeviceChoice, DevicePattern, Layout, Options, Result,
+    RightSides, Scalar, SparseMatrix, TriangularForm,
 };
 
 /// Fewer values are not worth another thread.
@@ -52,14 +52,35 @@ impl<T: Scalar> TriangularSolver<T> {
     pub fn analyze(a: &SparseMatrix<T>, form: &TriangularForm, options: &Options) -> Result<Self> {
         options.validate()?;
         let forecast = || Ok(Forecast::of_substitution(a, &Levels::of(a)?, options));
+        let pattern = GivenPattern::Host(a.square_pattern()?.clone(), a.block_size());
+        Self::place(&pattern, form, options, forecast)
+    }
+
+    /// [`TriangularSolver::analyze`] on the device where the pattern already is, whatever device the
+    /// options name. The solver keeps the pattern, to name the place of a bad value.
+    pub fn analyze_on_device(
+        pattern: &DevicePattern,
+        form: &TriangularForm,
+        options: &Options,
+    ) -> Result<Self> {
+        let options = Options {
+            device: DeviceChoice::Open(pattern.columns().device().clone()),
+            ..options.clone()
+        };
+        options.validate()?;
+        Self::place(&GivenPattern::Device(pattern.clone()), form, &options, || {
+            unreachable!("the device is given")
+        })
+    }
+
+    fn place(
+        pattern: &GivenPattern,
+        form: &TriangularForm,
+        options: &Options,
+        forecast: impl FnOnce() -> std::result::Result<Forecast, Cause>,
+    ) -> Result<Self> {
         let Placed { work: (triangular, _), why, .. } = place(options, forecast, |device| {
-            let plan = TriangularPlan::new(
-                device,
-                options.gpu_memory,
-                a.square_pattern()?,
-                a.block_size(),
-                form,
-            )?;
+            let plan = TriangularPlan::new(device, options.gpu_memory, pattern.clone(), form)?;
             device.set_up("setting up the triangular solver", options.gpu_memory, |device| {
                 options.cancel.check()?;
                 Triangular::analyze(device, &plan)

@@ -1,4 +1,4 @@
-//! The CPU's part. Threads take the units of a level, and share the work inside large fronts.
+//! The CPU's part. Threads take the units of a stage, and share the work inside large fronts.
 
 mod front;
 mod solve;
@@ -34,7 +34,7 @@ pub(crate) struct Factorizer<T> {
 impl<T: Scalar> Factorizer<T> {
     /// For the threads of the current pool.
     pub fn new(arena: &Arena) -> Result<Self> {
-        let stacks = (0..rayon::current_num_threads().min(arena.units.len()))
+        let stacks = (0..rayon::current_num_threads().min(arena.schedule.units.len()))
             .map(|_| memory::zeros(arena.stack_len));
         Ok(Self { stacks: Mutex::new(stacks.collect::<Result<_>>()?) })
     }
@@ -54,14 +54,14 @@ impl<T: Scalar> Factorizer<T> {
             let work = FrontWork { symbolic, arena, values, memory, stack, unit, cancel };
             // A fault comes first only if all columns before it are sound.
             let is_moot = symbolic.tree.front(unit.first).columns().start > fault.load(Relaxed);
-            // SAFETY: the arena keeps apart all that the units of a level write.
+            // SAFETY: the arena keeps apart all that the units of a stage write.
             let found = (unit.first..=unit.root)
                 .take_while(|_| !is_moot)
                 .find_map(|front| unsafe { work.factor(front) });
             fault.fetch_min(found.unwrap_or(usize::MAX), Relaxed);
         };
-        for level in &arena.levels {
-            for_each(&arena.units[level.clone()], symbolic.flops > PARALLEL_FLOPS, |&unit| {
+        for stage in arena.schedule.stages() {
+            for_each(stage, symbolic.flops > PARALLEL_FLOPS, |&unit| {
                 if unit.first == unit.root {
                     factor(unit, Ptr::NULL);
                 } else if let Err(error) = self.with_stack(arena, |stack| factor(unit, stack)) {

@@ -1,7 +1,7 @@
 //! Substitutions with a factor that is in host memory.
 //!
 //! SAFETY, throughout: a front writes only the rows of its own pivots, and its own slots. It reads
-//! only what earlier levels, or earlier fronts of its unit, have written.
+//! only what earlier stages, or earlier fronts of its unit, have written.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -64,13 +64,13 @@ impl<T: Scalar> Substitutions<T> {
                 count: taken.count,
                 part: taken.part,
             };
-            for level in arena.levels.iter().filter(|_| pass.part != Part::Upper) {
-                for_each(&arena.units[level.clone()], is_shared, |unit| {
+            for stage in arena.schedule.stages().filter(|_| pass.part != Part::Upper) {
+                for_each(stage, is_shared, |unit| {
                     (unit.first..=unit.root).for_each(|front| unsafe { pass.forward(front) });
                 });
             }
-            for level in arena.levels.iter().rev().filter(|_| pass.part != Part::Lower) {
-                for_each(&arena.units[level.clone()], is_shared, |unit| {
+            for stage in arena.schedule.stages().rev().filter(|_| pass.part != Part::Lower) {
+                for_each(stage, is_shared, |unit| {
                     (unit.first..=unit.root)
                         .rev()
                         .for_each(|front| unsafe { pass.backward(front) });

@@ -12,8 +12,8 @@ use axeb_kernels::simt::TENSOR_CAPABILITY;
 use super::steps::{Step, Steps, Transfer};
 use crate::Symbolic;
 
-/// The most blocks on a multiprocessor, which leaves each thread 128 registers.
-const RESIDENT: usize = 4;
+/// The most blocks on a multiprocessor, which leaves each thread 168 registers.
+const RESIDENT: usize = 3;
 
 pub(crate) struct Factorizer<T> {
     steps: Vec<Step>,
@@ -78,6 +78,7 @@ impl<T: Scalar> Factorizer<T> {
             }
             // SAFETY: the caller's contract.
             unsafe { self.launch(step, values)? };
+            #[rustfmt::skip] if crate::tune("LAP", 0) > 1 { self.memory.device().synchronize()?; crate::lap(&format!("[{} k{}]", step.tasks.len(), step.most_pivots)); }; // TUNE
             for Transfer { host: range, gpu } in &step.downloads {
                 self.memory.read_at(*gpu, &mut host[range.clone()])?;
             }

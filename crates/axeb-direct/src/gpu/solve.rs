@@ -1,5 +1,7 @@
 //! Substitutions with a factor that is on the GPU.
 
+use std::ops::Range;
+
 use axeb_core::{Error, Result, Scalar, memory};
 use axeb_device::{Buffer, Device, GpuInfo, Grid, Launch};
 use axeb_kernels::Ptr;
@@ -16,8 +18,9 @@ use crate::{Part, Symbolic};
 /// One warp takes a whole front that has one strand of pivots, and no more than this many in all.
 const SMALL_STRANDS: usize = 4;
 const WARPS: usize = 2;
-/// The blocks on a multiprocessor, if their shared memory fits, for entries of 8 bytes or less.
-const RESIDENT: usize = 8;
+/// The blocks on a multiprocessor, if their shared memory fits, for entries of 8 bytes or less:
+/// with one right-hand side, and with several.
+const RESIDENT: [usize; 2] = [8, 5];
 /// The most right-hand sides in one launch.
 const MOST_SIDES: usize = 32;
 
@@ -49,14 +52,28 @@ pub(crate) struct Substitutions<T> {
     order: Buffer<u32>,
     shown: Buffer<u32>,
     tickets: Buffer<u32>,
-    /// For one right-hand side.
-    work: Buffer<T>,
-    /// Where one from the host waits.
+    /// The arena, and the part of it after the panels, which is free between factorisations.
+    arena: Ptr<T>,
+    tail: Range<usize>,
+    /// Where one right-hand side from the host waits.
     spare: Buffer<T>,
 }
 
+/// The working memory for one right-hand side: two vectors, and the inbox.
+pub(crate) fn work_len(symbolic: &Symbolic) -> usize {
+    2 * symbolic.rows() + symbolic.inbox.slots.len()
+}
+
 impl<T: Scalar> Substitutions<T> {
-    pub fn new(device: &Device, symbolic: &Symbolic, tasks: &[SolveTask]) -> Result<Self> {
+    /// `arena` has room for [`work_len`] after its panels.
+    pub fn new(
+        arena: &Buffer<T>,
+        panel_len: usize,
+        symbolic: &Symbolic,
+        tasks: &[SolveTask],
+    ) -> Result<Self> {
+        let (device, tail) = (arena.device(), panel_len..arena.len());
+        assert!(tail.len() >= work_len(symbolic));
         let mut of_pivots = Vec::new();
         memory::reserve(&mut of_pivots, tasks.len())?;
         of_pivots.extend(tasks.iter().filter(|task| (task.strands[0] * WARP as u32) < task.pivots));
@@ -68,33 +85,35 @@ impl<T: Scalar> Substitutions<T> {
             order: device.upload(&symbolic.order)?,
             shown: device.upload(&symbolic.shown)?,
             tickets: device.zeros(Queue::TICKET_WORDS)?,
-            work: device.unwritten(2 * symbolic.rows() + symbolic.inbox.slots.len())?,
+            arena: arena.ptr(),
+            tail,
             spare: device.unwritten(symbolic.rows())?,
         };
         if device.is_rehearsal() {
             let sides = Sides { input: Ptr::NULL, output: Ptr::NULL, count: 1, part: Part::Whole };
             // SAFETY: a rehearsal touches no memory.
-            unsafe { substitutions.run(Ptr::NULL, sides)? };
+            unsafe { substitutions.run(sides)? };
         }
         Ok(substitutions)
     }
 
+    fn work_len(&self) -> usize {
+        2 * self.order.len() + self.slots.len()
+    }
+
     /// # Safety
     ///
-    /// `arena` holds the factor, and `sides` are on the GPU.
-    pub unsafe fn run(&self, arena: Ptr<T>, mut sides: Sides<T>) -> Result<()> {
-        let mut scratch = self.scratch_for(sides.count)?;
+    /// The arena is still there and holds the factor, and `sides` are on the GPU.
+    pub unsafe fn run(&self, mut sides: Sides<T>) -> Result<()> {
+        let (rows, tail) = (self.order.len(), self.arena.at(self.tail.start));
+        let (together, scratch) = self.room_for(sides.count)?;
         while sides.count > 0 {
             // SAFETY, throughout: the caller's contract, and the working memory is of this size.
-            match scratch.as_mut().filter(|_| sides.count > 1) {
-                Some(work) => {
-                    let taken = sides.take(work.len() / self.work.len(), self.order.len());
-                    unsafe { self.run_together::<WIDE_SIDES>(arena, taken, work.ptr())? };
-                }
-                None => {
-                    let taken = sides.take(1, self.order.len());
-                    unsafe { self.run_together::<1>(arena, taken, self.work.ptr())? };
-                }
+            if together > 1 && sides.count > 1 {
+                let work = scratch.as_ref().map_or(tail, Buffer::ptr);
+                unsafe { self.run_together::<WIDE_SIDES>(sides.take(together, rows), work)? };
+            } else {
+                unsafe { self.run_together::<1>(sides.take(1, rows), tail)? };
             }
         }
         Ok(())
@@ -104,8 +123,8 @@ impl<T: Scalar> Substitutions<T> {
     ///
     /// # Safety
     ///
-    /// `arena` holds the factor.
-    pub unsafe fn run_from_host(&mut self, arena: Ptr<T>, part: Part, x: &mut [T]) -> Result<()> {
+    /// The arena is still there and holds the factor.
+    pub unsafe fn run_from_host(&mut self, part: Part, x: &mut [T]) -> Result<()> {
         let rows = self.spare.len().max(1);
         let len = if x.len() > rows { x.len().min(MOST_SIDES * rows) } else { 0 };
         let mut panel = self.try_scratch(len)?.filter(|panel| !panel.is_empty());
@@ -119,33 +138,34 @@ impl<T: Scalar> Substitutions<T> {
                 part,
             };
             // SAFETY: the caller's contract, and the columns have been written there.
-            unsafe { self.run(arena, sides)? };
+            unsafe { self.run(sides)? };
             panel.as_ref().unwrap_or(&self.spare).read(columns)?;
         }
         Ok(())
     }
 
     fn try_scratch(&self, len: usize) -> Result<Option<Buffer<T>>> {
-        match self.work.device().scratch(len) {
+        match self.spare.device().scratch(len) {
             Err(Error::OutOfGpuMemory { .. }) => Ok(None),
             scratch => scratch.map(Some),
         }
     }
 
-    /// Working memory for as many right-hand sides as fit, unless they must go one by one.
-    fn scratch_for(&self, count: usize) -> Result<Option<Buffer<T>>> {
+    /// How many right-hand sides can go together, and their working memory unless the tail holds it.
+    fn room_for(&self, count: usize) -> Result<(usize, Option<Buffer<T>>)> {
         let pieces = if count > 1 { count.min(MOST_SIDES).div_ceil(WIDE_SIDES) } else { 0 };
-        let attempt =
-            |pieces: usize| self.try_scratch(pieces * WIDE_SIDES * self.work.len()).transpose();
-        (1..=pieces).rev().find_map(attempt).transpose()
+        for together in (1..=pieces).rev().map(|pieces| pieces * WIDE_SIDES) {
+            if together * self.work_len() <= self.tail.len() {
+                return Ok((together, None));
+            }
+            if let Some(scratch) = self.try_scratch(together * self.work_len())? {
+                return Ok((together, Some(scratch)));
+            }
+        }
+        Ok((1, None))
     }
 
-    unsafe fn run_together<const SIDES: usize>(
-        &self,
-        arena: Ptr<T>,
-        sides: Sides<T>,
-        work: Ptr<T>,
-    ) -> Result<()>
+    unsafe fn run_together<const SIDES: usize>(&self, sides: Sides<T>, work: Ptr<T>) -> Result<()>
     where
         SolveFronts<T, SIDES, true>: Declared,
         SolveFronts<T, SIDES, false>: Declared,
@@ -155,7 +175,6 @@ impl<T: Scalar> Substitutions<T> {
         let [input, output] = sides.ordered(order.ptr(), rows);
         let (middle, last, inbox) = (work, work.at(rows * padded), work.at(2 * rows * padded));
         let pass = |input, results, output| Pass {
-            arena,
             inbox,
             input,
             earlier: middle,
@@ -165,7 +184,7 @@ impl<T: Scalar> Substitutions<T> {
         };
         // SAFETY: the caller's contract, and all that is polled for is pending.
         unsafe {
-            self.work.device().fill(work, padded * self.work.len(), PENDING_BYTE)?;
+            self.spare.device().fill(work, padded * self.work_len(), PENDING_BYTE)?;
             match sides.part {
                 Part::Lower => self.launch::<SIDES, true>(pass(input, last, output)),
                 Part::Upper => self.launch::<SIDES, false>(pass(input, last, output)),
@@ -181,12 +200,12 @@ impl<T: Scalar> Substitutions<T> {
     where
         SolveFronts<T, SIDES, IS_FORWARD>: Declared,
     {
-        let Pass { arena, inbox, input, earlier, results, output, count } = pass;
+        let Pass { inbox, input, earlier, results, output, count } = pass;
         let tasks = &self.tasks[usize::from(!IS_FORWARD)];
         let kernel = SolveFronts::<T, SIDES, IS_FORWARD> {
             tasks: tasks.ptr(),
             queue: Queue { slices: Ptr::NULL, len: tasks.len(), tickets: self.tickets.ptr() },
-            arena,
+            arena: self.arena,
             below: if IS_FORWARD { self.slots.ptr() } else { self.below.ptr() },
             inbox_starts: self.inbox_starts.ptr(),
             inbox,
@@ -200,21 +219,23 @@ impl<T: Scalar> Substitutions<T> {
         };
         let grid = |gpu: &GpuInfo| {
             let shared_bytes = WARPS * warp_shared_bytes::<T>(SIDES);
-            let by_registers = crate::tune(if SIDES == 1 { "NARROW" } else { "WIDE" }, RESIDENT)
-                / size_of::<T>().div_ceil(size_of::<f64>());
+            let by_registers = crate::tune(
+                if SIDES == 1 { "NARROW" } else { "WIDE" },
+                RESIDENT[usize::from(SIDES > 1)],
+            ) / size_of::<T>().div_ceil(size_of::<f64>());
             let resident = by_registers.min(gpu.max_shared_bytes / shared_bytes).max(1);
             let wanted = (tasks.len() * count.div_ceil(SIDES)).div_ceil(WARPS);
             let blocks = wanted.clamp(1, resident * gpu.multiprocessors);
             Grid { blocks, threads: WARPS * WARP, shared_bytes, resident }
         };
         // SAFETY: the caller's contract, and tickets keep the order.
-        unsafe { Launch::new(kernel, 0).run_ordered(self.work.device(), grid, |_| unreachable!()) }
+        #[rustfmt::skip] if crate::tune("LAP", 0) > 1 { self.spare.device().synchronize()?; crate::lap("."); unsafe { Launch::new(kernel, 0).run_ordered(self.spare.device(), grid, |_| unreachable!())? }; self.spare.device().synchronize()?; crate::lap(if IS_FORWARD { "fwd" } else { "bwd" }); return Ok(()); }; // TUNE
+        unsafe { Launch::new(kernel, 0).run_ordered(self.spare.device(), grid, |_| unreachable!()) }
     }
 }
 
 /// The vectors of a [`SolveFronts`].
 struct Pass<T> {
-    arena: Ptr<T>,
     inbox: Ptr<T>,
     input: Ordered<T>,
     earlier: Ptr<T>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use axeb_core::{Result, memory, require};
 use axeb_kernels::frontal::{Child, PlacedFront, TileTask};
 
-use crate::arena::Arena;
+use crate::arena::{Arena, Unit};
 use crate::symbolic::{Front, Tree};
 
 /// Tiles go row by row through so many columns, so that those that run together share their reads.
@@ -25,6 +25,7 @@ pub(super) struct Transfer {
 #[derive(Clone, Default)]
 pub(super) struct Step {
     pub tasks: Range<usize>,
+    pub most_pivots: u32, // TUNE
     pub uploads: Vec<Transfer>,
     pub downloads: Vec<Transfer>,
 }
@@ -54,17 +55,17 @@ pub(super) fn tiles_of(front: &Front, arena: &Arena) -> usize {
 }
 
 impl Steps {
-    /// A step for each level, with the whole arena on the GPU.
+    /// A step for each stage, with the whole arena on the GPU.
     pub fn resident(tree: &Tree, arena: &Arena) -> Result<Self> {
         let mut steps = Self::default();
-        for level in tree.levels() {
-            let pieces = memory::collect(level.iter().map(|&front| Piece {
+        for stage in arena.schedule.stages() {
+            let pieces = memory::collect(stage.iter().map(|&Unit { root: front, .. }| Piece {
                 front,
                 across: 0..tiles_of(tree.front(front), arena),
                 panel: arena.panels[front as usize],
                 update: arena.updates[front as usize],
             }))?;
-            let children = level.iter().flat_map(|&front| tree.children(tree.front(front)));
+            let children = stage.iter().flat_map(|unit| tree.children(tree.front(unit.root)));
             steps.push(
                 (tree, arena),
                 &pieces,
@@ -114,10 +115,11 @@ impl Steps {
             tasks += piece.across.clone().map(|across| tiles - across).sum::<usize>();
         }
         let most = tasks.max(self.children.len()).max(self.counters);
-        require!(most <= i32::MAX as usize, "the fronts have over 2^31 tiles at one level");
+        require!(most <= i32::MAX as usize, "the fronts have over 2^31 tiles in one stage");
         memory::reserve(&mut self.tasks, tasks)?;
         self.order_tiles(first_front, pieces, arena.width)?;
         self.list.push(Step { tasks: first_task..self.tasks.len(), ..copies });
+        #[rustfmt::skip] { self.list.last_mut().unwrap().most_pivots = self.fronts[first_front..].iter().map(|f| f.pivots).max().unwrap(); }; // TUNE
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Steps for an arena that stays on the host, and passes through a window on the GPU.
 //!
-//! A step takes as many fronts of a level as fit. A front that does not fit goes a few columns at a
+//! A step takes as many fronts of a stage as fit. A front that does not fit goes a few columns at a
 //! time: only its panel stays throughout.
 
 use std::ops::Range;
@@ -93,20 +93,22 @@ impl Steps {
         let ranges = Ranges::<T> { tree, arena, scalar: std::marker::PhantomData };
         let mut steps = Self { window: Some(0), ..Self::default() };
         let whole = |front: u32| 0..tiles_of(tree.front(front), arena);
-        for mut level in tree.levels() {
-            while let [front, rest @ ..] = level {
+        for stage in arena.schedule.stages() {
+            let fronts = axeb_core::memory::collect(stage.iter().map(|unit| unit.root))?;
+            let mut left = &fronts[..];
+            while let [front, rest @ ..] = left {
                 let mut used = 0;
                 let fits = |&&front: &&u32| {
                     used += ranges.len(front, &whole(front));
                     used <= len
                 };
-                let (together, later) = level.split_at(level.iter().take_while(fits).count());
+                let (together, later) = left.split_at(left.iter().take_while(fits).count());
                 if together.is_empty() {
                     steps.push_in_pieces(&ranges, *front, len)?;
-                    level = rest;
+                    left = rest;
                 } else {
                     steps.push_copied(&ranges, together, whole)?;
-                    level = later;
+                    left = later;
                 }
             }
         }

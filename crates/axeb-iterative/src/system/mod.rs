@@ -33,14 +33,19 @@ impl<T: Scalar> Values<'_, T> {
         block_size: usize,
         device: &Device,
     ) -> Result<()> {
-        let stored = pattern.columns().len() * block_size.pow(2);
+        if let Values::Matrix(a) = self {
+            require!(
+                a.block_size() == block_size && a.pattern() == pattern,
+                "the new matrix has another pattern or block size than the one that was analysed"
+            );
+        }
+        self.check_len(pattern.columns().len() * block_size.pow(2), device)
+    }
+
+    /// An error unless there are so many, and for this device.
+    pub(crate) fn check_len(self, stored: usize, device: &Device) -> Result<()> {
         match self {
-            Values::Matrix(a) => {
-                require!(
-                    a.block_size() == block_size && a.pattern() == pattern,
-                    "the new matrix has another pattern or block size than the one that was analysed"
-                );
-            }
+            Values::Matrix(a) => Values::Host(a.values()).check_len(stored, device)?,
             Values::Host(values) => {
                 let len = values.len();
                 require!(
@@ -80,7 +85,8 @@ impl<T: Scalar> System<T> {
     pub fn analyze(device: &Device, plan: &SystemPlan<T>) -> Result<Self> {
         let (rows, recipe) = (plan.matrix.levels.rows() * plan.matrix.block_size, plan.recipe);
         device.install(rows, || {
-            let matrix = Matrix::new(device, &plan.matrix)?;
+            let new = if recipe.takes_host_values { Matrix::new } else { Matrix::without_staging };
+            let matrix = new(device, &plan.matrix)?;
             let mut spare = [device.zeros(rows)?, device.zeros(rows)?];
             let callback = |operator| Callback::new("the operator", operator, &matrix);
             let projector = |nullspace| Projector::new(nullspace, &matrix, &mut spare);

@@ -2,8 +2,8 @@
 //!
 //! SAFETY, throughout: each kernel is given buffers that were sized here for it.
 
-use axeb_core::{Pattern, Result, memory};
-use axeb_device::{Budget, Buffer, Device, GpuInfo, Grid, Launch};
+use axeb_core::{Result, memory};
+use axeb_device::{Budget, Buffer, Device, DevicePattern, GpuInfo, Grid, Launch};
 use axeb_graph::triangular::{Outline, Reading, Schedule, Triangle, is_wide};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::Queue;
@@ -15,6 +15,8 @@ use axeb_kernels::triangular::analysis::{
 };
 use axeb_kernels::triangular::{Entry, Slice};
 use axeb_kernels::{Ptr, Sums};
+
+use super::GivenPattern;
 
 /// With this much for each stored value and each row, the analysis and the solver both fit.
 const AMPLE_BYTES: usize = 256;
@@ -35,10 +37,8 @@ pub(super) struct DeviceSchedule {
 /// The caller's pattern and permutation, on the GPU.
 pub(super) struct Analysis {
     device: Device,
-    row_starts: Buffer<u32>,
-    columns: Buffer<u32>,
+    pattern: DevicePattern,
     permutation: Buffer<u32>,
-    block_size: usize,
     result: Buffer<Sums>,
 }
 
@@ -76,11 +76,10 @@ impl Analysis {
     pub fn begin(
         device: &Device,
         budget: Budget,
-        (pattern, block_size): (&Pattern, usize),
+        given: &GivenPattern,
         permutation: Option<&[u32]>,
     ) -> Result<Option<Self>> {
-        let rows = pattern.rows() * block_size;
-        let stored = pattern.columns().len() * block_size.pow(2);
+        let (rows, stored) = given.size();
         let is_large = device.gpu_info().is_some_and(|gpu| rows >= gpu.multiprocessors * WARP);
         let may_be_short = stored <= rows * 2 * SHORT_ROW && rows <= u32::MAX as usize / WARP;
         if !is_large
@@ -92,10 +91,13 @@ impl Analysis {
         }
         Ok(Some(Self {
             device: device.clone(),
-            row_starts: device.upload(pattern.row_starts())?,
-            columns: device.upload(pattern.columns())?,
+            pattern: match given {
+                GivenPattern::Host(pattern, block_size) => {
+                    DevicePattern::upload(device, pattern, *block_size)?
+                }
+                GivenPattern::Device(pattern) => pattern.clone(),
+            },
             permutation: device.upload(permutation.unwrap_or_default())?,
-            block_size,
             result: device.unwritten(1)?,
         }))
     }
@@ -112,7 +114,7 @@ impl Analysis {
     }
 
     fn rows(&self) -> usize {
-        (self.row_starts.len() - 1) * self.block_size
+        (self.pattern.row_starts().len() - 1) * self.pattern.block_size()
     }
 
     unsafe fn run(&self, kernel: impl Declared, items: usize) -> Result<()> {
@@ -140,9 +142,9 @@ impl Analysis {
     fn read(&self, reading: Reading, is_transposed: bool) -> Result<Option<Rows>> {
         let (device, count) = (&self.device, self.rows());
         let stored = StoredTriangle {
-            row_starts: self.row_starts.ptr(),
-            columns: self.columns.ptr(),
-            block_size: self.block_size,
+            row_starts: self.pattern.row_starts().ptr(),
+            columns: self.pattern.columns().ptr(),
+            block_size: self.pattern.block_size(),
             reading,
             is_transposed,
         };

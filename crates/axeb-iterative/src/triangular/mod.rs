@@ -3,12 +3,11 @@
 mod analysis;
 mod form;
 mod inverse;
+mod pattern;
 mod plan;
 mod substitution;
 
-use std::sync::Arc;
-
-use axeb_core::{Pattern, Result, Scalar, require};
+use axeb_core::{Result, Scalar, require};
 use axeb_device::{Buffer, Device, Launch};
 use axeb_kernels::Ptr;
 use axeb_kernels::triangular::{CopyPanel, Panel};
@@ -16,6 +15,7 @@ use axeb_kernels::triangular::{CopyPanel, Panel};
 use crate::Values;
 pub use form::{Layout, Operation, RightSides, TriangularForm};
 pub(crate) use inverse::{Inverse, fuller_triangle};
+pub use pattern::GivenPattern;
 pub use plan::TriangularPlan;
 use substitution::Substitution;
 
@@ -27,8 +27,7 @@ const GPU_TURNED_COLUMNS: usize = 24;
 /// An analysed triangle, or a factor and its transpose, on a device.
 pub struct Triangular<T> {
     device: Device,
-    pattern: Arc<Pattern>,
-    block_size: usize,
+    pattern: GivenPattern,
     /// One, or two in turn.
     substitutions: Vec<Substitution<T>>,
     /// On a GPU, where the host's values wait.
@@ -39,12 +38,11 @@ pub struct Triangular<T> {
 impl<T: Scalar> Triangular<T> {
     /// Takes the memory for the triangle. Values come with [`Triangular::update`].
     pub fn analyze(device: &Device, plan: &TriangularPlan) -> Result<Self> {
-        let stored = plan.pattern.columns().len() * plan.block_size.pow(2);
+        let (_, stored) = plan.pattern.size();
         let substitutions = plan.steps.iter().map(|step| Substitution::new(device, step));
         let mut triangular = Self {
             device: device.clone(),
-            pattern: Arc::clone(&plan.pattern),
-            block_size: plan.block_size,
+            pattern: plan.pattern.clone(),
             substitutions: substitutions.collect::<Result<_>>()?,
             staging: device.unwritten(device.gpu_info().map_or(0, |_| stored))?,
             has_values: false,
@@ -66,12 +64,19 @@ impl<T: Scalar> Triangular<T> {
 
     /// The number of scalar rows.
     pub fn rows(&self) -> usize {
-        self.pattern.rows() * self.block_size
+        self.pattern.size().0
     }
 
     /// Takes new values, as [`crate::System::update`] does.
     pub fn update(&mut self, values: Values<T>) -> Result<()> {
-        values.check_fit(&self.pattern, self.block_size, &self.device)?;
+        match values {
+            Values::Matrix(_) => values.check_fit(
+                self.pattern.on_host()?,
+                self.pattern.block_size(),
+                &self.device,
+            )?,
+            _ => values.check_len(self.pattern.size().1, &self.device)?,
+        }
         self.has_values = false;
         let given = match values {
             Values::Device(buffer) => buffer.ptr(),
@@ -92,7 +97,8 @@ impl<T: Scalar> Triangular<T> {
     }
 
     unsafe fn load(&mut self, given: Ptr<T>) -> Result<()> {
-        let place_of = |index| self.pattern.place_of_value(self.block_size, index);
+        let place_of =
+            |index| Ok(self.pattern.on_host()?.place_of_value(self.pattern.block_size(), index));
         for substitution in &mut self.substitutions {
             // SAFETY: the caller's contract.
             unsafe { substitution.load(given, place_of)? };

@@ -1,8 +1,6 @@
 //! The analysis of a triangle, from which the sizes of a solver follow.
 
-use std::sync::Arc;
-
-use axeb_core::{Pattern, Result, require};
+use axeb_core::{Result, require};
 use axeb_device::{Budget, Device};
 use axeb_graph::ordering::check_permutation;
 use axeb_graph::triangular::{Reading, Rows, Schedule, Triangle};
@@ -11,13 +9,12 @@ use axeb_graph::{Group, Levels};
 use axeb_kernels::triangular::source;
 
 use super::analysis::{Analysis, DeviceSchedule};
-use super::{Operation, TriangularForm};
+use super::{GivenPattern, Operation, TriangularForm};
 use crate::pipeline::Pipeline;
 
 /// The schedules of a triangle for one kind of device.
 pub struct TriangularPlan {
-    pub(super) pattern: Arc<Pattern>,
-    pub(super) block_size: usize,
+    pub(super) pattern: GivenPattern,
     pub(super) steps: Vec<Step>,
 }
 
@@ -42,12 +39,10 @@ impl TriangularPlan {
     pub fn new(
         device: &Device,
         budget: Budget,
-        pattern: &Arc<Pattern>,
-        block_size: usize,
+        pattern: GivenPattern,
         form: &TriangularForm,
     ) -> Result<Self> {
-        let rows = pattern.rows() * block_size;
-        let stored = pattern.columns().len().saturating_mul(block_size.pow(2));
+        let ((rows, stored), block_size) = (pattern.size(), pattern.block_size());
         let most = source::END as usize;
         require!(stored <= most, "a triangular solve takes {most} stored values, not {stored}");
         let permutation = form.permutation.as_deref();
@@ -69,6 +64,7 @@ impl TriangularPlan {
             schedules.collect::<Result<Option<Vec<_>>>>()
         };
         let on_host = || {
+            let pattern = pattern.on_host()?;
             let stored = Rows::read(pattern, block_size, reading)?;
             // The order of ILU(0)'s sweeps serves a triangle and its transpose.
             let order_for_cpu = || Pipeline::order(&Levels::of_pattern(pattern)?, block_size);
@@ -86,7 +82,7 @@ impl TriangularPlan {
             };
             transposes.iter().map(schedule).collect::<Result<_>>()
         };
-        let analysis = Analysis::begin(device, budget, (pattern, block_size), permutation)?;
+        let analysis = Analysis::begin(device, budget, &pattern, permutation)?;
         let schedules = match analysis.map_or(Ok(None), on_gpu)? {
             Some(schedules) => schedules,
             None => device.install(rows, on_host)?,
@@ -98,6 +94,6 @@ impl TriangularPlan {
             Step { schedule, rows, block_size, is_forward: is_lower != is_transposed, conjugates }
         };
         let steps = schedules.into_iter().zip(transposes).map(step).collect();
-        Ok(Self { pattern: Arc::clone(pattern), block_size, steps })
+        Ok(Self { pattern, steps })
     }
 }

@@ -124,7 +124,7 @@ impl<T: Scalar> Substitution<T> {
     pub unsafe fn load(
         &mut self,
         given: Ptr<T>,
-        place_of: impl Fn(usize) -> (usize, usize),
+        place_of: impl Fn(usize) -> Result<(usize, usize)>,
     ) -> Result<()> {
         let kernel = LoadTriangle {
             given,
@@ -141,14 +141,14 @@ impl<T: Scalar> Substitution<T> {
                 .resident_threads(usize::MAX)
                 .run(self.device())?
         };
-        match self.faults.first()?.0.map(|marks| first_marked(marks).map(&place_of)) {
-            [Some((row, column)), ..] => {
-                Err(Error::EntryNotFinite { row, column, precision: T::NAME })
-            }
-            [_, Some((row, column)), ..] => Err(Error::NotTriangular { row, column }),
-            [_, _, Some((row, _)), _] => Err(Error::SingularTriangle { row }),
-            _ => Ok(()),
-        }
+        let faults = self.faults.first()?.0.map(first_marked);
+        let Some(&index) = faults.iter().flatten().next() else { return Ok(()) };
+        let (row, column) = place_of(index)?;
+        Err(match faults {
+            [Some(_), ..] => Error::EntryNotFinite { row, column, precision: T::NAME },
+            [_, Some(_), ..] => Error::NotTriangular { row, column },
+            _ => Error::SingularTriangle { row },
+        })
     }
 
     fn lines(&self) -> Lines<T> {

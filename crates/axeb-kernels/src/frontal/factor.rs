@@ -206,7 +206,7 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
             #[inline(always)]
             |row, column, entry| {
                 let (row, column) = (top + row, left + column);
-                let first = update.at(layout.at(0, column.saturating_sub(pivots)));
+                let first = update.at(layout.at(0, column.min(rows).saturating_sub(pivots)));
                 if column >= pivots && row >= column && row < rows {
                     first.set(row, -*entry);
                 }

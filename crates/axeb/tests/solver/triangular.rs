@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use axeb::{
-    Budget, C32, C64, Cause, Error, Layout, Method, Operation, Options, Random, RightSides, Scalar,
-    Solver, SparseMatrix, Triangle, TriangularForm, TriangularSolver, Triplet,
+    Budget, C32, C64, Cause, DevicePattern, Error, Layout, Method, Operation, Options, Random,
+    RightSides, Scalar, Solver, SparseMatrix, Triangle, TriangularForm, TriangularSolver, Triplet,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
@@ -20,6 +20,7 @@ tests! {
         one_analysis_serves_any_number_of_right_hand_sides,
         random_triangles_match_substitution,
         an_update_gives_the_bits_of_a_fresh_solver,
+        a_pattern_may_be_on_the_device,
         a_unit_diagonal_need_not_be_stored,
         bad_triangles_name_the_place,
         the_method_finds_the_side_and_checks_the_answer,
@@ -327,6 +328,38 @@ fn an_update_gives_the_bits_of_a_fresh_solver(target: Target) {
     values[0] = f64::NAN;
     assert!(solver.update_values(&values).unwrap_err().to_string().contains("row 0, column 0"));
     assert!(solver.solve(&b).unwrap_err().to_string().contains("update first"));
+}
+
+fn a_pattern_may_be_on_the_device(target: Target) {
+    let device = target.device();
+    let pattern = |starts: &[u32], columns: &[u32], size| {
+        DevicePattern::new(device.upload(starts).unwrap(), device.upload(columns).unwrap(), size)
+    };
+    for (graph, size) in
+        [(Graph::grid(target.size([9, 8, 9], [30, 20, 25])), 1), (filled_grid(5), 2)]
+    {
+        let a = triangle::<f64>(&graph, size, &LOWER, &mut Random::new(11));
+        let given = pattern(a.pattern().row_starts(), a.pattern().columns(), size).unwrap();
+        let mut solver =
+            TriangularSolver::analyze_on_device(&given, &LOWER, &Options::default()).unwrap();
+        solver.update_on_device(&device.upload(a.values()).unwrap()).unwrap();
+        check_solves(&mut solver, &a, &LOWER, 2, Layout::RowMajor);
+        let singular =
+            changed(&a, |row, column, value| if (row, column) == (7, 7) { 0.0 } else { value });
+        assert_eq!(cause(solver.update(&singular)), Cause::SingularTriangle { row: 7 });
+    }
+    for (starts, columns, message) in [
+        ([1, 1, 2], [0, 1], "begin with 0"),
+        ([0, u32::MAX, 2], [0, 1], "decrease"),
+        ([0, 1, 1], [0, 1], "end at 1"),
+        ([0, 1, 2], [0, 2], "column index 2"),
+        ([0, 0, 2], [1, 1], "ascend"),
+    ] {
+        assert!(
+            pattern(&starts, &columns, 1).unwrap_err().to_string().contains(message),
+            "{message}"
+        );
+    }
 }
 
 fn a_unit_diagonal_need_not_be_stored(target: Target) {

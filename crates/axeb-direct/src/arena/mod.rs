@@ -1,0 +1,150 @@
+//! Places all panels and updates in one array.
+//!
+//! Panels fill the array from its start, in the order of the work. Updates are packed against its
+//! end, each for as long as it is needed. So the largest of them lie where the last panels will.
+
+mod schedule;
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use axeb_core::{Result, memory};
+use axeb_kernels::frontal::Trapezoid;
+
+use crate::symbolic::{Front, Tree};
+pub(crate) use schedule::{Grain, Schedule, Unit};
+
+pub(crate) struct Arena {
+    /// The columns in a block of a [`Trapezoid`].
+    pub width: usize,
+    pub schedule: Schedule,
+    /// Where each front's panel is.
+    pub panels: Vec<usize>,
+    /// Where its update is: in the arena for the root of a unit, and else in a thread's stacks.
+    pub updates: Vec<usize>,
+    /// The elements of all panels, of the arena, and of a thread's stacks.
+    pub panel_len: usize,
+    pub len: usize,
+    pub stack_len: usize,
+}
+
+/// Updates that one stage makes, and one stage takes in.
+struct Batch<'a> {
+    units: &'a [Unit],
+    stages: Range<usize>,
+    len: usize,
+}
+
+impl Arena {
+    pub fn new<T>(tree: &Tree, width: usize, grain: Grain) -> Result<Self> {
+        let (count, schedule) = (tree.fronts.len(), Schedule::new(tree, grain)?);
+        let (panels, updates) = (memory::zeros(count)?, memory::zeros(count)?);
+        let mut arena = Self {
+            width,
+            schedule: Schedule::default(),
+            panels,
+            updates,
+            panel_len: 0,
+            len: 0,
+            stack_len: 0,
+        };
+        let (mut panel_ends, mut stage_of) = (Vec::new(), memory::zeros::<usize>(count)?);
+        for (stage, units) in schedule.stages().enumerate() {
+            for &unit in units {
+                for number in unit.first..=unit.root {
+                    arena.panels[number as usize] = arena.panel_len;
+                    arena.panel_len += arena.panel_len_of::<T>(tree.front(number));
+                }
+                arena.stack_updates::<T>(tree, unit);
+                stage_of[unit.root as usize] = stage;
+            }
+            panel_ends.push(arena.panel_len);
+        }
+
+        let taker = |unit: &Unit| tree.front(unit.root).parent().map(|parent| stage_of[parent]);
+        let mut batches = Vec::new();
+        for (stage, units) in schedule.stages().enumerate() {
+            for units in units.chunk_by(|a, b| taker(a) == taker(b)) {
+                let mut len = 0;
+                for unit in units {
+                    arena.updates[unit.root as usize] = len;
+                    len += arena.update_len_of::<T>(tree.front(unit.root));
+                }
+                batches.push(Batch {
+                    units,
+                    stages: stage..taker(&units[0]).unwrap_or(stage) + 1,
+                    len,
+                });
+            }
+        }
+        arena.place(batches, &panel_ends);
+        Ok(Self { schedule, ..arena })
+    }
+
+    pub fn panel<T>(&self, front: &Front) -> Trapezoid {
+        Trapezoid::new::<T>(front.rows(), self.width)
+    }
+
+    pub fn update<T>(&self, front: &Front) -> Trapezoid {
+        Trapezoid::new::<T>(front.below().len(), self.width)
+    }
+
+    pub fn panel_len_of<T>(&self, front: &Front) -> usize {
+        self.panel::<T>(front).start(front.pivots())
+    }
+
+    pub fn update_len_of<T>(&self, front: &Front) -> usize {
+        self.update::<T>(front).start(front.below().len())
+    }
+
+    /// Within a unit, a front takes its children's updates from one stack, and puts its own on the
+    /// other. The two grow towards each other.
+    fn stack_updates<T>(&mut self, tree: &Tree, Unit { first, root }: Unit) {
+        if first == root {
+            return;
+        }
+        let mut sides = vec![0; (root - first + 1) as usize];
+        for number in (first..root).rev() {
+            let parent = tree.front(number).parent().expect("a front within a unit has a parent");
+            sides[(number - first) as usize] = 1 - sides[parent - first as usize];
+        }
+        let (mut heights, mut peak) = ([0; 2], 0);
+        for (number, &side) in (first..root).zip(&sides) {
+            let (front, len) =
+                (tree.front(number), |&number: &u32| self.update_len_of::<T>(tree.front(number)));
+            let (own, taken) = (len(&number), tree.children(front).iter().map(len).sum::<usize>());
+            self.updates[number as usize] = heights[side] + side * own;
+            heights[side] += own;
+            peak = peak.max(heights[0] + heights[1]);
+            heights[1 - side] -= taken;
+        }
+        for (number, _) in (first..root).zip(&sides).filter(|&(_, &side)| side == 1) {
+            self.updates[number as usize] = peak - self.updates[number as usize];
+        }
+        self.stack_len = self.stack_len.max(peak);
+    }
+
+    /// The largest batch first, each as near the end as those that live beside it allow.
+    fn place(&mut self, mut batches: Vec<Batch>, panel_ends: &[usize]) {
+        batches.sort_by_key(|batch| Reverse(batch.len));
+        // For each stage, the distances from the end that are taken.
+        let mut taken: Vec<Vec<Range<usize>>> = vec![Vec::new(); panel_ends.len()];
+        let mut reaches = Vec::new();
+        for Batch { stages, len, .. } in &batches {
+            let mut beside = taken[stages.clone()].concat();
+            beside.sort_unstable_by_key(|other| other.start);
+            let near = beside.iter().fold(0, |near, other| {
+                if other.start < near + len { near.max(other.end) } else { near }
+            });
+            taken[stages.clone()].iter_mut().for_each(|taken| taken.push(near..near + len));
+            self.len = self.len.max(panel_ends[stages.end - 1] + near + len);
+            reaches.push(near + len);
+        }
+        for (batch, reach) in batches.iter().zip(reaches) {
+            batch
+                .units
+                .iter()
+                .for_each(|unit| self.updates[unit.root as usize] += self.len - reach);
+        }
+    }
+}
