@@ -36,7 +36,12 @@ pub fn ask_for_huge_pages(_address: *mut u8, _bytes: usize) {
 
 /// Makes room for `more` elements, growing geometrically.
 pub fn reserve<T>(vector: &mut Vec<T>, more: usize) -> Result<()> {
-    vector.try_reserve(more).map_err(|_| refused::<T>(more))
+    let was_empty = vector.capacity() == 0;
+    vector.try_reserve(more).map_err(|_| refused::<T>(more))?;
+    if was_empty {
+        ask_for_huge_pages(vector.as_mut_ptr().cast(), more * size_of::<T>());
+    }
+    Ok(())
 }
 
 /// Collects an iterator of known length.

@@ -14,9 +14,11 @@ use crate::{Symbolic, cpu};
 
 /// On the CPU, one thread takes a subtree with up to this share of the flops.
 const UNIT_SHARE: f64 = 1.0 / 256.0;
-/// A subtree with this many flops keeps a GPU busy by itself, or all cores.
-const GPU_FILLING_FLOPS: f64 = 2e11;
+/// One with this share keeps all cores busy by itself.
 const CPU_FILLING_SHARE: f64 = 1.0 / 3.0;
+/// Subtrees with so many flops keep a GPU busy. They go one at a time if that saves enough memory.
+const GPU_FILLING_FLOPS: [f64; 2] = [2e11, 1e11];
+const WORTHWHILE_SAVING: f64 = 0.03;
 /// A window is made smaller by what was lacking, and this much for the longer lists.
 const WINDOW_MARGIN_BYTES: usize = 4 << 20;
 
@@ -49,6 +51,19 @@ impl<T: Scalar> Plan<T> {
         let (steps, tasks) =
             rayon::join(|| Steps::resident(tree, &arena), || solve_tasks(tree, &arena));
         Ok(Self { symbolic, arena, steps: Some(steps?), solve_tasks: tasks?, scalar })
+    }
+
+    fn gpu_arena(symbolic: &Symbolic) -> Result<Arena> {
+        let arena =
+            |alone| Arena::new::<T>(&symbolic.tree, tile_size::<T>(), Grain { unit: 0.0, alone });
+        let mut best = arena(f64::INFINITY)?;
+        for alone in GPU_FILLING_FLOPS.into_iter().filter(|&alone| 2.0 * alone < symbolic.flops) {
+            let other = arena(alone)?;
+            if (other.len as f64) < (1.0 - WORTHWHILE_SAVING) * best.len as f64 {
+                best = other;
+            }
+        }
+        Ok(best)
     }
 
     /// The bytes of the panels and the updates, wherever they are kept.

@@ -3,15 +3,14 @@
 //! Panels fill the array from its start, in the order of the work. Updates are packed against its
 //! end, each for as long as it is needed. So the largest of them lie where the last panels will.
 
+mod packing;
 mod schedule;
-
-use std::cmp::Reverse;
-use std::ops::Range;
 
 use axeb_core::{Result, memory};
 use axeb_kernels::frontal::Trapezoid;
 
 use crate::symbolic::{Front, Tree};
+use packing::{Batch, Packing};
 pub(crate) use schedule::{Grain, Schedule, Unit};
 
 pub(crate) struct Arena {
@@ -26,13 +25,6 @@ pub(crate) struct Arena {
     pub panel_len: usize,
     pub len: usize,
     pub stack_len: usize,
-}
-
-/// Updates that one stage makes, and one stage takes in.
-struct Batch<'a> {
-    units: &'a [Unit],
-    stages: Range<usize>,
-    len: usize,
 }
 
 impl Arena {
@@ -62,7 +54,7 @@ impl Arena {
         }
 
         let taker = |unit: &Unit| tree.front(unit.root).parent().map(|parent| stage_of[parent]);
-        let mut batches = Vec::new();
+        let (mut batches, mut members) = (Vec::new(), Vec::new());
         for (stage, units) in schedule.stages().enumerate() {
             for units in units.chunk_by(|a, b| taker(a) == taker(b)) {
                 let mut len = 0;
@@ -70,15 +62,15 @@ impl Arena {
                     arena.updates[unit.root as usize] = len;
                     len += arena.update_len_of::<T>(tree.front(unit.root));
                 }
-                batches.push(Batch {
-                    units,
-                    stages: stage..taker(&units[0]).unwrap_or(stage) + 1,
-                    len,
-                });
+                batches.push(Batch { stages: stage..taker(&units[0]).unwrap_or(stage) + 1, len });
+                members.push(units);
             }
         }
-        arena.place(batches, &panel_ends);
-        Ok(Self { schedule, ..arena })
+        let Packing { starts, len } = Packing::tightest(&batches, &panel_ends);
+        for (units, start) in members.into_iter().zip(starts) {
+            units.iter().for_each(|unit| arena.updates[unit.root as usize] += start);
+        }
+        Ok(Self { schedule, len, ..arena })
     }
 
     pub fn panel<T>(&self, front: &Front) -> Trapezoid {
@@ -122,29 +114,5 @@ impl Arena {
             self.updates[number as usize] = peak - self.updates[number as usize];
         }
         self.stack_len = self.stack_len.max(peak);
-    }
-
-    /// The largest batch first, each as near the end as those that live beside it allow.
-    fn place(&mut self, mut batches: Vec<Batch>, panel_ends: &[usize]) {
-        batches.sort_by_key(|batch| Reverse(batch.len));
-        // For each stage, the distances from the end that are taken.
-        let mut taken: Vec<Vec<Range<usize>>> = vec![Vec::new(); panel_ends.len()];
-        let mut reaches = Vec::new();
-        for Batch { stages, len, .. } in &batches {
-            let mut beside = taken[stages.clone()].concat();
-            beside.sort_unstable_by_key(|other| other.start);
-            let near = beside.iter().fold(0, |near, other| {
-                if other.start < near + len { near.max(other.end) } else { near }
-            });
-            taken[stages.clone()].iter_mut().for_each(|taken| taken.push(near..near + len));
-            self.len = self.len.max(panel_ends[stages.end - 1] + near + len);
-            reaches.push(near + len);
-        }
-        for (batch, reach) in batches.iter().zip(reaches) {
-            batch
-                .units
-                .iter()
-                .for_each(|unit| self.updates[unit.root as usize] += self.len - reach);
-        }
     }
 }

@@ -137,17 +137,12 @@ impl<T: Scalar> Pass<'_, T> {
         for column in front.columns() {
             let slots =
                 if self.part == Part::Upper { 0..0 } else { starts[column]..starts[column + 1] };
-            for side in 0..self.count {
-                let added = slots
-                    .clone()
-                    .map(|slot| unsafe { self.inbox.get(slot as usize * self.count + side) });
-                let given = unsafe { self.input.at(column, side).get(0) };
-                unsafe {
-                    self.results.set(
-                        column * self.count + side,
-                        added.fold(given, |sum, value| sum + value),
-                    )
-                };
+            let own = self.results.at(column * self.count);
+            (0..self.count)
+                .for_each(|side| unsafe { own.set(side, self.input.at(column, side).get(0)) });
+            for added in slots.map(|slot| self.inbox.at(slot as usize * self.count)) {
+                (0..self.count)
+                    .for_each(|side| unsafe { own.set(side, own.get(side) + added.get(side)) });
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use axeb_core::{Error, Result, Scalar, memory};
-use axeb_device::{Buffer, Device, GpuInfo, Grid, Launch};
+use axeb_device::{Buffer, GpuInfo, Grid, Launch};
 use axeb_kernels::Ptr;
 use axeb_kernels::entry::Declared;
 use axeb_kernels::frontal::{Ordered, SolveFronts, SolveTask, WIDE_SIDES, warp_shared_bytes};
@@ -24,21 +24,44 @@ const RESIDENT: [usize; 2] = [8, 5];
 /// The most right-hand sides in one launch.
 const MOST_SIDES: usize = 32;
 
+/// Level by level. The pivots of all fronts advance together, as each front's form a chain.
 pub(crate) fn solve_tasks(tree: &Tree, arena: &Arena) -> Result<Vec<SolveTask>> {
-    let mut tasks = Vec::new();
-    for &number in tree.levels().flatten() {
+    let task = |number: u32, strands: Range<usize>| {
         let front = tree.front(number);
-        let strands = front.pivots().div_ceil(WARP) + front.below().len().div_ceil(WARP);
-        let each = if front.pivots() <= WARP && strands <= SMALL_STRANDS { strands } else { 1 };
-        memory::reserve(&mut tasks, strands)?;
-        tasks.extend((0..strands).step_by(each).map(|first| SolveTask {
+        SolveTask {
             panel: arena.panels[number as usize] as u64,
             first_column: front.columns().start as u32,
             first_below: front.below().start as u32,
             rows: front.rows() as u32,
             pivots: front.pivots() as u32,
-            strands: [first as u32, (first + each) as u32],
-        }));
+            strands: [strands.start as u32, strands.end as u32],
+        }
+    };
+    // Those below the pivots.
+    let later_strands = |number: u32| {
+        let (front, first) = (tree.front(number), tree.front(number).pivots().div_ceil(WARP));
+        first..first + front.below().len().div_ceil(WARP)
+    };
+    let is_small = |&number: &u32| {
+        later_strands(number).start == 1 && later_strands(number).end <= SMALL_STRANDS
+    };
+    let mut tasks = Vec::new();
+    memory::reserve(
+        &mut tasks,
+        (0..tree.fronts.len() as u32).map(|number| later_strands(number).end).sum(),
+    )?;
+    for level in tree.levels() {
+        let (small, large): (Vec<u32>, Vec<u32>) = level.iter().copied().partition(is_small);
+        let (mut unfinished, mut strand) = (large.clone(), 0);
+        while !unfinished.is_empty() {
+            tasks.extend(unfinished.iter().map(|&number| task(number, strand..strand + 1)));
+            strand += 1;
+            unfinished.retain(|&number| strand < later_strands(number).start);
+        }
+        tasks.extend(small.into_iter().map(|number| task(number, 0..later_strands(number).end)));
+        for number in large {
+            tasks.extend(later_strands(number).map(|strand| task(number, strand..strand + 1)));
+        }
     }
     Ok(tasks)
 }

@@ -4,7 +4,10 @@ use std::cmp::Reverse;
 
 use axeb_core::{Result, memory};
 use axeb_graph::elimination::{Elimination, NO_PARENT};
+use rayon::prelude::*;
 
+/// Fewer are not worth another thread.
+const SHARE_NODES: usize = 1 << 14;
 /// A supernode may store this many zeros, or this share of its entries.
 const FREE_ZEROS: u64 = 128;
 const ZERO_SHARE: f64 = 0.03;
@@ -138,12 +141,16 @@ impl Supernodes {
             end += supernode.pivots;
             supernode.first = end;
         }
-        let (mut order, mut places) = (memory::zeros(nodes.len())?, memory::zeros(nodes.len())?);
-        for (&node, &owner) in nodes.iter().zip(&owners).rev() {
-            let place = &mut list[owner as usize].first;
+        // And that number to the column's new place.
+        let (mut order, mut places) =
+            (memory::zeros(nodes.len())?, memory::zeros::<u32>(nodes.len())?);
+        for (&node, owner) in nodes.iter().zip(&mut owners).rev() {
+            let place = &mut list[*owner as usize].first;
             *place -= 1;
-            (order[*place as usize], places[node as usize]) = (node, *place);
+            (order[*place as usize], *owner) = (node, *place);
         }
+        let columns = places.par_iter_mut().zip(&elimination.places).with_min_len(SHARE_NODES);
+        columns.for_each(|(place, &column)| *place = owners[column as usize]);
         Ok(Self { list, order, places })
     }
 }

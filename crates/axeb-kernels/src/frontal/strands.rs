@@ -80,17 +80,40 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
         simt::shared_address::<T>(simt::warp() * WARP * (WARP + SIDES) + index)
     }
 
+    /// Gathers the values of all right-hand sides with the widest loads. `one` loads a lone value,
+    /// and `pack` the bits of one of the packs.
     #[inline(always)]
-    unsafe fn load(from: Ptr<T>) -> [T; SIDES] {
+    unsafe fn gather(one: impl Fn() -> T, pack: impl Fn(usize) -> C64) -> [T; SIDES] {
         if SIDES == 1 {
-            return [simt::load_relaxed(from); SIDES];
+            return [one(); SIDES];
         }
         let mut values = [T::ZERO; SIDES];
-        for pack in 0..SIDES / Self::EACH {
-            let bits: C64 = simt::load_relaxed(from.cast().at(pack));
-            values.as_mut_ptr().cast::<C64>().add(pack).write_unaligned(bits);
+        for index in 0..SIDES / Self::EACH {
+            values.as_mut_ptr().cast::<C64>().add(index).write_unaligned(pack(index));
         }
         values
+    }
+
+    /// The reverse of [`Strands::gather`].
+    #[inline(always)]
+    unsafe fn scatter(values: [T; SIDES], one: impl Fn(T), pack: impl Fn(usize, C64)) {
+        if SIDES == 1 {
+            return one(values[0]);
+        }
+        for index in 0..SIDES / Self::EACH {
+            pack(index, values.as_ptr().cast::<C64>().add(index).read_unaligned());
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load(from: Ptr<T>) -> [T; SIDES] {
+        Self::gather(|| simt::load_relaxed(from), |pack| simt::load_relaxed(from.cast().at(pack)))
+    }
+
+    /// Where the warp shares a pack of the results of one of 32 rows.
+    #[inline(always)]
+    unsafe fn shared_results(row: usize, pack: usize) -> u32 {
+        Self::shared(WARP * WARP + (pack * WARP + row) * Self::EACH.min(SIDES))
     }
 
     #[inline(always)]
@@ -100,16 +123,14 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
 
     #[inline(always)]
     unsafe fn publish(to: Ptr<T>, mut values: [T; SIDES]) {
-        if SIDES == 1 {
-            return simt::publish(to, values[0]);
-        }
         for side in 0..SIDES {
             values[side] = simt::publishable(values[side]);
         }
-        for pack in 0..SIDES / Self::EACH {
-            let bits = values.as_ptr().cast::<C64>().add(pack).read_unaligned();
-            simt::store_relaxed(to.cast().at(pack), bits);
-        }
+        Self::scatter(
+            values,
+            |value| simt::store_relaxed(to, value),
+            |pack, bits| simt::store_relaxed(to.cast().at(pack), bits),
+        );
     }
 
     /// Where a line meets the line `other` of the other kind, and the elements to the next column.
@@ -244,9 +265,11 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
                 false if index >= end => T::ZERO,
                 false => entries[index].conj(),
             };
+            let place = |pack| Self::shared_results(index, pack);
+            let x =
+                Self::gather(|| simt::load_shared(place(0)), |pack| simt::load_shared(place(pack)));
             for side in 0..SIDES {
-                let x: T = simt::load_shared(Self::shared(WARP * WARP + index * SIDES + side));
-                sums[side] = entry.mul_add(x, sums[side]);
+                sums[side] = entry.mul_add(x[side], sums[side]);
             }
         }
     }
@@ -289,12 +312,12 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
             }
         }
         simt::sync_warp();
-        for side in 0..SIDES {
-            simt::store_shared(
-                Self::shared(WARP * WARP + simt::lane() * SIDES + side),
-                results[side],
-            );
-        }
+        let place = |pack| Self::shared_results(simt::lane(), pack);
+        Self::scatter(
+            results,
+            |value| simt::store_shared(place(0), value),
+            |pack, bits| simt::store_shared(place(pack), bits),
+        );
         simt::sync_warp();
     }
 
