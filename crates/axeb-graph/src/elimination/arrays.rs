@@ -71,3 +71,21 @@ pub fn select(len: usize, is_kept: impl Fn(usize) -> bool) -> Result<Vec<u32>> {
     kept.truncate(count);
     Ok(kept)
 }
+
+/// Appends the nodes that pass a test, without a branch on it.
+#[inline]
+pub fn extend_if(
+    kept: &mut Vec<u32>,
+    nodes: &[u32],
+    mut is_kept: impl FnMut(u32) -> bool,
+) -> Result<()> {
+    let mut end = kept.len();
+    memory::reserve(kept, nodes.len())?;
+    kept.extend(nodes.iter().map(|_| 0));
+    for &node in nodes {
+        kept[end] = node;
+        end += usize::from(is_kept(node));
+    }
+    kept.truncate(end);
+    Ok(())
+}

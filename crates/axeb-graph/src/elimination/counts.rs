@@ -64,7 +64,11 @@ impl<'a> CommonAncestors<'a> {
 
     fn of_pair(&self, low: usize, high: usize) -> u32 {
         if high - low < 2 * BLOCK {
-            return greatest_of(&self.parents[low..high]);
+            let mut ancestor = self.parents[low];
+            while (ancestor as usize) < high {
+                ancestor = self.parents[ancestor as usize];
+            }
+            return ancestor;
         }
         let (first, end) = (low.div_ceil(BLOCK), high / BLOCK);
         let level = (end - first).ilog2() as usize;

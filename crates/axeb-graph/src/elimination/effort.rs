@@ -12,8 +12,11 @@ const GPU_NANOSECONDS_PER_DEPTH: f64 = 100.0;
 /// The cores that order for a GPU. The real number is never used, as it must not change the result.
 const GPU_HOST_CORES: f64 = 16.0;
 
-/// A graph with fewer links is ordered sooner by one core than by several.
-const FEW_LINKS: usize = 100_000;
+/// A graph with fewer links is ordered sooner by minimum degree on one core than by dissection.
+const FEW_LINKS_FOR_GPU: usize = 100_000;
+const FEW_LINKS_FOR_CPU: usize = 300_000;
+/// A hub has this many times the mean degree.
+pub const HUB_RATIO: usize = 20;
 /// No piece of this many nodes is cut.
 const SMALL_LEAF: usize = 128;
 /// Whatever the stake, pieces are cut until they fit the cache and can be shared among cores.
@@ -46,20 +49,29 @@ impl Costs {
     }
 
     pub(super) fn deserves_second_order(self, first: &Elimination, graph: &Graph) -> bool {
-        self.time_to_factor(first) > SECOND_ORDER_STAKE * graph.link_count() as f64
+        self.time_to_factor(first) > SECOND_ORDER_STAKE * (graph.len() + graph.link_count()) as f64
     }
 }
 
 /// Whether a graph is small, or unlike a mesh: close to a tree, or with hubs.
-pub fn suits_minimum_degree(graph: &Graph) -> bool {
+pub fn suits_minimum_degree(graph: &Graph, costs: Costs) -> bool {
     let links = graph.link_count();
     let highest_degree = (0..graph.len() as u32).map(|node| graph.degree(node)).max().unwrap_or(0);
-    links < FEW_LINKS || 2 * links < 5 * graph.len() || highest_degree * graph.len() > 20 * links
+    let few_links = if costs.is_for_gpu { FEW_LINKS_FOR_GPU } else { FEW_LINKS_FOR_CPU };
+    links < few_links
+        || 2 * links < 5 * graph.len()
+        || highest_degree * graph.len() > HUB_RATIO * links
 }
 
-/// A generous bound on the separators of a mesh of this weight in three dimensions.
-pub fn widest_mesh_separator(weight: f64) -> f64 {
-    4.0 * weight.powf(2.0 / 3.0)
+/// The nodes on one face of a cube of this many.
+pub fn cube_face(nodes: f64) -> f64 {
+    nodes.cbrt().round().powi(2)
+}
+
+/// Whether no column is far taller than in a dissected mesh.
+pub fn has_small_separators(dissected: &Elimination) -> bool {
+    let tallest = dissected.counts.iter().copied().fold(0, u32::max);
+    f64::from(tallest) <= 4.0 * cube_face(dissected.counts.len() as f64)
 }
 
 /// Decides the effort for each piece of one graph.

@@ -103,9 +103,8 @@ impl Elimination {
 
     /// Starts with the likelier order, and tries the other if the first leaves enough to gain.
     fn by_least_cost(reduced: &Reduced, costs: Costs, cancel: &Cancel) -> Result<Self> {
-        let graph = reduced.graph();
         let (first, second);
-        if effort::suits_minimum_degree(graph) {
+        if effort::suits_minimum_degree(reduced.graph(), costs) {
             first = Self::by_minimum_degree(reduced, cancel)?;
             if !costs.deserves_second_order(&first, reduced.whole) {
                 return Ok(first);
@@ -113,9 +112,9 @@ impl Elimination {
             second = Self::by_dissection(reduced, costs, cancel)?;
         } else {
             first = Self::by_dissection(reduced, costs, cancel)?;
-            let tallest = f64::from(first.counts.iter().copied().fold(0, u32::max));
-            let is_like_mesh = tallest <= effort::widest_mesh_separator(first.counts.len() as f64);
-            if is_like_mesh || !costs.deserves_second_order(&first, reduced.whole) {
+            if effort::has_small_separators(&first)
+                || !costs.deserves_second_order(&first, reduced.whole)
+            {
                 return Ok(first);
             }
             second = Self::by_minimum_degree(reduced, cancel)?;

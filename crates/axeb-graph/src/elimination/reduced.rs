@@ -5,10 +5,12 @@ use axeb_core::{Result, memory};
 
 use super::Graph;
 use super::arrays::{NONE, gather, places_among, samples, select, tabulate};
+use super::effort::HUB_RATIO;
 use super::search::Search;
 
 /// A graph of fewer nodes stays in the cache however it is numbered.
 const CACHED_NODES: usize = 8192;
+const LEAST_HUB_DEGREE: usize = 300;
 
 pub struct Reduced<'a> {
     pub whole: &'a Graph,
@@ -27,7 +29,7 @@ pub struct Reduced<'a> {
 impl<'a> Reduced<'a> {
     pub fn of(whole: &'a Graph) -> Result<Self> {
         let len = whole.len();
-        let most_neighbors = 10 * len.isqrt();
+        let most_neighbors = most_ordinary_degree(whole)?;
         let is_ordinary = |node: u32| (1..=most_neighbors).contains(&whole.degree(node));
         let samples: Vec<u32> = samples(len).filter(|&node| is_ordinary(node)).collect();
 
@@ -79,6 +81,18 @@ impl<'a> Reduced<'a> {
         expanded.extend(&self.dense);
         Ok(expanded)
     }
+}
+
+/// A node of higher degree is dense. A hub costs minimum degree the square of its degree, and the
+/// k-th node put last adds up to k^2 flops, so hubs are dense while they are fewer than their degree.
+fn most_ordinary_degree(graph: &Graph) -> Result<usize> {
+    let least_of_hub = LEAST_HUB_DEGREE.max(HUB_RATIO * graph.link_count() / graph.len().max(1));
+    let mut degrees = select(graph.len(), |node| graph.degree(node as u32) >= least_of_hub)?;
+    degrees.iter_mut().for_each(|node| *node = graph.degree(*node) as u32);
+    degrees.sort_unstable_by(|a, b| b.cmp(a));
+    let first_ordinary = (0..).zip(degrees).find(|&(rank, degree)| rank >= degree);
+    let most = first_ordinary.map_or(least_of_hub - 1, |(_, degree)| degree as usize);
+    Ok(most.min(10 * graph.len().isqrt()))
 }
 
 /// Whether many neighbours have distant numbers.

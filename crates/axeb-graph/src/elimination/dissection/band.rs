@@ -7,12 +7,14 @@ use super::piece::Level;
 use super::separator::{BETWEEN, Separator, cost};
 use crate::elimination::arrays::{NONE, gather, places_among};
 
-/// How many edges the band reaches into each half.
-const DEPTH: usize = 4;
+/// The band reaches as far into each half as this share of the piece allows, within these bounds.
+const SHARE: f64 = 0.08;
+const LEAST_DEPTH: usize = 3;
+const MOST_DEPTH: usize = 8;
 /// The share of the two halves that each keeps outside the band, so that they stay balanced.
 const KEPT_SHARE: f64 = 0.3;
 
-/// Moves a separator to the least cut of a band, and again around that cut while it gains.
+/// Moves a separator to the least cut of a band, and again around that cut while it gains much.
 pub fn refine_in_bands(level: Level, separator: &mut Separator, bands: usize) -> Result<()> {
     for _ in 0..bands {
         let before = separator.cost();
@@ -75,7 +77,9 @@ impl<'a> Band<'a> {
         let kept = KEPT_SHARE * f64::from(separator.weights[0] + separator.weights[1]);
         let mut spare = i64::from(separator.weights[side as usize]) - kept as i64;
         let (mut front, mut unfinished) = (0..separator.nodes.len(), 0..0);
-        for _ in 0..DEPTH {
+        let depth =
+            (SHARE * level.graph.len() as f64 / (2 * separator.nodes.len()) as f64) as usize;
+        for _ in 0..depth.clamp(LEAST_DEPTH, MOST_DEPTH) {
             let first_new = nodes.len();
             while spare > 0
                 && let Some(at) = front.next()

@@ -4,8 +4,9 @@ use axeb_core::{Cancel, Result};
 
 use super::band::refine_in_bands;
 use super::coarsen::coarsen;
-use super::landmarks::best_front;
+use super::landmarks::{best_front, landmark_distances};
 use super::multilevel::multilevel_separator;
+use super::outlook::Outlook;
 use super::piece::{COARSEST_LEN, Piece};
 use super::refine::refine;
 use super::separator::Separator;
@@ -20,19 +21,22 @@ const FRONT_IS_HOPELESS: f32 = 1.25;
 const SMOOTH: f32 = 0.95;
 
 /// A separator of a piece. The piece keeps only what its halves will use: its distances, its
-/// coarse graphs, or both. A smooth front that costs at most `trusted_cost` needs no rival.
+/// coarse graphs, or both. A smooth front of a trusted cost needs no rival.
 pub fn cut(
     piece: &mut Piece,
-    trusted_cost: f32,
+    outlook: Outlook,
     budget: &Budget,
     cancel: &Cancel,
 ) -> Result<Option<Separator>> {
     let len = piece.graph.len();
+    if outlook.is_new && best_front(piece)?.is_none_or(|front| !front.is_empty()) {
+        piece.distances = landmark_distances(&piece.graph)?;
+    }
     let front = match best_front(piece)? {
         Some(front) => {
             let refined = refine(piece.finest(), front.separator()?)?;
             let is_smooth = refined.cost() >= SMOOTH * front.cost();
-            if piece.coarse.is_empty() && is_smooth && front.cost() <= trusted_cost {
+            if piece.coarse.is_empty() && is_smooth && front.cost() <= outlook.trusted_cost {
                 return Ok(Some(refined));
             }
             Some(refined)

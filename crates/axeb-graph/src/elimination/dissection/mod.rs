@@ -8,6 +8,7 @@ mod landmarks;
 mod leaf;
 mod multilevel;
 mod numbering;
+mod outlook;
 mod piece;
 mod refine;
 mod separator;
@@ -20,11 +21,12 @@ use super::arrays::{gather, select, tabulate};
 use super::effort::Budget;
 use super::{Costs, Graph};
 use leaf::order_leaf;
+use outlook::Outlook;
 use piece::{Level, Piece};
 use separator::Separator;
 
 /// Bounds the recursion where separators split off only a little.
-const MOST_DEPTH: usize = 64;
+const MOST_CUTS: usize = 64;
 
 /// The old node at each new number.
 pub fn nested_dissection(
@@ -53,35 +55,6 @@ enum Task<'a> {
     Cut { piece: Piece<'a>, outlook: Outlook },
 }
 
-/// What the cuts above a piece say about its own.
-#[derive(Clone, Copy)]
-struct Outlook {
-    /// The likely weight of its separator.
-    width: f64,
-    /// A separator that costs more is a surprise.
-    trusted_cost: f32,
-    depth: usize,
-}
-
-impl Outlook {
-    /// With no cut to go by, the graph is taken to be a cube, and a front is trusted only if it is
-    /// as small as that of a square.
-    fn of_weight(weight: f64, depth: usize) -> Self {
-        let width = weight.cbrt().powi(2);
-        Self { width, trusted_cost: 1.1 * weight.sqrt() as f32, depth }
-    }
-
-    fn below(self, separator: &Separator, side: u8) -> Self {
-        let depth = self.depth + 1;
-        if separator.nodes.is_empty() {
-            return Self::of_weight(separator.weights[side as usize].into(), depth);
-        }
-        // A cut at a neck says little about the inside of the halves.
-        let width = 0.7 * separator.width().max(self.width / 4.0);
-        Self { width, trusted_cost: 1.25 * separator.cost(), depth }
-    }
-}
-
 impl Task<'_> {
     fn len(&self) -> usize {
         match self {
@@ -99,9 +72,8 @@ impl<'a> Dissection<'a> {
         if self.budget.is_leaf(graph.len(), outlook.width) {
             return Ok(Task::Leaf { labels });
         }
-        let distances = landmarks::landmark_distances(graph)?;
         let (graph, weights) = (Cow::Borrowed(graph), Cow::Borrowed(weights));
-        let piece = Piece { labels, graph, weights, coarse: Vec::new(), distances };
+        let piece = Piece { labels, graph, weights, coarse: Vec::new(), distances: Vec::new() };
         Ok(Task::Cut { piece, outlook })
     }
 
@@ -111,7 +83,7 @@ impl<'a> Dissection<'a> {
             Task::Leaf { labels } => return order_leaf(self.whole, &labels, order, self.cancel),
             Task::Cut { piece, outlook } => (piece, outlook),
         };
-        let separator = cut::cut(&mut piece, outlook.trusted_cost, &self.budget, self.cancel)?;
+        let separator = cut::cut(&mut piece, outlook, &self.budget, self.cancel)?;
         let Some(mut separator) = separator.filter(Separator::is_useful) else {
             return order_leaf(self.whole, &piece.labels, order, self.cancel);
         };
@@ -137,7 +109,7 @@ impl<'a> Dissection<'a> {
         outlook: Outlook,
     ) -> Result<Task<'a>> {
         let nodes = select(piece.labels.len(), |node| separator.sides[node] == side)?;
-        Ok(if outlook.depth == MOST_DEPTH || self.budget.is_leaf(nodes.len(), outlook.width) {
+        Ok(if outlook.depth == MOST_CUTS || self.budget.is_leaf(nodes.len(), outlook.width) {
             Task::Leaf { labels: gather(&piece.labels, &nodes)? }
         } else {
             Task::Cut { piece: piece.part(&nodes)?, outlook }

@@ -46,7 +46,9 @@ impl Numbering {
     #[inline]
     pub fn number(&mut self, node: u32) -> usize {
         let mask = self.slots.len() - 1;
-        let mut slot = (u64::from(node).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize & mask;
+        // Close nodes share a cache line.
+        let line = u64::from(node >> 3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        let mut slot = (line as usize + node as usize) & mask;
         loop {
             let [holder, ticket] = self.slots[slot];
             let is_free = ticket < self.first_ticket;
@@ -56,7 +58,7 @@ impl Numbering {
                 self.next_ticket += u32::from(is_free);
                 return (ticket - self.first_ticket) as usize;
             }
-            slot = (slot + 1) & mask;
+            slot = (slot + 9) & mask;
         }
     }
 }

@@ -8,10 +8,11 @@ use axeb_core::{Result, memory};
 
 use super::piece::Level;
 use super::separator::{BETWEEN, Separator, cost};
+use crate::elimination::arrays::extend_if;
 
-const MOST_SWEEPS: usize = 10;
+const MOST_SWEEPS: usize = 4;
 /// A sweep that leaves more of the cost has failed.
-const NO_GAIN: f32 = 0.999;
+const NO_GAIN: f32 = 0.99;
 /// A sweep ends when its cost has risen by this factor, or after as many moves in vain as the
 /// separator has nodes, but no fewer than `LEAST_PATIENCE`.
 const MOST_RISE: f32 = 1.5;
@@ -25,6 +26,7 @@ pub fn refine(level: Level, mut separator: Separator) -> Result<Separator> {
         queue: Queue::new(separator.weights.iter().sum::<u32>() as f32 / level.graph.len() as f32),
         moved: Vec::new(),
         pulled: Vec::new(),
+        eased: Vec::new(),
     };
     let mut into = u8::from(separator.weights[1] < separator.weights[0]);
     let mut failures = 0;
@@ -47,6 +49,8 @@ struct Sweeper<'a> {
     queue: Queue,
     moved: Vec<u32>,
     pulled: Vec<u32>,
+    /// The nodes of the separator next to the one being pulled.
+    eased: Vec<u32>,
 }
 
 impl Sweeper<'_> {
@@ -102,27 +106,26 @@ impl Sweeper<'_> {
         separator.weights[into as usize] += weights[node as usize];
         memory::reserve(&mut self.moved, 1)?;
         self.moved.push(node);
-        for &pulled in graph.around(node) {
-            if sides[pulled as usize] != from {
-                continue;
-            }
+        let first_pulled = self.pulled.len();
+        extend_if(&mut self.pulled, graph.around(node), |other| sides[other as usize] == from)?;
+        for &pulled in &self.pulled[first_pulled..] {
             let weight = weights[pulled as usize];
             let mut loss = -(weight as i32);
-            for &other in graph.around(pulled) {
+            self.eased.clear();
+            extend_if(&mut self.eased, graph.around(pulled), |other| {
                 let side = sides[other as usize];
                 loss += (weights[other as usize] * u32::from(side == from)) as i32;
-                if side == BETWEEN {
-                    self.losses[other as usize] -= weight as i32;
-                    self.queue.push(other, self.losses[other as usize])?;
-                }
+                side == BETWEEN
+            })?;
+            for &other in &self.eased {
+                self.losses[other as usize] -= weight as i32;
+                self.queue.push(other, self.losses[other as usize])?;
             }
             sides[pulled as usize] = BETWEEN;
             separator.weights[from as usize] -= weight;
             separator.weights[BETWEEN as usize] += weight;
             self.losses[pulled as usize] = loss;
             self.queue.push(pulled, loss)?;
-            memory::reserve(&mut self.pulled, 1)?;
-            self.pulled.push(pulled);
         }
         Ok(())
     }
@@ -130,7 +133,7 @@ impl Sweeper<'_> {
 
 const STACKS: usize = u64::BITS as usize;
 const STACKS_PER_MEAN_WEIGHT: f32 = 4.0;
-const STACK_OF_NO_LOSS: f32 = 12.0;
+const STACK_OF_NO_LOSS: i64 = 12;
 
 /// Nodes by rounded loss, the latest first. A node whose loss falls is pushed again.
 struct Queue {
@@ -139,12 +142,13 @@ struct Queue {
     tops: [u32; STACKS],
     /// A bit for each stack that is not empty.
     filled: u64,
-    stacks_per_weight: f32,
+    /// In fixed point, with 24 bits of fraction.
+    stacks_per_weight: i64,
 }
 
 impl Queue {
     fn new(mean_weight: f32) -> Self {
-        let stacks_per_weight = STACKS_PER_MEAN_WEIGHT / mean_weight;
+        let stacks_per_weight = (STACKS_PER_MEAN_WEIGHT / mean_weight * (1 << 24) as f32) as i64;
         Self { entries: Vec::new(), tops: [u32::MAX; STACKS], filled: 0, stacks_per_weight }
     }
 
@@ -155,8 +159,8 @@ impl Queue {
 
     #[inline]
     fn push(&mut self, node: u32, loss: i32) -> Result<()> {
-        let stack = ((loss as f32 * self.stacks_per_weight + STACK_OF_NO_LOSS + 0.5) as usize)
-            .min(STACKS - 1);
+        let rounded = (i64::from(loss) * self.stacks_per_weight + (1 << 23)) >> 24;
+        let stack = (STACK_OF_NO_LOSS + rounded).clamp(0, STACKS as i64 - 1) as usize;
         if self.entries.len() == self.entries.capacity() {
             memory::reserve(&mut self.entries, 256)?;
         }

@@ -99,6 +99,11 @@ impl<'a> Front<'a> {
         cost(self.weights)
     }
 
+    /// Whether it lies between components.
+    pub fn is_empty(&self) -> bool {
+        self.weights[BETWEEN as usize] == 0
+    }
+
     pub fn separator(&self) -> Result<Separator> {
         let side_of = |node: u32| {
             let distance = self.distances[node as usize];

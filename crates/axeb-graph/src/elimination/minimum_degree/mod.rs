@@ -6,7 +6,9 @@
 //! imply, after Rothberg and Eisenstat.
 
 mod queue;
+mod twins;
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use axeb_core::{Cancel, Result, memory};
@@ -14,6 +16,14 @@ use axeb_core::{Cancel, Result, memory};
 use super::Graph;
 use super::arrays::NONE;
 use queue::Queue;
+use twins::TwinFinder;
+
+/// The variables of all elements, for each link, that a mesh stays far below. An expander passes
+/// it, and would take quadratic time over a remainder that fills in whatever its order.
+const MOST_WORK_PER_LINK: usize = 5;
+const FREE_WORK: usize = 1 << 20;
+/// The remainder will fill in if a pivot's neighbours are more than one in this many.
+const NEARLY_DENSE: usize = 50;
 
 /// Writes the order of the first `order.len()` nodes. The others are a halo: they count in the
 /// degrees but stay to the end, and need list only their neighbours outside the halo.
@@ -24,10 +34,17 @@ pub fn minimum_degree(
     cancel: &Cancel,
 ) -> Result<()> {
     let mut quotient = Quotient::of(graph, weights, order)?;
+    let mut work_left = FREE_WORK + MOST_WORK_PER_LINK * graph.link_count();
     while quotient.ordered < quotient.order.len() {
         cancel.check()?;
         let pivot = quotient.queue.pop();
+        let degree = quotient.nodes[pivot as usize].degree as usize;
+        if work_left == 0 && NEARLY_DENSE * degree > quotient.weight_left as usize {
+            quotient.eliminate_rest(pivot);
+            break;
+        }
         quotient.form_element(pivot)?;
+        work_left = work_left.saturating_sub(quotient.nodes[pivot as usize].len as usize);
         quotient.measure_elements(pivot);
         quotient.update_variables(pivot);
         quotient.merge_twins(pivot);
@@ -77,11 +94,7 @@ struct Quotient<'a> {
     weight_left: u32,
     order: &'a mut [u32],
     ordered: usize,
-    /// For each variable of the new element, a hash of its list and the previous place with a
-    /// hash in the same slot of `last_with_hash`.
-    hashes: Vec<[u32; 2]>,
-    last_with_hash: Vec<u32>,
-    is_listed: Vec<bool>,
+    twins: TwinFinder,
 }
 
 impl<'a> Quotient<'a> {
@@ -109,9 +122,7 @@ impl<'a> Quotient<'a> {
             weight_left,
             order,
             ordered: 0,
-            hashes: Vec::new(),
-            last_with_hash: Vec::new(),
-            is_listed: memory::zeros(graph.len())?,
+            twins: TwinFinder::new(graph.len())?,
         })
     }
 
@@ -135,45 +146,53 @@ impl<'a> Quotient<'a> {
         }
     }
 
+    /// Numbers the pivot and then all other variables by their present scores.
+    fn eliminate_rest(&mut self, pivot: u32) {
+        self.eliminate(pivot);
+        while self.ordered < self.order.len() {
+            let variable = self.queue.pop();
+            self.eliminate(variable);
+        }
+    }
+
     /// Makes the pivot an element, of its neighbours and those of the elements that it absorbs.
     fn form_element(&mut self, pivot: u32) -> Result<()> {
-        self.make_room(self.nodes[pivot as usize].degree as usize)?;
+        // One spare place, for the write that is not kept.
+        let room = self.nodes.len().min(self.nodes[pivot as usize].degree as usize) + 1;
+        self.make_room(room)?;
         let (variable, start) = (self.nodes[pivot as usize], self.lists.len());
+        self.lists.resize(start + room, 0);
         self.eliminate(pivot);
-        let mut degree = 0;
+        let mut new =
+            Node { start, len: 0, elements: 0, weight: 0, degree: 0, pivot: NONE, outside: 0 };
         for at in variable.element_list() {
             let element = &mut self.nodes[self.lists[at] as usize];
             let list = element.list();
             (element.len, element.outside, element.degree) = (0, 0, 0);
-            degree += self.gather(list, pivot);
+            self.gather(list, pivot, &mut new);
         }
-        degree += self.gather(variable.variable_list(), pivot);
-        let len = (self.lists.len() - start) as u32;
-        self.nodes[pivot as usize] =
-            Node { start, len, elements: 0, weight: 0, degree, pivot: NONE, outside: 0 };
+        self.gather(variable.variable_list(), pivot, &mut new);
+        self.nodes[pivot as usize] = new;
         Ok(())
     }
 
-    /// Appends the variables of a list that the new element lacks. Returns their weight.
+    /// Adds to the new element the variables of a list that it lacks.
     #[inline]
-    fn gather(&mut self, list: Range<usize>, pivot: u32) -> u32 {
-        let mut weight = 0;
+    fn gather(&mut self, list: Range<usize>, pivot: u32, new: &mut Node) {
         for at in list {
             let variable = self.lists[at];
             let node = &mut self.nodes[variable as usize];
-            if node.weight > 0 && node.pivot != pivot {
-                node.pivot = pivot;
-                weight += node.weight;
-                self.lists.push(variable);
-                self.queue.remove(variable);
-            }
+            let weight = select_unpredictable(node.pivot == pivot, 0, node.weight);
+            node.pivot = select_unpredictable(weight > 0, pivot, node.pivot);
+            self.lists[new.list().end] = variable;
+            new.len += u32::from(weight > 0);
+            new.degree += weight;
         }
-        weight
     }
 
     /// When the lists are full, moves the live ones to a new array.
     fn make_room(&mut self, more: usize) -> Result<()> {
-        if self.lists.capacity() - self.lists.len() >= more.min(self.nodes.len()) {
+        if self.lists.capacity() - self.lists.len() >= more {
             return Ok(());
         }
         let mut lists = Vec::new();
@@ -190,10 +209,12 @@ impl<'a> Quotient<'a> {
     /// Finds the weight outside the new element of each element that meets it.
     fn measure_elements(&mut self, pivot: u32) {
         for &variable in &self.lists[self.nodes[pivot as usize].list()] {
+            self.queue.remove(variable);
             let variable = self.nodes[variable as usize];
             for &element in &self.lists[variable.element_list()] {
                 let element = &mut self.nodes[element as usize];
-                let outside = if element.pivot == pivot { element.outside } else { element.degree };
+                let outside =
+                    select_unpredictable(element.pivot == pivot, element.outside, element.degree);
                 element.outside = outside.saturating_sub(variable.weight);
                 element.pivot = pivot;
             }
@@ -203,11 +224,11 @@ impl<'a> Quotient<'a> {
     /// Prunes the list of each variable of the new element. One with no neighbour outside the
     /// element makes no more fill, and is eliminated at once.
     fn update_variables(&mut self, pivot: u32) {
-        self.hashes.clear();
+        self.twins.hashes.clear();
         for at in self.nodes[pivot as usize].list() {
             let variable = self.lists[at];
             let (outside, hash) = self.prune(variable, pivot);
-            self.hashes.push([hash, NONE]);
+            self.twins.hashes.push([hash, NONE]);
             let node = &mut self.nodes[variable as usize];
             node.degree = node.degree.min(outside);
             let weight = node.weight;
@@ -229,9 +250,9 @@ impl<'a> Quotient<'a> {
             let item = list[at];
             let element = &mut self.nodes[item as usize];
             let is_kept = element.outside > 0;
-            element.len = if is_kept { element.len } else { 0 };
+            element.len = select_unpredictable(is_kept, element.len, 0);
             outside += u64::from(element.outside);
-            hash = hash.wrapping_add(if is_kept { item } else { 0 });
+            hash = hash.wrapping_add(select_unpredictable(is_kept, item, 0));
             list[kept] = item;
             kept += usize::from(is_kept);
         }
@@ -239,9 +260,9 @@ impl<'a> Quotient<'a> {
         for at in node.elements as usize..list.len() {
             let item = list[at];
             let other = &self.nodes[item as usize];
-            let weight = if other.pivot == pivot { 0 } else { other.weight };
+            let weight = select_unpredictable(other.pivot == pivot, 0, other.weight);
             outside += u64::from(weight);
-            hash = hash.wrapping_add(if weight > 0 { item } else { 0 });
+            hash = hash.wrapping_add(select_unpredictable(weight > 0, item, 0));
             list[kept] = item;
             kept += usize::from(weight > 0);
         }
@@ -251,51 +272,6 @@ impl<'a> Quotient<'a> {
         let node = &mut self.nodes[variable as usize];
         (node.elements, node.len) = (elements as u32 + 1, kept as u32 + 1);
         (outside.min(u64::from(self.weight_left)) as u32, hash)
-    }
-
-    /// Merges the variables of the new element that have the same lists.
-    fn merge_twins(&mut self, pivot: u32) {
-        let element = self.nodes[pivot as usize];
-        let slots = (2 * element.len as usize).next_power_of_two();
-        self.last_with_hash.clear();
-        self.last_with_hash.resize(slots, NONE);
-        for at in 0..element.len as usize {
-            let (variable, hash) = (self.lists[element.start + at], self.hashes[at][0]);
-            if self.nodes[variable as usize].weight == 0 {
-                continue;
-            }
-            let slot = (hash.wrapping_mul(0x9e37_79b9) as usize * slots) >> 32;
-            let mut earlier = self.last_with_hash[slot];
-            while earlier != NONE {
-                let other = self.lists[element.start + earlier as usize];
-                if self.hashes[earlier as usize][0] == hash && self.are_twins(other, variable) {
-                    self.merge(other, variable);
-                    break;
-                }
-                earlier = self.hashes[earlier as usize][1];
-            }
-            if earlier == NONE {
-                self.hashes[at][1] = std::mem::replace(&mut self.last_with_hash[slot], at as u32);
-            }
-        }
-    }
-
-    fn are_twins(&mut self, first: u32, second: u32) -> bool {
-        let lists = [first, second].map(|node| &self.lists[self.nodes[node as usize].list()]);
-        if lists[0].len() != lists[1].len() || self.is_halo(first) != self.is_halo(second) {
-            return false;
-        }
-        lists[0].iter().for_each(|&item| self.is_listed[item as usize] = true);
-        let are_same = lists[1].iter().all(|&item| self.is_listed[item as usize]);
-        lists[0].iter().for_each(|&item| self.is_listed[item as usize] = false);
-        are_same
-    }
-
-    fn merge(&mut self, kept: u32, merged: u32) {
-        let node = &mut self.nodes[merged as usize];
-        node.len = 0;
-        self.nodes[kept as usize].weight += std::mem::take(&mut node.weight);
-        self.next_twin.swap(kept as usize, merged as usize);
     }
 
     /// Completes the degrees of the new element's variables, and drops those that are gone.
