@@ -158,7 +158,9 @@ impl<T: Scalar> Cholesky<T> {
         b.map(|b| b.expect("b", &self.device, x.len())).transpose()?;
         if matches!(self.engine, Engine::OutOfCore(..)) {
             let mut vectors = b.unwrap_or(x).to_vec()?;
-            self.solve_on_host(part, &mut vectors)?;
+            let first = Ptr(vectors.as_mut_ptr());
+            // SAFETY: the factor is in host memory too.
+            unsafe { self.substitute(Sides { input: first, output: first, count, part })? };
             return x.write(&vectors);
         }
         // SAFETY: the vectors were checked just now.
@@ -167,8 +169,9 @@ impl<T: Scalar> Cholesky<T> {
         }
     }
 
-    /// [`Cholesky::solve`] in place, for columns in host memory.
-    pub fn solve_on_host(&mut self, part: Part, x: &mut [T]) -> Result<()> {
+    /// [`Cholesky::solve`] in place, for columns in host memory. It overwrites `spare`, a vector on the device.
+    pub fn solve_on_host(&mut self, part: Part, x: &mut [T], spare: &mut Buffer<T>) -> Result<()> {
+        spare.expect("the spare vector", &self.device, self.symbolic.rows())?;
         self.check_factored()?;
         let (count, first) = (self.count_columns(x.len())?, Ptr(x.as_mut_ptr()));
         let Engine::Gpu(_, substitutions) = &mut self.engine else {
@@ -176,7 +179,7 @@ impl<T: Scalar> Cholesky<T> {
             return unsafe { self.substitute(Sides { input: first, output: first, count, part }) };
         };
         // SAFETY: the engine holds the arena, which has been factored.
-        unsafe { substitutions.run_from_host(part, x) }
+        unsafe { substitutions.run_from_host(part, x, spare) }
     }
 
     /// How many vectors of the matrix's size there are in `len` values.
@@ -207,12 +210,12 @@ impl<T: Scalar> Cholesky<T> {
     pub fn log_determinant(&self) -> Result<f64> {
         self.check_factored()?;
         let diagonal = match &self.engine {
-            Engine::Cpu(_, host) => self.columns(&host.memory).diagonal()?,
-            Engine::Gpu(factorizer, _) | Engine::OutOfCore(factorizer, _) => {
-                factorizer.diagonal.to_vec()?
+            Engine::Cpu(_, host) | Engine::OutOfCore(_, host) => {
+                self.columns(&host.memory).diagonal()?
             }
+            Engine::Gpu(factorizer, substitutions) => substitutions.diagonal(&factorizer.memory)?,
         };
-        Ok(2.0 * diagonal.iter().map(|root| root.ln()).sum::<f64>())
+        Ok(2.0 * diagonal.iter().map(|root| root.re().ln()).sum::<f64>())
     }
 
     /// `L`, without its zeros.

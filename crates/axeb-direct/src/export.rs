@@ -32,30 +32,30 @@ impl<T: Scalar> Columns<'_, T> {
         front.columns().skip(pivot).chain(below).zip(self.panels[first..].iter().copied())
     }
 
-    pub fn diagonal(&self) -> Result<Vec<f64>> {
+    pub fn diagonal(&self) -> Result<Vec<T>> {
         let mut diagonal = memory::zeros(self.symbolic.rows())?;
         for (column, root) in self.all().filter_map(|column| self.entries(column).next()) {
-            diagonal[column] = root.re();
+            diagonal[column] = root;
         }
         Ok(diagonal)
     }
 
     /// In the numbering that is shown.
     pub fn to_matrix(&self) -> Result<SparseMatrix<T>> {
-        let (rows, shown) = (self.symbolic.rows(), &self.symbolic.shown);
+        let (rows, shown) = (self.symbolic.rows(), |column| self.symbolic.shown_as(column));
         let nonzeros = |column| self.entries(column).filter(|&(_, value)| value != T::ZERO);
         let (mut in_order, mut starts) =
             (memory::zeros::<[u32; 2]>(rows)?, memory::zeros::<u32>(rows + 1)?);
-        for (column, &number) in self.all().zip(shown) {
-            in_order[number as usize] = column.into();
-            nonzeros(column).for_each(|(row, _)| starts[shown[row] as usize] += 1);
+        for (number, column) in self.all().enumerate() {
+            in_order[shown(number)] = column.into();
+            nonzeros(column).for_each(|(row, _)| starts[shown(row)] += 1);
         }
         let len = counts_to_starts(&mut starts);
         let mut cursors = memory::collect(starts.iter().copied())?;
         let (mut columns, mut values) = (memory::zeros(len)?, memory::zeros(len)?);
         for (number, &column) in (0..).zip(&in_order) {
             for (row, value) in nonzeros(column.into()) {
-                let cursor = &mut cursors[shown[row] as usize];
+                let cursor = &mut cursors[shown(row)];
                 (columns[*cursor as usize], values[*cursor as usize]) = (number, value);
                 *cursor += 1;
             }

@@ -18,7 +18,7 @@ const UNIT_SHARE: f64 = 1.0 / 256.0;
 const CPU_FILLING_SHARE: f64 = 1.0 / 3.0;
 /// Subtrees with so many flops keep a GPU busy. They go one at a time if that saves enough memory.
 const GPU_FILLING_FLOPS: [f64; 2] = [2e11, 1e11];
-const WORTHWHILE_SAVING: f64 = 0.03;
+const WORTHWHILE_SAVING: f64 = 0.07;
 /// A window is made smaller by what was lacking, and this much for the longer lists.
 const WINDOW_MARGIN_BYTES: usize = 4 << 20;
 
@@ -43,11 +43,7 @@ impl<T: Scalar> Plan<T> {
             let arena = Arc::new(Arena::new::<T>(tree, cpu::BLOCK_WIDTH, grain)?);
             return Ok(Self { symbolic, arena, steps: None, solve_tasks: Vec::new(), scalar });
         }
-        let arena = Arc::new(Arena::new::<T>(
-            tree,
-            tile_size::<T>(),
-            Grain { unit: 0.0, alone: GPU_FILLING_FLOPS },
-        )?);
+        let arena = Arc::new(Self::gpu_arena(&symbolic)?);
         let (steps, tasks) =
             rayon::join(|| Steps::resident(tree, &arena), || solve_tasks(tree, &arena));
         Ok(Self { symbolic, arena, steps: Some(steps?), solve_tasks: tasks?, scalar })

@@ -95,11 +95,9 @@ impl<T: Scalar> Solver<T> {
         self.each_column(len / rows, began, |solver, column| {
             let range = column * rows..(column + 1) * rows;
             solver.b.copy_range(0, b, range.clone())?;
-            solver
-                .direct
-                .as_mut()
-                .map(|direct| direct.guess.copy_range(0, x, range.clone()))
-                .transpose()?;
+            if solver.direct.is_some() {
+                solver.x.copy_range(0, x, range.clone())?;
+            }
             let solved = solver.run(None, Beginning::Guess);
             x.copy_range(range.start, &solver.x, 0..rows)?;
             solved

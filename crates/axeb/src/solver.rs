@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axeb_core::{memory, require};
-use axeb_direct::{Cholesky, WholeMatrix, WholePattern};
+use axeb_direct::{WholeMatrix, WholePattern};
 use axeb_iterative::{Krylov, Observer, Start, Stopping, Values};
 
-use crate::direct::{Equilibrated, SharedFactor};
+use crate::direct::Direct;
 use crate::options::check_shift;
 use crate::selection::Selection;
 use crate::{
@@ -36,22 +36,13 @@ pub struct Solver<T: Scalar> {
     pub(crate) report: Report,
 }
 
-/// What a complete factorisation adds to a solver.
-pub(crate) struct Direct<T> {
-    pub factor: SharedFactor<T>,
-    /// What the factor gives for `b`, before it is checked.
-    pub guess: Buffer<T>,
-    /// Made when a solve first misses the tolerance.
-    equilibrated: Option<Equilibrated<T>>,
-}
-
 /// Where a solve starts.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Beginning {
     Scratch,
     /// What `x` holds.
     Given,
-    /// [`Direct::guess`], as it is.
+    /// What the complete factor, if there is one, has already left in our own `x`.
     Guess,
 }
 
@@ -108,24 +99,22 @@ impl<T: Scalar> Solver<T> {
         let pattern_ms = Milliseconds::since(began);
 
         let a = stand_in.as_ref().unwrap_or(a);
-        let (([b, x], whole, direct, method), mut report) =
+        let (([b, x], whole, method), mut report) =
             choice::analyze(a, options, selection, |system| {
                 let device = system.device();
                 let vector = || device.zeros(a.rows());
-                let direct =
-                    |factor| vector().map(|guess| Direct { factor, guess, equilibrated: None });
                 Ok((
                     [vector()?, vector()?],
                     pattern
                         .as_ref()
                         .map(|pattern| WholeMatrix::new(device, pattern))
                         .transpose()?,
-                    selection.factor.clone().map(direct).transpose()?,
                     Krylov::new(system, selection.krylov, stopping.clone())?,
                 ))
             })?;
         report.ms.analyze = report.ms.analyze.zip(pattern_ms).map(|(late, early)| late + early);
         let (Stopping { tolerance, cancel, .. }, shift) = (stopping, options.shift);
+        let direct = selection.factor.clone().map(Direct::new);
         let observer = Box::new(|_| ControlFlow::Continue(()));
         Ok(Self {
             method,
@@ -151,7 +140,7 @@ impl<T: Scalar> Solver<T> {
             ))
         };
         let shared = &self.direct.as_ref().ok_or_else(missing)?.factor;
-        Ok(Factor { shared, rows: system.rows(), norm: system.norm() })
+        Ok(Factor { shared, spare: &mut self.x, norm: system.norm() })
     }
 
     /// Where the solver runs. Buffers that are passed to it must come from here.
@@ -221,10 +210,7 @@ impl<T: Scalar> Solver<T> {
             Some(whole) => {
                 let (pattern, block_size) = whole.given_pattern();
                 values.check_fit(pattern, block_size, self.b.device())?;
-                if let Some(direct) = &mut self.direct {
-                    direct.factor.with(Cholesky::forget);
-                    direct.equilibrated = None;
-                }
+                self.direct.iter_mut().for_each(Direct::forget);
                 whole.load(shift, |buffer| match values {
                     Values::Matrix(a) => buffer.write(a.values()),
                     Values::Host(values) => buffer.write(values),
@@ -292,20 +278,20 @@ impl<T: Scalar> Solver<T> {
         from: Beginning,
     ) -> Result<()> {
         let began = Instant::now();
-        let (b, x) = vectors.unwrap_or((&self.b, &mut self.x));
-        let start = match (&mut self.direct, from) {
-            (Some(direct), Beginning::Given) => {
-                direct.factor.with(|factor| factor.check_factored())?;
-                Start::Given
+        if let Some(direct) = &self.direct {
+            direct.factor.with(|factor| factor.check_factored())?;
+            if from == Beginning::Scratch {
+                direct.factor.solve(vectors.as_ref().map_or(&self.b, |(b, _)| b), &mut self.x)?;
             }
-            (Some(direct), _) => {
-                if from == Beginning::Scratch {
-                    direct.factor.solve(b, &mut direct.guess)?;
-                }
-                Start::Guess(&direct.guess)
-            }
-            (None, Beginning::Given) => Start::Given,
-            (None, _) => Start::Zero,
+        }
+        let (b, x, guess) = match vectors {
+            Some((b, x)) => (b, x, Some(&self.x)),
+            None => (&self.b, &mut self.x, None),
+        };
+        let start = match from {
+            Beginning::Given => Start::Given,
+            _ if self.direct.is_some() => Start::Guess(guess),
+            _ => Start::Zero,
         };
         axeb_direct::lap("subst"); // TUNE
         let mut outcome = self.method.solve(b, x, start, &mut *self.observer)?;
@@ -314,17 +300,11 @@ impl<T: Scalar> Solver<T> {
         self.report.record(&outcome);
         if let (Some(direct), Some(whole)) = (&mut self.direct, &self.whole)
             && !matches!(outcome.stop, Stop::Converged | Stop::Cancelled)
+            && let Some(condition) = direct.excuse(whole, b, x)?
         {
-            let known = direct
-                .equilibrated
-                .take()
-                .map_or_else(|| Equilibrated::new(whole, &direct.factor), Ok);
-            let equilibrated = direct.equilibrated.insert(known?);
-            if equilibrated.accepts(x.to_vec()?, b.to_vec()?)? {
-                outcome.stop = Stop::Converged;
-                (self.report.stop, self.report.equilibrated_condition) =
-                    (Some(outcome.stop), Some(equilibrated.condition));
-            }
+            outcome.stop = Stop::Converged;
+            (self.report.stop, self.report.equilibrated_condition) =
+                (Some(outcome.stop), Some(condition));
         }
         if self.is_matrix_free {
             self.report.backward_error = None;

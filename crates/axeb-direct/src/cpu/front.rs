@@ -147,15 +147,64 @@ impl<T: Scalar> FrontWork<'_, T> {
                 let before = |row: usize| relative.partition_point(|&other| (other as usize) < row);
                 before(range.start)..before(range.end)
             };
-            let rows = own(&patch.rows);
-            for column in own(&patch.columns) {
+            let (rows, columns) = (own(&patch.rows), own(&patch.columns));
+            let runs = Runs::of(relative, rows.clone(), columns.len());
+            for column in columns {
                 let (from, to) = (update.column(column), target.column(relative[column] as usize));
                 let first = rows.start.max(column).min(rows.end);
-                for (index, &row) in (first..).zip(&relative[first..rows.end]) {
-                    unsafe { to.set(row as usize, to.get(row as usize) + from.get(index)) };
+                let Some(runs) = &runs else {
+                    for (index, &row) in (first..).zip(&relative[first..rows.end]) {
+                        unsafe { to.set(row as usize, to.get(row as usize) + from.get(index)) };
+                    }
+                    continue;
+                };
+                for run in runs.from(first) {
+                    unsafe {
+                        add(to.at(relative[run.start] as usize), from.at(run.start), run.len())
+                    };
                 }
             }
         }
+    }
+}
+
+unsafe fn add<T: Scalar>(to: Ptr<T>, from: Ptr<T>, len: usize) {
+    let (to, from) = unsafe {
+        (std::slice::from_raw_parts_mut(to.0, len), std::slice::from_raw_parts(from.0, len))
+    };
+    to.iter_mut().zip(from).for_each(|(to, &from)| *to = *to + from);
+}
+
+/// The ends of the stretches in which a child's rows are consecutive in its parent too.
+struct Runs {
+    ends: [u32; PATCH_ROWS / Self::LEAST_MEAN],
+    len: usize,
+}
+
+impl Runs {
+    const LEAST_MEAN: usize = 12;
+
+    /// `None` if they are too short, or serve too few columns, to be worth it.
+    fn of(relative: &[u32], rows: Range<usize>, columns: usize) -> Option<Self> {
+        if columns < Self::LEAST_MEAN {
+            return None;
+        }
+        let (mut runs, mut end) = (Self { ends: [0; _], len: 0 }, rows.start);
+        for run in relative[rows.clone()].chunk_by(|a, b| a + 1 == *b) {
+            if runs.len == rows.len() / Self::LEAST_MEAN {
+                return None;
+            }
+            end += run.len();
+            runs.ends[runs.len] = end as u32;
+            runs.len += 1;
+        }
+        Some(runs)
+    }
+
+    fn from(&self, mut first: usize) -> impl Iterator<Item = Range<usize>> {
+        let ends = &self.ends[..self.len];
+        let later = ends[ends.partition_point(|&end| end as usize <= first)..].iter();
+        later.map(move |&end| std::mem::replace(&mut first, end as usize)..end as usize)
     }
 }
 

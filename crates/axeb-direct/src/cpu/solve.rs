@@ -49,9 +49,10 @@ impl<T: Scalar> Substitutions<T> {
         let work = Ptr(if together > 1 { &mut wider } else { &mut self.work }.as_mut_ptr());
         let (rows, is_shared) = (symbolic.rows(), arena.panel_len > PARALLEL_ENTRIES);
         let order = if sides.part == Part::Whole { &symbolic.order } else { &symbolic.shown };
+        let order = if order.is_empty() { Ptr::NULL } else { Ptr(order.as_ptr().cast_mut()) };
         while sides.count > 0 {
             let taken = sides.take(together, rows);
-            let [input, output] = taken.ordered(Ptr(order.as_ptr().cast_mut()), rows);
+            let [input, output] = taken.ordered(order, rows);
             let pass = Pass {
                 symbolic,
                 arena,

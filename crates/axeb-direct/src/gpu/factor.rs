@@ -28,7 +28,6 @@ pub(crate) struct Factorizer<T> {
     words: Buffer<u32>,
     /// The arena, or the window on it.
     pub memory: Buffer<T>,
-    pub diagonal: Buffer<f64>,
 }
 
 impl<T: Scalar> Factorizer<T> {
@@ -49,7 +48,6 @@ impl<T: Scalar> Factorizer<T> {
             entries: device.upload(&symbolic.entries.list)?,
             words: device.unwritten(2 + steps.counters)?,
             memory: device.zeros(steps.window.unwrap_or(arena_len))?,
-            diagonal: device.unwritten(symbolic.rows())?,
         };
         if device.is_rehearsal() {
             // SAFETY: a rehearsal touches no memory.
@@ -112,7 +110,7 @@ impl<T: Scalar> Factorizer<T> {
             values,
             arena: self.memory.ptr(),
             counters: self.words.ptr().at(2),
-            diagonal: self.diagonal.ptr(),
+
             fault: self.words.ptr(),
         };
         let grid = |gpu: &GpuInfo| {

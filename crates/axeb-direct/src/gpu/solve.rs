@@ -6,7 +6,9 @@ use axeb_core::{Error, Result, Scalar, memory};
 use axeb_device::{Buffer, GpuInfo, Grid, Launch};
 use axeb_kernels::Ptr;
 use axeb_kernels::entry::Declared;
-use axeb_kernels::frontal::{Ordered, SolveFronts, SolveTask, WIDE_SIDES, warp_shared_bytes};
+use axeb_kernels::frontal::{
+    Ordered, ReadDiagonal, SolveFronts, SolveTask, WIDE_SIDES, warp_shared_bytes,
+};
 use axeb_kernels::ilu::Queue;
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
 
@@ -78,8 +80,6 @@ pub(crate) struct Substitutions<T> {
     /// The arena, and the part of it after the panels, which is free between factorisations.
     arena: Ptr<T>,
     tail: Range<usize>,
-    /// Where one right-hand side from the host waits.
-    spare: Buffer<T>,
 }
 
 /// The working memory for one right-hand side: two vectors, and the inbox.
@@ -110,7 +110,6 @@ impl<T: Scalar> Substitutions<T> {
             tickets: device.zeros(Queue::TICKET_WORDS)?,
             arena: arena.ptr(),
             tail,
-            spare: device.unwritten(symbolic.rows())?,
         };
         if device.is_rehearsal() {
             let sides = Sides { input: Ptr::NULL, output: Ptr::NULL, count: 1, part: Part::Whole };
@@ -142,17 +141,23 @@ impl<T: Scalar> Substitutions<T> {
         Ok(())
     }
 
-    /// Solves in place for columns in host memory, one by one if there is no room for more.
+    /// Solves in place for columns in host memory. If there is no room for more, they go one by one
+    /// through `spare`.
     ///
     /// # Safety
     ///
-    /// The arena is still there and holds the factor.
-    pub unsafe fn run_from_host(&mut self, part: Part, x: &mut [T]) -> Result<()> {
-        let rows = self.spare.len().max(1);
-        let len = if x.len() > rows { x.len().min(MOST_SIDES * rows) } else { 0 };
-        let mut panel = self.try_scratch(len)?.filter(|panel| !panel.is_empty());
-        for columns in x.chunks_mut(panel.as_ref().map_or(rows, Buffer::len)) {
-            let vectors = panel.as_mut().unwrap_or(&mut self.spare);
+    /// The arena is still there and holds the factor, and `spare` is a vector on the GPU.
+    pub unsafe fn run_from_host(
+        &self,
+        part: Part,
+        x: &mut [T],
+        spare: &mut Buffer<T>,
+    ) -> Result<()> {
+        let rows = spare.len().max(1);
+        let mut panel =
+            if x.len() > rows { self.try_scratch(x.len().min(MOST_SIDES * rows))? } else { None };
+        let vectors = panel.as_mut().unwrap_or(spare);
+        for columns in x.chunks_mut(vectors.len().max(1)) {
             vectors.write(columns)?;
             let sides = Sides {
                 input: vectors.ptr(),
@@ -162,13 +167,29 @@ impl<T: Scalar> Substitutions<T> {
             };
             // SAFETY: the caller's contract, and the columns have been written there.
             unsafe { self.run(sides)? };
-            panel.as_ref().unwrap_or(&self.spare).read(columns)?;
+            vectors.read(columns)?;
         }
         Ok(())
     }
 
+    /// That of the factor. `arena` is the one that this was made for.
+    pub fn diagonal(&self, arena: &Buffer<T>) -> Result<Vec<T>> {
+        assert_eq!(arena.ptr().0, self.arena.0);
+        let [_, tasks] = &self.tasks;
+        let kernel = ReadDiagonal {
+            tasks: tasks.ptr(),
+            arena: self.arena,
+            diagonal: self.arena.at(self.tail.start),
+        };
+        // SAFETY: the tasks describe this arena, whose tail holds a vector.
+        unsafe { Launch::new(kernel, tasks.len() * WARP).run(arena.device())? };
+        let mut diagonal = memory::zeros(self.order.len())?;
+        arena.read_at(self.tail.start, &mut diagonal)?;
+        Ok(diagonal)
+    }
+
     fn try_scratch(&self, len: usize) -> Result<Option<Buffer<T>>> {
-        match self.spare.device().scratch(len) {
+        match self.tickets.device().scratch(len) {
             Err(Error::OutOfGpuMemory { .. }) => Ok(None),
             scratch => scratch.map(Some),
         }
@@ -207,7 +228,7 @@ impl<T: Scalar> Substitutions<T> {
         };
         // SAFETY: the caller's contract, and all that is polled for is pending.
         unsafe {
-            self.spare.device().fill(work, padded * self.work_len(), PENDING_BYTE)?;
+            self.tickets.device().fill(work, padded * self.work_len(), PENDING_BYTE)?;
             match sides.part {
                 Part::Lower => self.launch::<SIDES, true>(pass(input, last, output)),
                 Part::Upper => self.launch::<SIDES, false>(pass(input, last, output)),
@@ -252,8 +273,10 @@ impl<T: Scalar> Substitutions<T> {
             Grid { blocks, threads: WARPS * WARP, shared_bytes, resident }
         };
         // SAFETY: the caller's contract, and tickets keep the order.
-        #[rustfmt::skip] if crate::tune("LAP", 0) > 1 { self.spare.device().synchronize()?; crate::lap("."); unsafe { Launch::new(kernel, 0).run_ordered(self.spare.device(), grid, |_| unreachable!())? }; self.spare.device().synchronize()?; crate::lap(if IS_FORWARD { "fwd" } else { "bwd" }); return Ok(()); }; // TUNE
-        unsafe { Launch::new(kernel, 0).run_ordered(self.spare.device(), grid, |_| unreachable!()) }
+        #[rustfmt::skip] if crate::tune("LAP", 0) > 1 { self.tickets.device().synchronize()?; crate::lap("."); unsafe { Launch::new(kernel, 0).run_ordered(self.tickets.device(), grid, |_| unreachable!())? }; self.tickets.device().synchronize()?; crate::lap(if IS_FORWARD { "fwd" } else { "bwd" }); return Ok(()); }; // TUNE
+        unsafe {
+            Launch::new(kernel, 0).run_ordered(self.tickets.device(), grid, |_| unreachable!())
+        }
     }
 }
 

@@ -28,8 +28,8 @@ pub struct Symbolic {
     pub(crate) stored_values: usize,
     /// The caller's row for each column of the factor.
     pub(crate) order: Vec<u32>,
-    /// The number under which each column is shown. An order that the caller has fixed is shown as
-    /// it is, though the fronts take the columns in an equivalent one.
+    /// An order that the caller has fixed is shown as it is, though the fronts take the columns in
+    /// an equivalent one. This then has the number that each column is shown under.
     pub(crate) shown: Vec<u32>,
     pub(crate) tree: Tree,
     pub(crate) entries: Entries,
@@ -106,11 +106,12 @@ impl Symbolic {
     /// The `p` for which the factor is that of `A(p, p)`.
     pub fn permutation(&self) -> Result<Vec<u32>> {
         let mut permutation = memory::zeros(self.rows())?;
-        self.shown
-            .iter()
-            .zip(&self.order)
-            .for_each(|(&shown, &row)| permutation[shown as usize] = row);
+        (0..).zip(&self.order).for_each(|(column, &row)| permutation[self.shown_as(column)] = row);
         Ok(permutation)
+    }
+
+    pub(crate) fn shown_as(&self, column: usize) -> usize {
+        self.shown.get(column).map_or(column, |&shown| shown as usize)
     }
 }
 
@@ -118,7 +119,7 @@ fn shown_numbers(order: &[u32], kind: OrderKind, given: Option<&[u32]>) -> Resul
     match given.map(places_in).transpose()? {
         Some(places) => memory::collect(order.iter().map(|&row| places[row as usize])),
         None if kind == OrderKind::Natural => memory::collect(order.iter().copied()),
-        None => memory::collect(0..order.len() as u32),
+        None => Ok(Vec::new()),
     }
 }
 

@@ -70,8 +70,8 @@ pub enum Start<'a, T> {
     Zero,
     /// What the caller's `x` holds, which must be finite.
     Given,
-    /// This, or 0 if it is not finite.
-    Guess(&'a Buffer<T>),
+    /// This, or else what `x` holds; but 0 if that is not finite.
+    Guess(Option<&'a Buffer<T>>),
 }
 
 /// A solver for one system.
@@ -135,7 +135,7 @@ impl<T: Scalar> Krylov<T> {
                 Start::Zero => {}
                 Start::Given => work.start_from(x)?,
                 Start::Guess(guess) => {
-                    work.system.matrix.import("the guess", guess, &mut work.x)?
+                    work.system.matrix.import("the guess", guess.unwrap_or(x), &mut work.x)?
                 }
             }
             let from_x = !matches!(start, Start::Zero);

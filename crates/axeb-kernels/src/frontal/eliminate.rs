@@ -116,13 +116,10 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
         }
         if (STRIP..STRIP + share).contains(&lane) {
             self.store_row(strip, row, entries);
-        } else if simt::thread() < strip.pivots.min(STRIP) {
+        } else if simt::thread() < strip.pivots.min(STRIP) && !root.is_finite() {
             // A pivot that is not positive has a root of NaN.
             let column = self.front.first_column as usize + self.corner().1 + row;
-            self.kernel.diagonal.set(column, root);
-            if !root.is_finite() {
-                simt::atomic_max(self.kernel.fault, !(column as u32));
-            }
+            simt::atomic_max(self.kernel.fault, !(column as u32));
         }
     }
 

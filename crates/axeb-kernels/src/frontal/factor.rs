@@ -46,8 +46,7 @@ pub struct FactorTiles<T, const IS_TENSOR: bool> {
     pub arena: Ptr<T>,
     /// For each row of tiles, how many of its panel's tiles are finished. They start out 0.
     pub counters: Ptr<u32>,
-    /// Receives the diagonal of the factor.
-    pub diagonal: Ptr<f64>,
+
     /// Starts out 0, and is raised to the complement of each column whose pivot is not positive.
     pub fault: Ptr<u32>,
 }

@@ -6,6 +6,7 @@
 //! of it, subtracts the products of the panel's earlier columns, and writes the tile once.
 
 mod assemble;
+mod diagonal;
 mod eliminate;
 mod factor;
 mod product;
@@ -14,6 +15,8 @@ mod strands;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::triangular::PACK_BYTES;
+pub use diagonal::ReadDiagonal;
 pub use factor::{FactorTiles, TILE_THREADS, tile_shared_bytes};
 pub use solve::{Ordered, SolveFronts, SolveTask, WIDE_SIDES, warp_shared_bytes};
 
@@ -24,7 +27,7 @@ pub const fn tile_size<T>() -> usize {
 }
 
 /// The layout of a panel or an update: column by column, in blocks of equal width. Each block
-/// leaves out the rows above its first column, and every column starts a sector of 32 bytes.
+/// leaves out the rows above its first column, and every column starts a pack of 16 bytes.
 #[derive(Clone, Copy)]
 pub struct Trapezoid {
     pitch: usize,
@@ -36,7 +39,7 @@ impl Trapezoid {
     #[inline(always)]
     pub fn new<T>(rows: usize, width: usize) -> Self {
         Self {
-            pitch: rows.next_multiple_of(32 / size_of::<T>()),
+            pitch: rows.next_multiple_of(PACK_BYTES / size_of::<T>()),
             width_log: width.trailing_zeros(),
         }
     }

@@ -47,7 +47,7 @@ pub struct SolveTask {
 pub struct Ordered<T> {
     /// The vectors.
     pub vectors: Panel<T>,
-    /// The rows.
+    /// Optional: the rows, where those are not the columns' own numbers.
     pub order: Ptr<u32>,
 }
 
@@ -64,7 +64,7 @@ impl<T: Scalar> Ordered<T> {
     /// The address of an entry.
     #[inline(always)]
     pub unsafe fn at(self, column: usize, side: usize) -> Ptr<T> {
-        self.vectors.at(self.order.index(column), side)
+        self.vectors.at(if self.order.is_given() { self.order.index(column) } else { column }, side)
     }
 }
 

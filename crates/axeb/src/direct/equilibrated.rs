@@ -4,7 +4,7 @@ use axeb_core::memory;
 use axeb_direct::{Part, WholeMatrix, inverse_norm};
 
 use super::SharedFactor;
-use crate::{Cause, Residual, Scalar, SparseMatrix};
+use crate::{Buffer, Cause, Residual, Scalar, SparseMatrix};
 
 /// The most backward error, in epsilons.
 const BACKWARD_EPSILONS: f64 = 50.0;
@@ -18,7 +18,11 @@ pub(crate) struct Equilibrated<T> {
 }
 
 impl<T: Scalar> Equilibrated<T> {
-    pub fn new(whole: &WholeMatrix<T>, factor: &SharedFactor<T>) -> Result<Self, Cause> {
+    pub fn new(
+        whole: &WholeMatrix<T>,
+        factor: &SharedFactor<T>,
+        spare: &mut Buffer<T>,
+    ) -> Result<Self, Cause> {
         let a = whole.to_host()?;
         let scale = |row: usize| (-a.get(row, row).map_or(1.0, T::abs).log2() / 2.0).round().exp2();
         let scales = memory::collect((0..a.rows()).map(scale))?;
@@ -35,7 +39,7 @@ impl<T: Scalar> Equilibrated<T> {
         };
         let solve = |x: &mut [T]| {
             divide(x);
-            factor.with(|factor| factor.solve_on_host(Part::Whole, x)).map(|()| divide(x))
+            factor.with(|factor| factor.solve_on_host(Part::Whole, x, spare)).map(|()| divide(x))
         };
         let condition = norm * inverse_norm(a.rows(), solve)?;
         Ok(Self { matrix, scales, condition })
@@ -43,10 +47,10 @@ impl<T: Scalar> Equilibrated<T> {
 
     /// Whether the matrix is not singular in this precision, and `x` solves a system as near as
     /// rounding leaves it.
-    pub fn accepts(&self, mut x: Vec<T>, mut b: Vec<T>) -> Result<bool, Cause> {
-        for ((x, b), scale) in x.iter_mut().zip(&mut b).zip(&self.scales) {
-            (*x, *b) = (x.scaled(1.0 / scale), b.scaled(*scale));
-        }
+    pub fn accepts(&self, x: &[T], b: &[T]) -> Result<bool, Cause> {
+        let x =
+            memory::collect(x.iter().zip(&self.scales).map(|(x, scale)| x.scaled(1.0 / scale)))?;
+        let b = memory::collect(b.iter().zip(&self.scales).map(|(b, &scale)| b.scaled(scale)))?;
         let backward_error = Residual::of(&self.matrix, &x, &b)?.backward_error;
         Ok(backward_error <= BACKWARD_EPSILONS * T::EPSILON && self.condition < 1.0 / T::EPSILON)
     }

@@ -25,7 +25,8 @@ use crate::{Buffer, Cause, Result, Scalar, SparseMatrix};
 /// ```
 pub struct Factor<'a, T> {
     pub(crate) shared: &'a SharedFactor<T>,
-    pub(crate) rows: usize,
+    /// A vector on the device, free to overwrite.
+    pub(crate) spare: &'a mut Buffer<T>,
     /// `|A|1`.
     pub(crate) norm: f64,
 }
@@ -50,12 +51,12 @@ impl<T: Scalar> Factor<'_, T> {
     /// more than 3 times.
     pub fn condition_estimate(&mut self) -> Result<f64> {
         // Scaling the vectors keeps the inverse's columns in range wherever the condition is.
-        let root = self.norm.sqrt();
+        let (root, rows) = (self.norm.sqrt(), self.spare.len());
         let solve = |x: &mut [T]| {
             x.iter_mut().for_each(|value| *value = value.scaled(root));
-            self.shared.with(|factor| factor.solve_on_host(Part::Whole, x))
+            self.shared.with(|factor| factor.solve_on_host(Part::Whole, x, self.spare))
         };
-        Ok(root * inverse_norm(self.rows, solve)?)
+        Ok(root * inverse_norm(rows, solve)?)
     }
 
     /// `x(p)` for each column of `x`.
@@ -69,7 +70,7 @@ impl<T: Scalar> Factor<'_, T> {
     }
 
     fn gather(&self, sources: &[u32], x: &[T]) -> Result<Vec<T>> {
-        let (len, rows) = (x.len(), self.rows);
+        let (len, rows) = (x.len(), self.spare.len());
         self.shared.with(|factor| factor.count_columns(len))?;
         let entry = |index: usize| x[index - index % rows + sources[index % rows] as usize];
         Ok(memory::collect((0..len).map(entry))?)
@@ -77,13 +78,13 @@ impl<T: Scalar> Factor<'_, T> {
 
     /// Solves in place, for any number of columns. A NaN in them, or an overflow, is an error.
     pub fn solve(&mut self, part: Part, x: &mut [T]) -> Result<()> {
-        let (rows, precision) = (self.rows.max(1), T::NAME);
+        let (rows, precision) = (self.spare.len().max(1), T::NAME);
         let first_not_finite =
             |x: &[T]| x.iter().position(|value| !value.is_finite()).map(|index| index % rows);
         if let Some(row) = first_not_finite(x) {
             return Err(Cause::VectorNotFinite { vector: "b", row, precision }.into());
         }
-        self.shared.with(|factor| factor.solve_on_host(part, x))?;
+        self.shared.with(|factor| factor.solve_on_host(part, x, self.spare))?;
         first_not_finite(x)
             .map_or(Ok(()), |row| Err(Cause::SolutionOverflow { row, precision }.into()))
     }

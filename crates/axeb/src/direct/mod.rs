@@ -6,14 +6,48 @@ mod size;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use axeb_direct::{Cholesky, Part, Plan};
+use axeb_direct::{Cholesky, Part, Plan, WholeMatrix};
 
-pub(crate) use equilibrated::Equilibrated;
+use equilibrated::Equilibrated;
 pub use factor::Factor;
 pub use size::FactorSize;
 pub(crate) use size::analyze;
 
 use crate::{Buffer, Cause, Operator, Scalar};
+
+/// What a complete factorisation adds to a solver.
+pub(crate) struct Direct<T> {
+    pub factor: SharedFactor<T>,
+    /// Made when a solve first misses the tolerance.
+    equilibrated: Option<Equilibrated<T>>,
+}
+
+impl<T: Scalar> Direct<T> {
+    pub fn new(factor: SharedFactor<T>) -> Self {
+        Self { factor, equilibrated: None }
+    }
+
+    /// Comes before the matrix changes.
+    pub fn forget(&mut self) {
+        self.factor.with(Cholesky::forget);
+        self.equilibrated = None;
+    }
+
+    /// The equilibrated condition, if that is why `x` misses the tolerance.
+    pub fn excuse(
+        &mut self,
+        a: &WholeMatrix<T>,
+        b: &Buffer<T>,
+        x: &mut Buffer<T>,
+    ) -> Result<Option<f64>, Cause> {
+        let solution = x.to_vec()?;
+        let known =
+            self.equilibrated.take().map_or_else(|| Equilibrated::new(a, &self.factor, x), Ok);
+        x.write(&solution)?;
+        let equilibrated = self.equilibrated.insert(known?);
+        Ok(equilibrated.accepts(&solution, &b.to_vec()?)?.then_some(equilibrated.condition))
+    }
+}
 
 /// A place for a factor, which is filled during the set-up.
 pub(crate) struct SharedFactor<T>(Arc<Mutex<Option<Cholesky<T>>>>);
