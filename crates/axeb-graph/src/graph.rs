@@ -120,15 +120,18 @@ impl<Link: Pod + Send + Sync> Graph<Link> {
         room: impl Fn(Range<usize>) -> usize + Sync,
         fill: impl Fn(Range<usize>, &mut Lists<Link>) -> Result<()> + Sync,
     ) -> Result<Self> {
-        let nodes_of = |chunk: usize| chunk * CHUNK..len.min((chunk + 1) * CHUNK);
-        let rooms: Vec<usize> =
-            (0..len.div_ceil(CHUNK)).into_par_iter().map(|chunk| room(nodes_of(chunk))).collect();
+        let chunk_len = (len / 32).clamp(CHUNK / 4, CHUNK);
+        let nodes_of = |chunk: usize| chunk * chunk_len..len.min((chunk + 1) * chunk_len);
+        let rooms: Vec<usize> = (0..len.div_ceil(chunk_len))
+            .into_par_iter()
+            .map(|chunk| room(nodes_of(chunk)))
+            .collect();
         let mut graph =
             Self { spans: memory::zeros(len)?, links: memory::zeros(rooms.iter().sum())? };
 
         let (mut rest, mut offset) = (&mut graph.links[..], 0);
         let mut chunks = Vec::new();
-        for (spans, room) in graph.spans.chunks_mut(CHUNK).zip(rooms) {
+        for (spans, room) in graph.spans.chunks_mut(chunk_len).zip(rooms) {
             let links;
             (links, rest) = rest.split_at_mut(room);
             chunks.push(Lists { spans, links, offset, ended: 0, used: 0 });

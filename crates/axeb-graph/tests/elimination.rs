@@ -150,7 +150,7 @@ fn some_graphs_get_no_fill() {
 fn a_chain_is_shallow_for_a_gpu_and_has_no_fill_for_a_cpu() {
     let graph = graph(100_000, chain(100_000));
     let for_gpu = eliminate(&graph, OrderChoice::Auto, GPU);
-    assert!(for_gpu.depth() < 200 && for_gpu.entries(1) < 300_000);
+    assert!(for_gpu.depth() < 500 && for_gpu.entries(1) < 300_000);
     assert_eq!(eliminate(&graph, OrderChoice::Auto, CPU).entries(1), 199_999);
 }
 

@@ -7,7 +7,7 @@ use axeb_core::{Result, memory};
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
-use crate::graph::CHUNK;
+use crate::graph::{CHUNK, Graph};
 
 /// No node.
 pub const NONE: u32 = u32::MAX;
@@ -61,31 +61,60 @@ pub fn gather(items: &[u32], nodes: &[u32]) -> Result<Vec<u32>> {
     tabulate(nodes.len(), |at| items[nodes[at as usize] as usize])
 }
 
+/// The graph on some of the nodes, numbered by their places.
+pub fn induced(graph: &Graph, nodes: &[u32]) -> Result<Graph> {
+    graph.induced(nodes, &places_among(nodes, graph.len())?)
+}
+
 /// The nodes below `len` that pass a test, in ascending order.
-pub fn select(len: usize, is_kept: impl Fn(usize) -> bool) -> Result<Vec<u32>> {
-    let (mut kept, mut count) = (memory::zeros(len)?, 0);
-    for node in 0..len {
-        kept[count] = node as u32;
-        count += usize::from(is_kept(node));
+pub fn select(len: usize, is_kept: impl Fn(usize) -> bool + Sync) -> Result<Vec<u32>> {
+    const SPAN: usize = 8 * CHUNK;
+    let mut kept: Vec<u32> = memory::zeros(len)?;
+    let counts: Vec<usize> = (kept.par_chunks_mut(SPAN).enumerate())
+        .map(|(span, kept)| {
+            (span * SPAN..span * SPAN + kept.len()).fold(0, |count, node| {
+                kept[count] = node as u32;
+                count + usize::from(is_kept(node))
+            })
+        })
+        .collect();
+    let mut end = 0;
+    for (span, count) in counts.into_iter().enumerate() {
+        kept.copy_within(span * SPAN..span * SPAN + count, end);
+        end += count;
     }
-    kept.truncate(count);
+    kept.truncate(end);
     Ok(kept)
 }
 
-/// Appends the nodes that pass a test, without a branch on it.
+/// Of the nodes from place `first` on, keeps those that pass a test, without a branch on it.
+/// Returns the new length.
+#[inline]
+pub fn retain_from(
+    nodes: &mut Vec<u32>,
+    first: usize,
+    mut is_kept: impl FnMut(u32) -> bool,
+) -> usize {
+    let mut end = first;
+    for at in first..nodes.len() {
+        let node = nodes[at];
+        nodes[end] = node;
+        end += usize::from(is_kept(node));
+    }
+    nodes.truncate(end);
+    end
+}
+
+/// Appends the nodes that pass a test.
 #[inline]
 pub fn extend_if(
     kept: &mut Vec<u32>,
     nodes: &[u32],
-    mut is_kept: impl FnMut(u32) -> bool,
+    is_kept: impl FnMut(u32) -> bool,
 ) -> Result<()> {
-    let mut end = kept.len();
+    let first = kept.len();
     memory::reserve(kept, nodes.len())?;
-    kept.extend(nodes.iter().map(|_| 0));
-    for &node in nodes {
-        kept[end] = node;
-        end += usize::from(is_kept(node));
-    }
-    kept.truncate(end);
+    kept.extend_from_slice(nodes);
+    retain_from(kept, first, is_kept);
     Ok(())
 }

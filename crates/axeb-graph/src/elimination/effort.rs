@@ -17,13 +17,15 @@ const FEW_LINKS_FOR_GPU: usize = 100_000;
 const FEW_LINKS_FOR_CPU: usize = 300_000;
 /// A hub has this many times the mean degree.
 pub const HUB_RATIO: usize = 20;
-/// No piece of this many nodes is cut.
-const SMALL_LEAF: usize = 128;
+/// No piece of this many scalar nodes is cut. Blocks make fill dearer, and leaves smaller, down to
+/// `TINY_LEAF` nodes.
+const SMALL_LEAF: f64 = 384.0;
+const TINY_LEAF: usize = 64;
 /// Whatever the stake, pieces are cut until they fit the cache and can be shared among cores.
 const LARGEST_LEAF: usize = 100_000;
 const FEWEST_LEAVES: usize = 6;
 /// In a smaller piece, local search does about as well as a least cut.
-const SMALLEST_BANDED: usize = 1000;
+const SMALLEST_BANDED: usize = 3000;
 const MOST_BANDS: usize = 3;
 
 // The stakes from which each step saves more time than it takes.
@@ -78,14 +80,17 @@ pub fn has_small_separators(dissected: &Elimination) -> bool {
 pub struct Budget {
     costs: Costs,
     links_per_node: f64,
+    small_leaf: usize,
     largest_leaf: usize,
 }
 
 impl Budget {
-    pub fn new(graph: &Graph, costs: Costs) -> Self {
+    pub fn new(graph: &Graph, weight: f64, costs: Costs) -> Self {
         let links_per_node = (graph.link_count() as f64 / graph.len().max(1) as f64).max(1.0);
         let largest_leaf = (graph.len() / FEWEST_LEAVES).min(LARGEST_LEAF);
-        Self { costs, links_per_node, largest_leaf }
+        let unknowns_per_node = weight * costs.block_size as f64 / graph.len() as f64;
+        let small_leaf = TINY_LEAF.max((SMALL_LEAF / unknowns_per_node.powi(2)) as usize);
+        Self { costs, links_per_node, small_leaf, largest_leaf }
     }
 
     /// The stake of a piece of `len` nodes whose separator weighs `width`.
@@ -97,18 +102,18 @@ impl Budget {
     /// Whether a piece is left to minimum degree. Small leaves save a GPU's memory.
     pub fn is_leaf(&self, len: usize, width: f64) -> bool {
         let may_be_large = !self.costs.is_for_gpu && self.stake(len, width) < CUT_STAKE;
-        len <= SMALL_LEAF || (may_be_large && len <= self.largest_leaf)
+        len <= self.small_leaf || (may_be_large && len <= self.largest_leaf)
     }
 
     /// The most bands in which to look for a better separator.
-    pub fn bands(&self, len: usize, width: f64) -> usize {
+    pub fn bands(&self, len: usize, width: f64, is_regular: bool) -> usize {
         let stake = self.stake(len, width);
         if len < SMALLEST_BANDED {
             0
         } else if stake > MANY_BANDS_STAKE {
             MOST_BANDS
         } else {
-            usize::from(self.costs.is_for_gpu || stake > BAND_STAKE)
+            usize::from(!is_regular && (self.costs.is_for_gpu || stake > BAND_STAKE))
         }
     }
 

@@ -1,6 +1,7 @@
 //! Fill-reducing orders for a Cholesky factor L, with its elimination tree and column counts.
 
 mod arrays;
+mod clusters;
 mod counts;
 mod dissection;
 mod effort;

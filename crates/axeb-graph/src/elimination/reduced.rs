@@ -4,9 +4,9 @@
 use axeb_core::{Result, memory};
 
 use super::Graph;
-use super::arrays::{NONE, gather, places_among, samples, select, tabulate};
+use super::arrays::{NONE, gather, induced, samples, select, tabulate};
+use super::clusters::clustered_order;
 use super::effort::HUB_RATIO;
-use super::search::Search;
 
 /// A graph of fewer nodes stays in the cache however it is numbered.
 const CACHED_NODES: usize = 8192;
@@ -43,12 +43,10 @@ impl<'a> Reduced<'a> {
             dense.sort_unstable_by_key(|&node| (whole.degree(node), node));
         }
 
-        let induced =
-            |graph: &Graph, nodes: &[u32]| graph.induced(nodes, &places_among(nodes, graph.len())?);
         let mut graph = (leaders.len() < len).then(|| induced(whole, &leaders)).transpose()?;
         if leaders.len() > CACHED_NODES && is_scattered(whole, &samples) {
             let scattered = graph.as_ref().unwrap_or(whole);
-            let order = Search::from(scattered, 0)?.order;
+            let order = clustered_order(scattered)?;
             (graph, leaders) = (Some(induced(scattered, &order)?), gather(&leaders, &order)?);
         }
 

@@ -8,8 +8,8 @@ use super::separator::{BETWEEN, Separator, cost};
 use crate::elimination::arrays::{NONE, gather, places_among};
 
 /// The band reaches as far into each half as this share of the piece allows, within these bounds.
-const SHARE: f64 = 0.08;
-const LEAST_DEPTH: usize = 3;
+const SHARE: f64 = 0.06;
+const LEAST_DEPTH: usize = 2;
 const MOST_DEPTH: usize = 8;
 /// The share of the two halves that each keeps outside the band, so that they stay balanced.
 const KEPT_SHARE: f64 = 0.3;

@@ -1,18 +1,19 @@
 //! Ever coarser graphs, by heavy-edge matching.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use axeb_core::{Cancel, Result, memory};
+use axeb_core::{Cancel, Result};
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use super::numbering::Numbering;
 use super::piece::{COARSEST_LEN, Coarse, Level};
-use crate::elimination::arrays::{NONE, gather, select, tabulate};
+use crate::elimination::arrays::{NONE, gather, places_among, select, tabulate};
 use crate::graph::Graph;
 
-/// The nodes that one task matches among themselves.
-const MATCHING_CHUNK: usize = 1 << 15;
+const MATCHING_CHUNKS: usize = 16;
+const LEAST_MATCHING_CHUNK: usize = 2048;
 
 /// A link that may stand for several of the finest graph.
 trait Link: Pod + Send + Sync {
@@ -91,11 +92,8 @@ impl Step {
     fn from<L: Link>(fine: &Graph<L>, weights: &[u32], heaviest: u32) -> Result<Self> {
         let mates = Matcher { graph: fine, weights, heaviest }.mates()?;
         let leaders = select(fine.len(), |node| mates[node] as usize >= node)?;
-        let mut groups: Vec<u32> = memory::zeros(fine.len())?;
-        for (group, &leader) in (0..).zip(&leaders) {
-            groups[leader as usize] = group;
-            groups[mates[leader as usize] as usize] = group;
-        }
+        let numbers = places_among(&leaders, fine.len())?;
+        let groups = tabulate(fine.len(), |node| numbers[node.min(mates[node as usize]) as usize])?;
         let members = |group: usize| {
             let (leader, mate) = (leaders[group], mates[leaders[group] as usize]);
             [leader, mate].into_iter().take(1 + usize::from(mate != leader))
@@ -145,63 +143,56 @@ impl<L: Link> Matcher<'_, L> {
     /// nodes that would rather pair with one of a later chunk.
     fn mates(&self) -> Result<Vec<u32>> {
         let mut mates = tabulate(self.graph.len(), |_| NONE)?;
-        mates.par_chunks_mut(MATCHING_CHUNK).enumerate().for_each(|(chunk, mates)| {
-            self.match_within(chunk * MATCHING_CHUNK, mates);
+        let chunk_len = (mates.len() / MATCHING_CHUNKS).max(LEAST_MATCHING_CHUNK);
+        mates.par_chunks_mut(chunk_len).enumerate().for_each(|(chunk, mates)| {
+            let first = chunk * chunk_len;
+            (first..first + mates.len()).for_each(|node| self.match_node(node, first, mates));
         });
-        if mates.len() > MATCHING_CHUNK {
-            self.match_within(0, &mut mates);
+        let mut single = select(mates.len(), |node| mates[node] == NONE)?;
+        single.iter().for_each(|&node| self.match_node(node as usize, 0, &mut mates));
+        single.retain(|&node| mates[node as usize] == NONE);
+        single.iter().for_each(|&node| mates[node as usize] = node);
+        if 4 * single.len() > mates.len() {
+            self.match_at_hubs(&single, &mut mates)?;
         }
-        self.match_leftovers(&mut mates)?;
         Ok(mates)
     }
 
-    /// Pairs each free node from `first` on with the free neighbour of most strength per weight.
-    fn match_within(&self, first: usize, mates: &mut [u32]) {
-        for at in 0..mates.len() {
-            if mates[at] != NONE {
-                continue;
-            }
-            let node = first + at;
-            let spare = self.heaviest.saturating_sub(self.weights[node]);
-            let (mut best, mut best_rating) = (usize::MAX, 0.0);
-            for link in self.graph.around(node as u32) {
-                let (other, weight) = (link.node(), self.weights[link.node()]);
-                let is_free =
-                    mates.get(other.wrapping_sub(first)).map_or(other > node, |&mate| mate == NONE);
-                let rating = link.strength() as f32 / weight as f32;
-                let is_better = is_free & (weight <= spare) & (rating > best_rating);
-                (best, best_rating) = std::hint::select_unpredictable(
-                    is_better,
-                    (other, rating),
-                    (best, best_rating),
-                );
-            }
-            if let Some(mate) = mates.get_mut(best - first) {
-                *mate = node as u32;
-                mates[at] = best as u32;
-            }
+    /// Pairs a free node with the free neighbour of most strength per weight, unless that lies
+    /// beyond `mates`, which begins at node `first`.
+    #[inline]
+    fn match_node(&self, node: usize, first: usize, mates: &mut [u32]) {
+        if mates[node - first] != NONE {
+            return;
+        }
+        let spare = self.heaviest.saturating_sub(self.weights[node]);
+        let (mut best, mut best_rating) = (usize::MAX, 0.0);
+        for link in self.graph.around(node as u32) {
+            let (other, weight) = (link.node(), self.weights[link.node()]);
+            let mate = mates.get(other.wrapping_sub(first));
+            let is_free = mate.map_or(other > node, |&mate| mate == NONE);
+            let rating = link.strength() as f32 / weight as f32;
+            let is_better = is_free & (weight <= spare) & (rating > best_rating);
+            (best, best_rating) =
+                select_unpredictable(is_better, (other, rating), (best, best_rating));
+        }
+        if let Some(mate) = mates.get_mut(best - first) {
+            *mate = node as u32;
+            mates[node - first] = best as u32;
         }
     }
 
-    /// If many nodes found no free neighbour, as around a hub, pairs those with the same first
-    /// neighbour, and those with none.
-    fn match_leftovers(&self, mates: &mut [u32]) -> Result<()> {
+    /// Pairs single nodes that have the same first neighbour, and those that have none.
+    fn match_at_hubs(&self, single: &[u32], mates: &mut [u32]) -> Result<()> {
         let len = mates.len();
-        if 4 * mates.iter().filter(|&&mate| mate == NONE).count() > len {
-            let mut waiting_at = tabulate(len + 1, |_| NONE)?;
-            for node in 0..len {
-                if mates[node] != NONE || self.weights[node] > self.heaviest / 2 {
-                    continue;
-                }
-                let hub = self.graph.around(node as u32).first().map_or(len, |link| link.node());
-                match std::mem::replace(&mut waiting_at[hub], NONE) {
-                    NONE => waiting_at[hub] = node as u32,
-                    other => (mates[node], mates[other as usize]) = (other, node as u32),
-                }
+        let mut waiting_at = tabulate(len + 1, |_| NONE)?;
+        for &node in single.iter().filter(|&&node| self.weights[node as usize] <= self.heaviest / 2)
+        {
+            let hub = self.graph.around(node).first().map_or(len, |link| link.node());
+            match std::mem::replace(&mut waiting_at[hub], NONE) {
+                NONE => waiting_at[hub] = node,
+                other => (mates[node as usize], mates[other as usize]) = (other, node),
             }
-        }
-        for (node, mate) in (0..).zip(mates) {
-            *mate = if *mate == NONE { node } else { *mate };
         }
         Ok(())
     }

@@ -36,7 +36,8 @@ pub fn nested_dissection(
     cancel: &Cancel,
 ) -> Result<Vec<u32>> {
     let whole = Level { graph, weights };
-    let dissection = Dissection { whole, budget: Budget::new(graph, costs), cancel };
+    let dissection =
+        Dissection { whole, budget: Budget::new(graph, whole.weight() as f64, costs), cancel };
     let mut order = memory::zeros(graph.len())?;
     if !graph.is_empty() {
         dissection.run(dissection.first_task()?, &mut order)?;
@@ -73,7 +74,14 @@ impl<'a> Dissection<'a> {
             return Ok(Task::Leaf { labels });
         }
         let (graph, weights) = (Cow::Borrowed(graph), Cow::Borrowed(weights));
-        let piece = Piece { labels, graph, weights, coarse: Vec::new(), distances: Vec::new() };
+        let piece = Piece {
+            labels,
+            graph,
+            weights,
+            coarse: Vec::new(),
+            distances: Vec::new(),
+            is_regular: false,
+        };
         Ok(Task::Cut { piece, outlook })
     }
 

@@ -5,6 +5,7 @@ use crate::elimination::effort::cube_face;
 
 /// How a separator shrinks when its piece is halved, in two or three dimensions.
 const SHRINKAGE: f64 = 0.7;
+const TRUSTED_SHARE: f32 = 0.85;
 
 #[derive(Clone, Copy)]
 pub struct Outlook {
@@ -20,11 +21,11 @@ pub struct Outlook {
 
 impl Outlook {
     /// With no cut to go by, a piece is taken to be a cube, and a separator is trusted only if it is
-    /// as small as that of a square.
+    /// smaller than a face.
     pub fn of_weight(weight: f64, depth: usize) -> Self {
         Self {
             width: cube_face(weight),
-            trusted_cost: 1.1 * weight.sqrt() as f32,
+            trusted_cost: TRUSTED_SHARE * cube_face(weight) as f32,
             is_new: true,
             depth,
         }

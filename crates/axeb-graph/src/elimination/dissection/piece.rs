@@ -6,8 +6,8 @@ use std::borrow::Cow;
 use axeb_core::{Result, memory};
 use rayon::prelude::*;
 
-use crate::elimination::arrays::{gather, places_among, select};
-use crate::graph::Graph;
+use crate::elimination::arrays::{gather, induced, places_among, select};
+use crate::graph::{CHUNK, Graph};
 
 /// A graph of this many nodes needs no coarser one.
 pub const COARSEST_LEN: usize = 100;
@@ -48,6 +48,8 @@ pub struct Piece<'a> {
     pub coarse: Vec<Coarse>,
     /// The distance of each node from each landmark.
     pub distances: Vec<Vec<u32>>,
+    /// Whether a band around a cut above it held nothing better than local search had found.
+    pub is_regular: bool,
 }
 
 impl Piece<'_> {
@@ -59,7 +61,7 @@ impl Piece<'_> {
     pub fn part(&self, nodes: &[u32]) -> Result<Piece<'static>> {
         let weights = gather(&self.weights, nodes)?;
         let (graph, coarse) = rayon::join(
-            || self.graph.induced(nodes, &places_among(nodes, self.graph.len())?),
+            || induced(&self.graph, nodes),
             || coarse_parts(&self.coarse, nodes, &weights),
         );
         let distances = self.distances.par_iter().map(|distances| gather(distances, nodes));
@@ -68,6 +70,7 @@ impl Piece<'_> {
             graph: Cow::Owned(graph?),
             weights: Cow::Owned(weights),
             coarse: coarse?,
+            is_regular: self.is_regular,
             distances: distances.collect::<Result<_>>()?,
         })
     }
@@ -86,7 +89,10 @@ fn coarse_parts(levels: &[Coarse], nodes: &[u32], weights: &[u32]) -> Result<Vec
     let (graph, coarser) = rayon::join(
         || {
             let numbers = places_among(&kept, sums.len())?;
-            groups.iter_mut().for_each(|group| *group = numbers[*group as usize]);
+            groups
+                .par_iter_mut()
+                .with_min_len(CHUNK)
+                .for_each(|group| *group = numbers[*group as usize]);
             level.graph.induced(&kept, &numbers)
         },
         || coarse_parts(coarser, &kept, &weights),

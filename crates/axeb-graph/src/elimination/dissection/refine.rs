@@ -10,7 +10,7 @@ use super::piece::Level;
 use super::separator::{BETWEEN, Separator, cost};
 use crate::elimination::arrays::extend_if;
 
-const MOST_SWEEPS: usize = 4;
+const MOST_SWEEPS: usize = 3;
 /// A sweep that leaves more of the cost has failed.
 const NO_GAIN: f32 = 0.99;
 /// A sweep ends when its cost has risen by this factor, or after as many moves in vain as the

@@ -8,8 +8,6 @@ use crate::elimination::arrays::tabulate;
 /// The side of the nodes in the separator. The two halves are sides 0 and 1.
 pub const BETWEEN: u8 = 2;
 
-const SKEW_PENALTY: f32 = 1.0;
-
 /// Nodes without which no edge joins the two halves of a graph.
 #[derive(Clone)]
 pub struct Separator {
@@ -24,21 +22,18 @@ pub struct Separator {
 pub fn cost([left, right, between]: [u32; 3]) -> f32 {
     let (left, right) = (left as f32, right as f32);
     let skew = (left - right) * (left - right) / (4.0 * left * right + 1e-6);
-    (between as f32 + 0.5) * (1.0 + skew * (SKEW_PENALTY + skew))
+    (between as f32 + 0.5) * (1.0 + skew * (1.0 + skew))
 }
 
 impl Separator {
     fn new(sides: Vec<u8>, weights: [u32; 3]) -> Result<Self> {
         let mut nodes = Vec::new();
+        // Most runs of nodes hold none of the separator, which one vector operation shows.
         for (first, sides) in (0..).step_by(32).zip(sides.chunks(32)) {
             if sides.iter().fold(0, |all, side| all | side) & BETWEEN != 0 {
                 memory::reserve(&mut nodes, sides.len())?;
-                nodes.extend(
-                    (first..)
-                        .zip(sides)
-                        .filter(|&(_, &side)| side == BETWEEN)
-                        .map(|(node, _)| node),
-                );
+                let between = (first..).zip(sides).filter(|&(_, &side)| side == BETWEEN);
+                nodes.extend(between.map(|(node, _)| node));
             }
         }
         Ok(Self { sides, nodes, weights })

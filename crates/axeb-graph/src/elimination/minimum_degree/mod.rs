@@ -21,6 +21,7 @@ use twins::TwinFinder;
 /// The variables of all elements, for each link, that a mesh stays far below. An expander passes
 /// it, and would take quadratic time over a remainder that fills in whatever its order.
 const MOST_WORK_PER_LINK: usize = 5;
+/// Work that is never cut short.
 const FREE_WORK: usize = 1 << 20;
 /// The remainder will fill in if a pivot's neighbours are more than one in this many.
 const NEARLY_DENSE: usize = 50;
@@ -297,10 +298,11 @@ impl<'a> Quotient<'a> {
     }
 }
 
-/// The fill that eliminating a variable may make for each of its nodes, if `clique` of its
-/// neighbours are joined already. The degree breaks ties.
+/// The fill that eliminating a variable may make, if `clique` of its neighbours are joined already.
+/// It counts for less if the variable is heavy, and the degree decides where there is little.
 #[inline]
 fn score(variable: &Node, clique: u32) -> f32 {
     let [degree, clique] = [variable.degree, clique.min(variable.degree)].map(|count| count as f32);
-    (degree * (degree - 1.0) - clique * (clique - 1.0)) / variable.weight as f32 + degree
+    let fill = degree * (degree - 1.0) - clique * (clique - 1.0);
+    fill / (variable.weight as f32).sqrt() + 4.0 * degree
 }
