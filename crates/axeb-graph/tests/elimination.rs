@@ -85,18 +85,39 @@ proptest! {
         let (mut random, mut shuffled) = (Random::new(seed), Vec::from_iter(0..nodes as u32));
         shuffled.sort_by_cached_key(|_| random.bits());
         for choice in [OrderChoice::Natural, OrderChoice::Given(&shuffled)].iter().chain(&COMPUTED) {
-            let found = eliminate(&graph, *choice, GPU);
+            // Blocks make the leaves small enough that these graphs are cut.
+            let found = eliminate(&graph, *choice, Costs { block_size: 3, ..GPU });
             assert_agrees_with_oracle(&graph, &found);
             prop_assert_eq!(&eliminate(&graph, OrderChoice::Given(&found.order), GPU).order, &found.order);
         }
     }
 }
 
+fn edges_of(graph: &Graph) -> impl Iterator<Item = (usize, usize)> {
+    (0..graph.len()).flat_map(|i| graph.around(i as u32).iter().map(move |&j| (i, j as usize)))
+}
+
+/// A grid, a mesh of twins with a hub, a chain, pairs and isolated nodes, numbered at random.
+fn mixture() -> Graph {
+    let (grid, mesh) = (gallery("poisson2d:70"), gallery("mesh2d:3000"));
+    let mut edges: Vec<_> = edges_of(&grid).collect();
+    for (i, j) in edges_of(&mesh).map(|(i, j)| (5000 + 2 * i, 5000 + 2 * j)) {
+        edges.extend([(i, i + 1), (i, j), (i, j + 1), (i + 1, j + 1)]);
+    }
+    edges.extend((5000..7000).map(|node| (node, 4999)));
+    let chain_and_pairs = chain(5000).filter(|&(i, _)| i < 4000 || i % 2 == 0);
+    edges.extend(chain_and_pairs.map(|(i, j)| (11_000 + i, 11_000 + j)));
+    let (mut random, mut numbers) = (Random::new(2), Vec::from_iter(0..16_000));
+    numbers.sort_by_cached_key(|_| random.bits());
+    graph(numbers.len(), edges.iter().map(|&(i, j)| (numbers[i], numbers[j])))
+}
+
 #[test]
 fn trees_and_counts_are_exact_across_tasks() {
-    let graph = gallery("mesh2d:20000");
-    for choice in COMPUTED {
-        assert_agrees_with_oracle(&graph, &eliminate(&graph, choice, GPU));
+    for graph in [gallery("mesh2d:20000"), mixture()] {
+        for choice in COMPUTED {
+            assert_agrees_with_oracle(&graph, &eliminate(&graph, choice, GPU));
+        }
     }
 }
 

@@ -22,17 +22,17 @@ pub const HUB_RATIO: usize = 20;
 const SMALL_LEAF: f64 = 384.0;
 const TINY_LEAF: usize = 64;
 /// Whatever the stake, pieces are cut until they fit the cache and can be shared among cores.
-const LARGEST_LEAF: usize = 100_000;
+const LARGEST_LEAF: usize = 25_000;
 const FEWEST_LEAVES: usize = 6;
 /// In a smaller piece, local search does about as well as a least cut.
 const SMALLEST_BANDED: usize = 3000;
-const MOST_BANDS: usize = 3;
+const MOST_BANDS: usize = 2;
 
 // The stakes from which each step saves more time than it takes.
-const CUT_STAKE: f64 = 20.0;
+const CUT_STAKE: f64 = 10.0;
 const BAND_STAKE: f64 = 50.0;
 const SECOND_ORDER_STAKE: f64 = 150.0;
-const MANY_BANDS_STAKE: f64 = 1000.0;
+const MANY_BANDS_STAKE: f64 = 600.0;
 const THOROUGH_STAKE: f64 = 5000.0;
 
 impl Costs {

@@ -7,18 +7,22 @@ use super::piece::Level;
 use super::separator::{BETWEEN, Separator, cost};
 use crate::elimination::arrays::{NONE, gather, places_among};
 
-/// The band reaches as far into each half as this share of the piece allows, within these bounds.
+/// The first band reaches as far into each half as this share of the piece, within bounds.
 const SHARE: f64 = 0.06;
 const LEAST_DEPTH: usize = 2;
 const MOST_DEPTH: usize = 8;
+/// Each further band reaches this much deeper.
+const DEEPENING: usize = 2;
 /// The share of the two halves that each keeps outside the band, so that they stay balanced.
 const KEPT_SHARE: f64 = 0.3;
 
 /// Moves a separator to the least cut of a band, and again around that cut while it gains much.
 pub fn refine_in_bands(level: Level, separator: &mut Separator, bands: usize) -> Result<()> {
-    for _ in 0..bands {
+    let depth = (SHARE * level.graph.len() as f64 / (2 * separator.nodes.len()) as f64) as usize;
+    let depth = depth.clamp(LEAST_DEPTH, MOST_DEPTH);
+    for band in 0..bands {
         let before = separator.cost();
-        move_to_least_cut(level, separator)?;
+        move_to_least_cut(level, separator, depth + DEEPENING * band)?;
         if separator.cost() >= 0.99 * before {
             break;
         }
@@ -26,9 +30,9 @@ pub fn refine_in_bands(level: Level, separator: &mut Separator, bands: usize) ->
     Ok(())
 }
 
-fn move_to_least_cut(level: Level, separator: &mut Separator) -> Result<()> {
+fn move_to_least_cut(level: Level, separator: &mut Separator, depth: usize) -> Result<()> {
     let mut band = Band::of(level, separator)?;
-    let ends = Ends { sources: band.widen(0)?, sinks: band.widen(1)? };
+    let ends = Ends { sources: band.widen(0, depth)?, sinks: band.widen(1, depth)? };
     let Band { nodes, numbers, .. } = band;
     let graph = level.graph.induced(&nodes, &numbers)?;
     let weights = gather(level.weights, &nodes)?;
@@ -68,8 +72,8 @@ impl<'a> Band<'a> {
         Ok(Self { level, separator, numbers: places_among(&nodes, level.graph.len())?, nodes })
     }
 
-    /// Takes in the first fronts of one half. Returns the places of the nodes next to the rest of it.
-    fn widen(&mut self, side: u8) -> Result<Vec<u32>> {
+    /// Takes in `depth` fronts of one half. Returns the places of the nodes next to the rest of it.
+    fn widen(&mut self, side: u8, depth: usize) -> Result<Vec<u32>> {
         let Self { level, separator, nodes, numbers } = self;
         let is_left_out = |numbers: &[u32], node: u32| {
             (separator.sides[node as usize] == side) & (numbers[node as usize] == NONE)
@@ -77,9 +81,7 @@ impl<'a> Band<'a> {
         let kept = KEPT_SHARE * f64::from(separator.weights[0] + separator.weights[1]);
         let mut spare = i64::from(separator.weights[side as usize]) - kept as i64;
         let (mut front, mut unfinished) = (0..separator.nodes.len(), 0..0);
-        let depth =
-            (SHARE * level.graph.len() as f64 / (2 * separator.nodes.len()) as f64) as usize;
-        for _ in 0..depth.clamp(LEAST_DEPTH, MOST_DEPTH) {
+        for _ in 0..depth {
             let first_new = nodes.len();
             while spare > 0
                 && let Some(at) = front.next()

@@ -10,6 +10,9 @@ use super::separator::BETWEEN;
 use crate::elimination::arrays::NONE;
 use crate::graph::Graph;
 
+/// Bounds the work. A flow that is stopped early gives cuts that are valid, but not the least.
+const MOST_SEARCHES: usize = 64;
+
 /// The nodes next to the rest of side 0, and next to the rest of side 1.
 pub struct Ends {
     pub sources: Vec<u32>,
@@ -23,10 +26,10 @@ pub fn least_cuts(level: Level, ends: &Ends) -> Result<[Vec<u8>; 2]> {
     let mut next = Vec::new();
     memory::reserve(&mut next, 2 * level.graph.len())?;
     memory::reserve(&mut active, 2 * level.graph.len())?;
-    loop {
+    for search in 1.. {
         network.measure_heights()?;
         active.retain(|&gate| network.heights[gate as usize] != CUT_OFF);
-        if active.is_empty() {
+        if active.is_empty() || search == MOST_SEARCHES {
             break;
         }
         let mut budget = level.graph.len();
@@ -258,12 +261,8 @@ impl<'a> Network<'a> {
         let is_stuck =
             |&gate: &u32| self.excess[gate as usize] > 0 && self.heights[gate as usize] == CUT_OFF;
         let stuck = (0..self.heights.len() as u32).filter(is_stuck);
-        self.ends
-            .sources
-            .iter()
-            .map(|&node| entry(node))
-            .chain(stuck)
-            .for_each(|gate| visit(&mut stack, gate));
+        let entries = self.ends.sources.iter().map(|&node| entry(node));
+        entries.chain(stuck).for_each(|gate| visit(&mut stack, gate));
         while let Some(gate) = stack.pop() {
             let node = gate / 2;
             if gate == entry(node) {
@@ -274,16 +273,52 @@ impl<'a> Network<'a> {
                     visit(&mut stack, exit(node));
                 }
             } else {
-                self.level
-                    .graph
-                    .around(node)
-                    .iter()
-                    .for_each(|&other| visit(&mut stack, entry(other)));
+                for &other in self.level.graph.around(node) {
+                    visit(&mut stack, entry(other));
+                }
                 if self.through[node as usize] > 0 {
                     visit(&mut stack, entry(node));
                 }
             }
         }
         Ok(is_reached)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axeb_core::random::Random;
+
+    use super::*;
+
+    const LEN: u32 = 7;
+
+    fn separates(graph: &Graph, ends: &Ends, side: impl Fn(u32) -> u8) -> bool {
+        let crosses = |node: u32| graph.around(node).iter().any(|&other| side(other) == 1);
+        ends.sources.iter().all(|&node| side(node) != 1)
+            && ends.sinks.iter().all(|&node| side(node) != 0)
+            && !(0..LEN).any(|node| side(node) == 0 && crosses(node))
+    }
+
+    #[test]
+    fn cuts_are_the_least_of_all() {
+        let mut random = Random::new(1);
+        for _ in 0..100 {
+            let pairs = (0..LEN).flat_map(|i| (0..i).map(move |j| [[i, j], [j, i]]));
+            let links: Vec<_> = pairs.filter(|_| random.below(5) < 2).flatten().collect();
+            let graph = Graph::from_links(LEN as usize, &links).unwrap();
+            let weights: Vec<u32> = (0..LEN).map(|_| 1 + random.below(6) as u32).collect();
+            let ends = Ends { sources: vec![0, 1], sinks: vec![1 + random.below(5) as u32, 6] };
+            let weight = |side: &dyn Fn(u32) -> u8| {
+                let cut = (0..LEN).filter(|&node| side(node) == BETWEEN);
+                separates(&graph, &ends, side)
+                    .then(|| cut.map(|node| weights[node as usize]).sum::<u32>())
+            };
+            let of_code = |code: u32| weight(&|node| (code / 3u32.pow(node) % 3) as u8);
+            let least = (0..3u32.pow(LEN)).filter_map(of_code).min();
+            for sides in least_cuts(Level { graph: &graph, weights: &weights }, &ends).unwrap() {
+                assert_eq!(weight(&|node| sides[node as usize]), least);
+            }
+        }
     }
 }
