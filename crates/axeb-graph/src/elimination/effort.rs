@@ -22,10 +22,10 @@ pub const HUB_RATIO: usize = 20;
 const SMALL_LEAF: f64 = 384.0;
 const TINY_LEAF: usize = 64;
 /// Whatever the stake, pieces are cut until they fit the cache and can be shared among cores.
-const LARGEST_LEAF: usize = 25_000;
+const LARGEST_LEAF: usize = 40_000;
 const FEWEST_LEAVES: usize = 6;
 /// In a smaller piece, local search does about as well as a least cut.
-const SMALLEST_BANDED: usize = 3000;
+const SMALLEST_BANDED: usize = 1000;
 const MOST_BANDS: usize = 2;
 
 // The stakes from which each step saves more time than it takes.

@@ -9,7 +9,7 @@ use crate::elimination::arrays::{NONE, gather, places_among};
 
 /// The first band reaches as far into each half as this share of the piece, within bounds.
 const SHARE: f64 = 0.06;
-const LEAST_DEPTH: usize = 2;
+const LEAST_DEPTH: usize = 3;
 const MOST_DEPTH: usize = 8;
 /// Each further band reaches this much deeper.
 const DEEPENING: usize = 2;
