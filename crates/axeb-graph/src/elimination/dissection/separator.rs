@@ -82,12 +82,15 @@ impl<'a> Front<'a> {
             fronts[(distance - least) as usize] += weight;
         }
         let (mut nearer, total) = (0, fronts.iter().sum::<u32>());
-        let fronts = (least..).zip(fronts).map(|(distance, front)| {
+        let (mut best, mut best_cost) = (None, f32::INFINITY);
+        for (distance, front) in (least..).zip(fronts) {
             let weights = [nearer, total - nearer - front, front];
             nearer += front;
-            Self { distances, distance, weights }
-        });
-        Ok(fronts.min_by(|a, b| a.cost().total_cmp(&b.cost())))
+            if cost(weights) < best_cost {
+                (best, best_cost) = (Some(Self { distances, distance, weights }), cost(weights));
+            }
+        }
+        Ok(best)
     }
 
     pub fn cost(&self) -> f32 {
