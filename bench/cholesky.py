@@ -16,10 +16,10 @@ POSITIVE_DEFINITE = 2
 
 
 def cholmod(a: Any) -> Callable[[Vector], Vector]:
-    from sksparse.cholmod import cho_factor
+    from sksparse.cholmod import cholesky
 
-    columns = scipy.sparse.csc_array(a)
-    return lambda b: cho_factor(columns).solve(b)
+    columns = scipy.sparse.csc_matrix(a)
+    return lambda b: cholesky(columns).solve_A(b)
 
 
 def pardiso(a: Any) -> Callable[[Vector], Vector]:

@@ -10,6 +10,7 @@ use crate::arguments::FactorRequests;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::progress::Spinner;
+use crate::summary::{counted, short};
 
 /// Those that were asked for.
 #[derive(Clone, Copy, Default)]
@@ -83,4 +84,9 @@ pub fn read_permutation(path: &Path, rows: usize) -> Result<Vec<u32>> {
         require!(!is_repeated, "the permutation ({origin}) holds {number} twice");
     }
     Ok(memory::collect(numbers.values().iter().map(|&number| (number as usize - first) as u32))?)
+}
+
+pub fn describe_size(nnz: u64, flops: f64, bytes: usize) -> String {
+    let (values, megabytes) = (counted(nnz as f64, "value"), short(bytes as f64 / 1e6));
+    format!("{values}, {flops:.3e} flops, {megabytes} MB with its work space")
 }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use axeb::info::{Asymmetry, Diagonal, Extremes, Scaling, Symmetry, Triangle};
 use axeb::io::{AnyMatrix, Matrix};
-use axeb::{Info, Scalar};
+use axeb::{FactorSize, Info, Options, Scalar};
 use clap::Args;
 use serde_json::json;
 
+use crate::factor::describe_size;
 use crate::failure::Result;
 use crate::input::{Input, Origin};
 use crate::print::{failure_as_json, labelled, printable, to_stdout};
@@ -20,6 +21,9 @@ pub struct Arguments {
     /// Print one JSON object in place of the text
     #[arg(long)]
     json: bool,
+    /// Predict the size of a Cholesky factorisation, from the pattern and its mirror image
+    #[arg(long)]
+    cholesky: bool,
     /// Draw the sparsity pattern in this .svg or .png file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -27,12 +31,13 @@ pub struct Arguments {
 
 pub fn print(arguments: &Arguments) -> Result<()> {
     match examine(arguments) {
-        Ok(info) if arguments.json => {
+        Ok((info, size)) if arguments.json => {
             let mut object = json!(info);
+            object["cholesky"] = json!(size);
             object["n"] = json!((info.rows == info.columns).then_some(info.rows));
             to_stdout(&format!("{object}\n"))
         }
-        Ok(info) => to_stdout(&describe(&info, arguments)),
+        Ok((info, size)) => to_stdout(&describe(&info, size, arguments)),
         Err(failure) if arguments.json => {
             // The first failure is the one to report.
             let _ = to_stdout(&failure_as_json(&failure));
@@ -42,7 +47,7 @@ pub fn print(arguments: &Arguments) -> Result<()> {
     }
 }
 
-fn examine(arguments: &Arguments) -> Result<Info> {
+fn examine(arguments: &Arguments) -> Result<(Info, Option<FactorSize>)> {
     arguments.plot.as_deref().map(axeb_plot::check_output).transpose()?;
     let Input { matrix, origin, .. } = Input::read(&arguments.a)?;
     match matrix {
@@ -55,18 +60,27 @@ fn examine_matrix<T: Scalar>(
     matrix: Matrix<T>,
     origin: &Origin,
     arguments: &Arguments,
-) -> Result<Info> {
+) -> Result<(Info, Option<FactorSize>)> {
     let _spinner = Spinner::start(&format!("examining {origin}"));
     let info = Info::of_matrix(&matrix).map_err(|error| origin.blame(error))?;
+    let info = info.counting_from(origin.first_index);
+    if arguments.plot.is_none() && !arguments.cholesky {
+        return Ok((info, None));
+    }
+    let a = matrix.into_sparse().map_err(|error| origin.blame(error))?;
+    let size = arguments.cholesky.then(|| FactorSize::of(&a, &Options::default())).transpose();
+    let size = size.map_err(|error| origin.blame(error))?;
     if let Some(path) = &arguments.plot {
-        let a = matrix.into_sparse().map_err(|error| origin.blame(error))?;
         let title = arguments.a.file_name().unwrap_or_default().to_string_lossy();
         axeb_plot::pattern(path, &title, &a, origin.first_index)?;
     }
-    Ok(info.counting_from(origin.first_index))
+    Ok((info, size))
 }
 
-fn describe(info: &Info, arguments: &Arguments) -> String {
+fn describe(info: &Info, size: Option<FactorSize>, arguments: &Arguments) -> String {
+    let in_order = |size: FactorSize| {
+        format!("{}, in {} order", describe_size(size.nnz, size.flops, size.bytes), size.ordering)
+    };
     let Info { rows, columns, scalar, bandwidth, .. } = *info;
     let storage = if info.dense { "dense" } else { "sparse" };
     let bandwidth = format!("{} below the diagonal, {} above", bandwidth.lower, bandwidth.upper);
@@ -88,6 +102,7 @@ fn describe(info: &Info, arguments: &Arguments) -> String {
         ("diagonal", has_diagonal.then(|| diagonal(&info.diagonal))),
         ("dominance", has_diagonal.then(|| dominance(info))),
         ("levels", levels(info)),
+        ("cholesky", size.map(in_order)),
         ("plot", arguments.plot.as_ref().map(|path| printable(&path.to_string_lossy()))),
     ])
 }

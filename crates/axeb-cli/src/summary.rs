@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use axeb::{Method, Milliseconds, Report};
 
-use crate::factor::Figures;
+use crate::factor::{Figures, describe_size};
 use crate::failure::Failure;
 use crate::print::{labelled, printable};
 
@@ -55,12 +55,8 @@ impl Summary {
     }
 
     fn factor(&self) -> Option<String> {
-        let (nnz, flops) = (self.report.factor_nnz?, self.report.factor_flops?);
-        let megabytes = short(self.report.factor_bytes? as f64 / 1e6);
-        Some(format!(
-            "{}, {flops:.3e} flops, {megabytes} MB with its work space",
-            counted(nnz as f64, "value")
-        ))
+        let Report { factor_nnz, factor_flops, factor_bytes, .. } = self.report;
+        Some(describe_size(factor_nnz?, factor_flops?, factor_bytes?))
     }
 
     fn ill_conditioned(&self) -> Option<String> {
@@ -156,12 +152,12 @@ impl fmt::Display for Summary {
     }
 }
 
-fn counted(count: f64, noun: &str) -> String {
+pub fn counted(count: f64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1.0 { "" } else { "s" })
 }
 
 /// About three significant digits.
-fn short(value: f64) -> String {
+pub fn short(value: f64) -> String {
     let decimals = [100.0, 10.0, 1.0, 0.1].iter().filter(|&&bound| value < bound).count();
     format!("{value:.decimals$}")
 }

@@ -51,7 +51,7 @@ impl Budget {
     }
 
     /// The limit on a card of this size, or `usize::MAX`.
-    pub(crate) fn limit(&self, total_bytes: usize) -> usize {
+    pub fn limit(&self, total_bytes: usize) -> usize {
         let share = self.fraction.map(|fraction| (fraction * total_bytes as f64) as usize);
         self.bytes.into_iter().chain(share).min().unwrap_or(usize::MAX)
     }

@@ -36,6 +36,7 @@ pub use discovery::{Devices, GpuInfo, GpuStatus, Version};
 #[cfg(feature = "emulator")]
 pub use emulator::{Emulator, Live, Specification};
 pub use event::Event;
+pub use gpu::footprint;
 pub use launch::{Grid, Halt, Launch, Replay};
 pub use matrix::DeviceMatrix;
 pub use memory::MemoryUse;

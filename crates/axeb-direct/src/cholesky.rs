@@ -109,6 +109,13 @@ impl<T: Scalar> Cholesky<T> {
         &self.symbolic
     }
 
+    /// Limits the scratch that a GPU takes to solve for several right-hand sides at once.
+    pub fn limit_scratch(&mut self, bytes: usize) {
+        if let Engine::Gpu(_, substitutions) = &mut self.engine {
+            substitutions.scratch_bytes = bytes;
+        }
+    }
+
     /// Has it refuse work until it is factored again.
     pub fn forget(&mut self) {
         self.is_factored = false;

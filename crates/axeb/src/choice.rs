@@ -70,8 +70,10 @@ pub(crate) fn analyze<T: Scalar, R>(
     let why = if stays_on_cpu { WHY_CALLBACKS_STAY } else { &why };
     let (((completed, factor), peak_device_bytes), factor_plan, began) = work;
     let mut report = Report { peak_device_bytes, ..new_report(a, selection, &device, why) };
-    if let (Some(place), Some(factor), Some(plan)) = (&selection.factor, factor, factor_plan) {
+    if let (Some(place), Some(mut factor), Some(plan)) = (&selection.factor, factor, factor_plan) {
         report.record_factor(FactorSize::of_plan(factor.symbolic(), &plan), plan.is_out_of_core());
+        let limit = options.gpu_memory.limit(device.gpu_info().map_or(0, |gpu| gpu.total_bytes));
+        factor.limit_scratch(limit.saturating_sub(peak_device_bytes.unwrap_or(0)));
         place.fill(factor);
     }
     (report.ms.start, report.ms.analyze) = (start_ms, Milliseconds::since(began));

@@ -17,7 +17,8 @@ use crate::lock;
 use kernels::Kernels;
 pub(crate) use objects::{Context, Marker, Owned, Stream};
 use pool::Pool;
-pub(crate) use pool::{Block, footprint};
+pub(crate) use pool::Block;
+pub use pool::footprint;
 pub(crate) use queue::{MAX_REDUCING_BLOCKS, Queue};
 use staging::Staging;
 

@@ -22,7 +22,7 @@ const SLACK_BYTES: [usize; 2] = [64 << 20, 1 << 30];
 const OPERATION: &str = "allocating a buffer";
 
 /// What an allocation takes of the card.
-pub(crate) fn footprint(bytes: usize) -> usize {
+pub fn footprint(bytes: usize) -> usize {
     let grain = if bytes > PAGE_BYTES / 2 { PAGE_BYTES } else { SMALL_GRAIN_BYTES };
     bytes.checked_next_multiple_of(grain).unwrap_or(usize::MAX)
 }

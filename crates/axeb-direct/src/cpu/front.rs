@@ -16,8 +16,10 @@ use crate::Symbolic;
 use crate::arena::{Arena, Unit};
 use crate::symbolic::Front;
 
-/// The rows of a patch.
-const PATCH_ROWS: usize = 3 * BLOCK_WIDTH;
+/// The rows of a patch, which stays in the L2 cache: whole register blocks of any vector width.
+const PATCH_ROWS: usize = 480;
+/// A product takes so many columns at a time, which keeps a register block's in the L1 cache.
+const DEPTH: usize = 48;
 
 /// A panel or an update, addressed by the rows and columns of its front.
 #[derive(Clone, Copy)]
@@ -216,16 +218,19 @@ unsafe fn subtract_products<T: Scalar>(
     (panel, block): (Stored<T>, Range<usize>),
     replaces: bool,
 ) {
-    let right = panel.block(columns.clone(), block.clone()).adjoint();
     let below = rows.start.max(columns.end);
-    for (rows, is_lower) in [(rows.start..below, true), (below..rows.end, false)] {
-        if !rows.is_empty() {
-            let operands = [
-                target.block(rows.clone(), columns.clone()),
-                panel.block(rows, block.clone()),
-                right,
-            ];
-            unsafe { (dense.multiply)(Product { replaces, is_lower }, operands) };
+    for slice in cut(block.clone(), block.len().div_ceil(block.len().div_ceil(DEPTH))) {
+        let right = panel.block(columns.clone(), slice.clone()).adjoint();
+        let replaces = replaces && slice.start == block.start;
+        for (rows, is_lower) in [(rows.start..below, true), (below..rows.end, false)] {
+            if !rows.is_empty() {
+                let operands = [
+                    target.block(rows.clone(), columns.clone()),
+                    panel.block(rows, slice.clone()),
+                    right,
+                ];
+                unsafe { (dense.multiply)(Product { replaces, is_lower }, operands) };
+            }
         }
     }
 }

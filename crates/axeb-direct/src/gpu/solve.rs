@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use axeb_core::{Error, Result, Scalar, memory};
-use axeb_device::{Buffer, GpuInfo, Grid, Launch};
+use axeb_device::{Buffer, GpuInfo, Grid, Launch, footprint};
 use axeb_kernels::Ptr;
 use axeb_kernels::entry::Declared;
 use axeb_kernels::frontal::{
@@ -80,6 +80,8 @@ pub(crate) struct Substitutions<T> {
     /// The arena, and the part of it after the panels, which is free between factorisations.
     arena: Ptr<T>,
     tail: Range<usize>,
+    /// What several right-hand sides may take besides.
+    pub scratch_bytes: usize,
 }
 
 /// The working memory for one right-hand side: two vectors, and the inbox.
@@ -110,6 +112,7 @@ impl<T: Scalar> Substitutions<T> {
             tickets: device.zeros(Queue::TICKET_WORDS)?,
             arena: arena.ptr(),
             tail,
+            scratch_bytes: usize::MAX,
         };
         if device.is_rehearsal() {
             let sides = Sides { input: Ptr::NULL, output: Ptr::NULL, count: 1, part: Part::Whole };
@@ -126,9 +129,15 @@ impl<T: Scalar> Substitutions<T> {
     /// # Safety
     ///
     /// The arena is still there and holds the factor, and `sides` are on the GPU.
-    pub unsafe fn run(&self, mut sides: Sides<T>) -> Result<()> {
+    pub unsafe fn run(&self, sides: Sides<T>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { self.run_beside(sides, 0) }
+    }
+
+    /// [`Substitutions::run`] where so many elements of scratch are in use.
+    unsafe fn run_beside(&self, mut sides: Sides<T>, held: usize) -> Result<()> {
         let (rows, tail) = (self.order.len(), self.arena.at(self.tail.start));
-        let (together, scratch) = self.room_for(sides.count)?;
+        let (together, scratch) = self.room_for(sides.count, held)?;
         while sides.count > 0 {
             // SAFETY, throughout: the caller's contract, and the working memory is of this size.
             if together > 1 && sides.count > 1 {
@@ -154,8 +163,12 @@ impl<T: Scalar> Substitutions<T> {
         spare: &mut Buffer<T>,
     ) -> Result<()> {
         let rows = spare.len().max(1);
-        let mut panel =
-            if x.len() > rows { self.try_scratch(x.len().min(MOST_SIDES * rows))? } else { None };
+        let mut panel = if x.len() > rows {
+            self.try_scratch(x.len().min(MOST_SIDES * rows), 0)?
+        } else {
+            None
+        };
+        let held = panel.as_ref().map_or(0, Buffer::len);
         let vectors = panel.as_mut().unwrap_or(spare);
         for columns in x.chunks_mut(vectors.len().max(1)) {
             vectors.write(columns)?;
@@ -166,7 +179,7 @@ impl<T: Scalar> Substitutions<T> {
                 part,
             };
             // SAFETY: the caller's contract, and the columns have been written there.
-            unsafe { self.run(sides)? };
+            unsafe { self.run_beside(sides, held)? };
             vectors.read(columns)?;
         }
         Ok(())
@@ -188,7 +201,12 @@ impl<T: Scalar> Substitutions<T> {
         Ok(diagonal)
     }
 
-    fn try_scratch(&self, len: usize) -> Result<Option<Buffer<T>>> {
+    fn try_scratch(&self, len: usize, held: usize) -> Result<Option<Buffer<T>>> {
+        if [len, held].map(|len| footprint(len * size_of::<T>())).iter().sum::<usize>()
+            > self.scratch_bytes
+        {
+            return Ok(None);
+        }
         match self.tickets.device().scratch(len) {
             Err(Error::OutOfGpuMemory { .. }) => Ok(None),
             scratch => scratch.map(Some),
@@ -196,13 +214,13 @@ impl<T: Scalar> Substitutions<T> {
     }
 
     /// How many right-hand sides can go together, and their working memory unless the tail holds it.
-    fn room_for(&self, count: usize) -> Result<(usize, Option<Buffer<T>>)> {
+    fn room_for(&self, count: usize, held: usize) -> Result<(usize, Option<Buffer<T>>)> {
         let pieces = if count > 1 { count.min(MOST_SIDES).div_ceil(WIDE_SIDES) } else { 0 };
         for together in (1..=pieces).rev().map(|pieces| pieces * WIDE_SIDES) {
             if together * self.work_len() <= self.tail.len() {
                 return Ok((together, None));
             }
-            if let Some(scratch) = self.try_scratch(together * self.work_len())? {
+            if let Some(scratch) = self.try_scratch(together * self.work_len(), held)? {
                 return Ok((together, Some(scratch)));
             }
         }

@@ -329,7 +329,11 @@ fn cholesky_goes_out_of_core_with_the_same_bits(target: Target) {
     let mut resident = Solver::new(&a, &options()).unwrap();
     let (lower, ample) =
         (resident.factor().unwrap().lower().unwrap(), resident.report().peak_device_bytes.unwrap());
-    assert_eq!(within(ample).unwrap().report().out_of_core, Some(false));
+    let mut just_resident = within(ample).unwrap();
+    let b = DenseMatrix::new(a.rows(), 3, Random::new(11).vector(3 * a.rows()).unwrap()).unwrap();
+    assert!(just_resident.solve_many(&b).unwrap() == resident.solve_many(&b).unwrap());
+    assert_eq!(just_resident.report().out_of_core, Some(false));
+    assert!(just_resident.device().memory_use().peak_bytes <= ample);
 
     let Cause::OutOfGpuMemory { shortage: Some(least), .. } = cause(within(1000)) else {
         panic!("no figure")

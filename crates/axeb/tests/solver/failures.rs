@@ -1,7 +1,8 @@
 //! Each allocation and each driver call fails in turn, on the emulator.
 
 use axeb::{
-    Cause, Error, Options, Ordering, PrecondPrecision, Preconditioner, Solver, SparseMatrix,
+    Cause, DenseMatrix, Error, Method, Options, Ordering, PrecondPrecision, Preconditioner, Solver,
+    SparseMatrix,
 };
 use axeb_device::{Emulator, Live, Specification};
 
@@ -18,6 +19,7 @@ tests! {
         every_method_outlives_any_failed_call,
         a_preconditioner_outlives_any_failed_call,
         a_failed_copy_between_gpus_leaves_nothing,
+        cholesky_outlives_any_failure,
     ],
 }
 
@@ -195,4 +197,37 @@ fn a_failed_copy_between_gpus_leaves_nothing(_: Target) {
             assert!(calls > 20);
         }
     }
+}
+
+fn cholesky_outlives_any_failure(_: Target) {
+    let (emulator, (a, b)) = (new_emulator(), system());
+    let both = DenseMatrix::new(b.len(), 2, b.repeat(2)).unwrap();
+    let new = || Solver::new(&a, &Options { method: Method::Cholesky, ..options(&emulator)? });
+    let allocations = count_failures(|successes| {
+        emulator.fail_allocation_after(successes);
+        let result = new().and_then(|mut solver| solver.solve_many(&both));
+        let has_failed = !emulator.call_off_failure();
+        match result {
+            Ok(x) => assert!(relative_residual(&a, x.column(1), &b) <= 1e-14),
+            Err(error) => assert_survivable(&error),
+        }
+        assert_eq!(emulator.live_after_release(), Live::default());
+        has_failed
+    });
+    let mut solver = new().unwrap();
+    let expected = solver.solve(&b).unwrap();
+    let calls = count_failures(|successes| {
+        emulator.fail_call_after(successes);
+        let update = solver.update(&a);
+        update.as_ref().ok().and_then(|()| solver.solve(&b).err()).inspect(assert_survivable);
+        let has_failed = !emulator.call_off_failure();
+        if let Err(error) = update {
+            assert_survivable(&error);
+            assert!(solver.solve(&b).unwrap_err().to_string().contains("update again"));
+            solver.update(&a).unwrap();
+        }
+        assert_eq!(solver.solve(&b).unwrap(), expected, "call {successes}");
+        has_failed
+    });
+    assert!(allocations > 30 && calls > 20);
 }
