@@ -30,9 +30,3 @@ fn cut_up<E>(
 ) -> axeb_core::Result<Vec<&mut [E]>> {
     axeb_core::memory::collect(lens.map(|len| items.split_off_mut(..len).expect("the parts fit")))
 }
-
-fn tune(name: &str, default: usize) -> usize {
-    // TUNE
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-#[doc(hidden)] #[rustfmt::skip] pub fn lap(name: &str) { static L: std::sync::Mutex<Option<std::time::Instant>> = std::sync::Mutex::new(None); if tune("LAP", 0) > 0 { let mut l = L.lock().unwrap(); eprint!("{name} {:.2}; ", l.map_or(0.0, |l| l.elapsed().as_secs_f64() * 1e3)); *l = Some(std::time::Instant::now()); } } // TUNE

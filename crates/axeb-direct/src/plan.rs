@@ -37,7 +37,6 @@ impl<T: Scalar> Plan<T> {
     pub fn new(device: &Device, symbolic: &Arc<Symbolic>) -> Result<Self> {
         let (tree, symbolic, scalar) = (&symbolic.tree, Arc::clone(symbolic), PhantomData);
         if device.gpu_info().is_none() {
-            #[rustfmt::skip] if crate::tune("MEM", 0) > 0 { for alone in [1e20, 2e11, 1e11, 5e10, 2.5e10, 1e9] { let a = Arena::new::<T>(tree, 64, Grain { unit: 0.0, alone })?; eprintln!("alone {alone:e} fronts {} below {} panels {} arena {} stages {}", tree.fronts.len(), tree.below.len(), a.panel_len / 125000, a.len / 125000, a.schedule.stages().len()); } }; // TUNE
             let flops: f64 = tree.fronts.iter().map(Front::flops).sum();
             let grain = Grain { unit: UNIT_SHARE * flops, alone: CPU_FILLING_SHARE * flops };
             let arena = Arc::new(Arena::new::<T>(tree, cpu::BLOCK_WIDTH, grain)?);

@@ -7,7 +7,9 @@ use axeb_core::{Error, Pattern, Result, Scalar};
 use axeb_device::{Buffer, Device, Halt, Launch};
 
 use axeb_kernels::simt::WARP;
-use axeb_kernels::sliced::{FindAsymmetry, LoadValues, Multiply, Sliced, TrueResidual};
+use axeb_kernels::sliced::{
+    FindAsymmetry, HashAsymmetry, LoadValues, Multiply, Sliced, TrueResidual,
+};
 use axeb_kernels::vector::{Measure, Permute};
 use axeb_kernels::{Ptr, Sums, first_marked};
 
@@ -148,6 +150,12 @@ impl<T: Scalar> Matrix<T> {
 
     /// The first entry that is not the conjugate of its mirror image, as a row and a column.
     pub fn find_asymmetry(&self) -> Result<Option<(usize, usize)>> {
+        let hash = HashAsymmetry { matrix: self.sliced(), result: self.result.ptr() };
+        // SAFETY: all of it is ours.
+        unsafe { self.layout.over_rows(hash).run(&self.layout.device)? };
+        if self.result.first()?.0 == Sums::ZERO.0 {
+            return Ok(None);
+        }
         let tolerance = ASYMMETRY.max(ASYMMETRY_EPSILONS * T::EPSILON);
         let kernel = FindAsymmetry { matrix: self.sliced(), tolerance, result: self.result.ptr() };
         // SAFETY: all of it is ours.

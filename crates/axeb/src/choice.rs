@@ -24,7 +24,6 @@ pub(crate) fn analyze<T: Scalar, R>(
 ) -> Result<(R, Report), Cause> {
     options.cancel.check()?;
     let began = Instant::now();
-    axeb_direct::lap("\nwhole"); // TUNE
     let structure = Structure::of(a, &selection.recipe, &options.cancel)?;
     let symbolic = selection.factor.as_ref().map(|_| direct::analyze(a, options)).transpose()?;
     let structure_time = began.elapsed();
@@ -41,7 +40,6 @@ pub(crate) fn analyze<T: Scalar, R>(
     let options = if stays_on_cpu { &on_cpu } else { options };
     let Placed { work, device, why, start_ms } = place(options, forecast, |device| {
         let began = Instant::now() - structure_time;
-        axeb_direct::lap("sym-end"); // TUNE
         let plan_factor =
             || symbolic.as_ref().map(|symbolic| Plan::new(device, symbolic)).transpose();
         let plans = || rayon::join(|| structure.plan(device, options.gpu_memory), plan_factor);
@@ -50,13 +48,11 @@ pub(crate) fn analyze<T: Scalar, R>(
         } else {
             (structure.plan(device, options.gpu_memory), Ok(None))
         };
-        axeb_direct::lap("plans"); // TUNE
         let (plan, mut factor_plan) = (plan?, factor_plan?);
         let set_up = |factor_plan: Option<&Plan<T>>| {
             device.set_up("setting up the solver", options.gpu_memory, |device| {
                 options.cancel.check()?;
                 let factor = factor_plan.map(|plan| Cholesky::new(device, plan)).transpose()?;
-                axeb_direct::lap("cholesky-new"); // TUNE
                 Ok((complete(System::analyze(device, &plan)?)?, factor))
             })
         };
@@ -66,7 +62,6 @@ pub(crate) fn analyze<T: Scalar, R>(
         };
         Ok((set_up, factor_plan, began))
     })?;
-    axeb_direct::lap("setup"); // TUNE
     let why = if stays_on_cpu { WHY_CALLBACKS_STAY } else { &why };
     let (((completed, factor), peak_device_bytes), factor_plan, began) = work;
     let mut report = Report { peak_device_bytes, ..new_report(a, selection, &device, why) };

@@ -90,7 +90,6 @@ impl<T: Scalar> Solver<T> {
     ) -> Result<Self> {
         let stopping = options.stopping::<T>()?;
         let began = Instant::now();
-        axeb_direct::lap("\nSTART"); // TUNE
         let needs_whole = !selection.recipe.takes_host_values;
         let pattern = needs_whole
             .then(|| WholePattern::new(a, options.triangle).map(Arc::new))
@@ -216,15 +215,12 @@ impl<T: Scalar> Solver<T> {
                     Values::Host(values) => buffer.write(values),
                     Values::Device(values) => buffer.copy_from(values),
                 })?;
-                axeb_direct::lap("load"); // TUNE
                 self.method.update(Values::Device(whole.values()))?;
                 if let Some(direct) = &self.direct {
-                    axeb_direct::lap("check"); // TUNE
                     direct.factor.with(|factor| factor.factor(whole, &self.cancel))?;
                 }
             }
         }
-        axeb_direct::lap("factor"); // TUNE
         self.report.replaced_pivots = self.method.system().replaced_pivots();
         self.report.shift = self.method.system().shift();
         self.report.ms.factor = Milliseconds::since(began);
@@ -293,10 +289,8 @@ impl<T: Scalar> Solver<T> {
             _ if self.direct.is_some() => Start::Guess(guess),
             _ => Start::Zero,
         };
-        axeb_direct::lap("subst"); // TUNE
         let mut outcome = self.method.solve(b, x, start, &mut *self.observer)?;
         b.device().synchronize()?;
-        axeb_direct::lap("verify"); // TUNE
         self.report.record(&outcome);
         if let (Some(direct), Some(whole)) = (&mut self.direct, &self.whole)
             && !matches!(outcome.stop, Stop::Converged | Stop::Cancelled)

@@ -76,7 +76,6 @@ impl<T: Scalar> Factorizer<T> {
             }
             // SAFETY: the caller's contract.
             unsafe { self.launch(step, values)? };
-            #[rustfmt::skip] if crate::tune("LAP", 0) > 1 { self.memory.device().synchronize()?; crate::lap(&format!("[{} k{}]", step.tasks.len(), step.most_pivots)); }; // TUNE
             for Transfer { host: range, gpu } in &step.downloads {
                 self.memory.read_at(*gpu, &mut host[range.clone()])?;
             }
@@ -115,8 +114,7 @@ impl<T: Scalar> Factorizer<T> {
         };
         let grid = |gpu: &GpuInfo| {
             let shared_bytes = tile_shared_bytes::<T>();
-            let resident =
-                crate::tune("RESIDENT", RESIDENT).min(gpu.max_shared_bytes / shared_bytes).max(1);
+            let resident = RESIDENT.min(gpu.max_shared_bytes / shared_bytes).max(1);
             Grid { blocks: step.tasks.len(), threads: TILE_THREADS, shared_bytes, resident }
         };
         // SAFETY: the caller vouches for `values`, the plan for the rest, and tickets keep the order.

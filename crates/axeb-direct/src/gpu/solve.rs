@@ -281,17 +281,14 @@ impl<T: Scalar> Substitutions<T> {
         };
         let grid = |gpu: &GpuInfo| {
             let shared_bytes = WARPS * warp_shared_bytes::<T>(SIDES);
-            let by_registers = crate::tune(
-                if SIDES == 1 { "NARROW" } else { "WIDE" },
-                RESIDENT[usize::from(SIDES > 1)],
-            ) / size_of::<T>().div_ceil(size_of::<f64>());
+            let by_registers =
+                RESIDENT[usize::from(SIDES > 1)] / size_of::<T>().div_ceil(size_of::<f64>());
             let resident = by_registers.min(gpu.max_shared_bytes / shared_bytes).max(1);
             let wanted = (tasks.len() * count.div_ceil(SIDES)).div_ceil(WARPS);
             let blocks = wanted.clamp(1, resident * gpu.multiprocessors);
             Grid { blocks, threads: WARPS * WARP, shared_bytes, resident }
         };
         // SAFETY: the caller's contract, and tickets keep the order.
-        #[rustfmt::skip] if crate::tune("LAP", 0) > 1 { self.tickets.device().synchronize()?; crate::lap("."); unsafe { Launch::new(kernel, 0).run_ordered(self.tickets.device(), grid, |_| unreachable!())? }; self.tickets.device().synchronize()?; crate::lap(if IS_FORWARD { "fwd" } else { "bwd" }); return Ok(()); }; // TUNE
         unsafe {
             Launch::new(kernel, 0).run_ordered(self.tickets.device(), grid, |_| unreachable!())
         }

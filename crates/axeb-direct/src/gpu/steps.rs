@@ -25,7 +25,6 @@ pub(super) struct Transfer {
 #[derive(Clone, Default)]
 pub(super) struct Step {
     pub tasks: Range<usize>,
-    pub most_pivots: u32, // TUNE
     pub uploads: Vec<Transfer>,
     pub downloads: Vec<Transfer>,
 }
@@ -119,7 +118,6 @@ impl Steps {
         memory::reserve(&mut self.tasks, tasks)?;
         self.order_tiles(first_front, pieces, arena.width)?;
         self.list.push(Step { tasks: first_task..self.tasks.len(), ..copies });
-        #[rustfmt::skip] { self.list.last_mut().unwrap().most_pivots = self.fronts[first_front..].iter().map(|f| f.pivots).max().unwrap(); }; // TUNE
         Ok(())
     }
 

@@ -50,7 +50,6 @@ impl Symbolic {
             stored < u32::MAX as usize,
             "a factorisation takes under 2^32 stored values, not {stored}"
         );
-        crate::lap("pre"); // TUNE
         let (graph, node_size) = match choice {
             OrderChoice::Given(order) => {
                 check_permutation(order, rows)?;
@@ -58,18 +57,14 @@ impl Symbolic {
             }
             _ => (Graph::of(pattern)?, block_size),
         };
-        crate::lap("graph"); // TUNE
         let given = if let OrderChoice::Given(order) = choice { Some(order) } else { None };
         let elimination =
             Elimination::new(&graph, choice, Costs { block_size: node_size, is_for_gpu }, cancel)?;
         cancel.check()?;
 
-        crate::lap("order"); // TUNE
         let supernodes = Supernodes::relaxed(&elimination, node_size)?;
-        crate::lap("super"); // TUNE
         let tree = Tree::new(&graph, &supernodes, node_size)?;
         cancel.check()?;
-        crate::lap("tree"); // TUNE
         let scalar = |column: usize| {
             supernodes.order[column / node_size] * node_size as u32 + (column % node_size) as u32
         };
@@ -79,7 +74,6 @@ impl Symbolic {
             || Entries::new((pattern, block_size), &order, &tree),
             || Inbox::new(&tree, rows),
         );
-        crate::lap("entries"); // TUNE
         Ok(Arc::new(Self {
             kind: elimination.kind,
             factor_entries: elimination.entries(node_size),

@@ -46,7 +46,6 @@ struct Merger {
     /// For each column, a later one of its supernode; or itself, if it is the last.
     joins: Vec<u32>,
     node_size: u64,
-    free: u64,
 }
 
 impl Merger {
@@ -56,7 +55,7 @@ impl Merger {
         let (pivots, zeros) = (host.pivots + other.pivots, host.zeros + other.zeros + added);
         let entries = pivots * (pivots + 1) / 2 + pivots * host.below;
         let is_cheap = added == 0
-            || zeros.saturating_mul(self.node_size.pow(2)) <= self.free
+            || zeros.saturating_mul(self.node_size.pow(2)) <= FREE_ZEROS
             || zeros as f64 <= ZERO_SHARE * entries as f64;
         if is_cheap {
             (host.pivots, host.zeros) = (pivots, zeros);
@@ -98,10 +97,8 @@ impl Supernodes {
     pub fn relaxed(elimination: &Elimination, node_size: usize) -> Result<Self> {
         let Elimination { parents, counts, .. } = elimination;
         let joins = memory::collect(0..parents.len() as u32)?;
-        let (mut merger, mut open) = (
-            Merger { joins, node_size: node_size as u64, free: crate::tune("ZEROS", 128) as u64 },
-            Vec::<Open>::new(),
-        );
+        let (mut merger, mut open) =
+            (Merger { joins, node_size: node_size as u64 }, Vec::<Open>::new());
         for (last, &count) in (0..).zip(counts) {
             let mut own =
                 Open { last, pivots: 1, below: u64::from(count) - 1, zeros: 0, subtree: 1 };

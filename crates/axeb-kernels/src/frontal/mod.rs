@@ -88,7 +88,7 @@ impl FrontEntry {
     /// An entry in a row and a column of its front.
     #[inline(always)]
     pub fn new(row: usize, column: usize, source: u32) -> Self {
-        let place = row << Self::COLUMN_BITS | column % (1 << Self::COLUMN_BITS);
+        let place = (row << Self::COLUMN_BITS) + column % (1 << Self::COLUMN_BITS);
         Self { place: place as u32, source }
     }
 

@@ -4,8 +4,70 @@ use super::Sliced;
 use crate::block::BlockSize;
 use crate::kernel::declare;
 use crate::ptr::quotient;
-use crate::scalar::{plain_max, sqrt};
+use crate::scalar::{plain_max, split_mix, sqrt};
 use crate::{Kernel, Ptr, Scalar, Sums, mark};
+
+/// Each of three sums has so many bits of a hash, which keeps them exact.
+const HASH_BITS: usize = 21;
+
+/// Tests in one pass, with no look-ups, whether a matrix is Hermitian bit for bit. Each entry below
+/// the diagonal adds a hash of its place and value, and each above takes its mirror image's away.
+/// An item is a scalar row.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct HashAsymmetry<T> {
+    /// The matrix.
+    pub matrix: Sliced<T>,
+    /// Receives zeros if it is. If it is not, the chance of that is 2^-63.
+    pub result: Ptr<Sums>,
+}
+
+impl<T: Scalar> Kernel for HashAsymmetry<T> {
+    const SUMS: usize = 3;
+
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, size: S, scalar_row: usize, sums: &mut Sums) {
+        let (b, matrix) = (size.get(), &self.matrix);
+        let position = quotient(scalar_row, b);
+        let (row, line) = (matrix.layout.row(position), scalar_row - position * b);
+        let (i, mut totals) = (row.original * b + line, [0i64; 3]);
+        row.for_each_block(
+            #[inline(always)]
+            |part, entry, source| {
+                let block = part.block(size, matrix.values, entry, row.within);
+                for column in 0..b {
+                    let (j, value) = (
+                        matrix.layout.row_columns.index(source) * b + column,
+                        block.column(column).get(line),
+                    );
+                    let below = if j > i { value.conj() } else { value };
+                    let counts = if i == j { value.im() != 0.0 } else { value != T::ZERO };
+                    let sign = i64::from(counts) * if j > i { -1 } else { 1 };
+                    // Adding 0 makes -0 into 0.
+                    let place = split_mix((i.min(j) as u64) << 32 | i.max(j) as u64, 0);
+                    let mut hash = split_mix(place ^ (below.re() + 0.0).to_bits(), 0);
+                    if T::IS_COMPLEX {
+                        hash = split_mix(hash ^ (below.im() + 0.0).to_bits(), 0);
+                    }
+                    for part in 0..3 {
+                        totals[part] +=
+                            sign * (hash >> (part * HASH_BITS) & ((1 << HASH_BITS) - 1)) as i64;
+                    }
+                }
+            },
+        );
+        for part in 0..3 {
+            sums.0[part] += totals[part] as f64;
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, total: Sums) {
+        self.result.set(0, total);
+    }
+}
+
+declare!("asymmetry_hash": HashAsymmetry<T>);
 
 /// Compares each entry with its mirror image. An item is a scalar row.
 #[repr(C)]

@@ -18,7 +18,7 @@ mod multiply;
 mod residual;
 pub(crate) mod row_sum;
 
-pub use hermitian::FindAsymmetry;
+pub use hermitian::{FindAsymmetry, HashAsymmetry};
 pub use index::{IndexColumns, IndexSlices};
 pub use load::LoadValues;
 pub(crate) use load::row_weight;
