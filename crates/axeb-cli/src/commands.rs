@@ -24,7 +24,7 @@ pub fn run(command: &Solving) -> Result<Summary> {
     // Whatever can be refused without the files is refused before they are read.
     let mut options = common.options();
     options.validate()?;
-    command.factor_requests().check(options.method)?;
+    command.factor_requests().check(options.method, output)?;
     output.map(io::check_output).transpose()?;
     command.plot().map(axeb_plot::check_output).transpose()?;
     let gpus = options.device.gpu_indices();

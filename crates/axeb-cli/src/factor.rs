@@ -26,7 +26,14 @@ impl FactorRequests {
     }
 
     /// Refuses, before any work, what could not be served.
-    pub fn check(&self, method: Method) -> Result<()> {
+    pub fn check(&self, method: Method, solution: Option<&Path>) -> Result<()> {
+        let paths = [solution, self.write_factor.as_deref(), self.write_permutation.as_deref()];
+        let mut seen = Vec::new();
+        for path in paths.into_iter().flatten() {
+            let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+            require!(!seen.contains(&whole), "{} is named for two outputs", path.display());
+            seen.push(whole);
+        }
         require!(
             self.is_empty() || method == Method::Cholesky,
             "a factor, its permutation, the condition and the determinant need --method cholesky"

@@ -104,6 +104,9 @@ fn failures_name_the_cause_and_write_nothing() {
         folder.write_columns("p.mtx", &column(numbers));
         folder.run("solve a.mtx --method cholesky --permutation p.mtx").fails(2, message);
     }
+    folder
+        .run("solve a.mtx --method cholesky --write-factor x.mtx -o ./x.mtx")
+        .fails(2, "two outputs");
     folder.run("solve a.mtx --condition").fails(2, "need --method cholesky");
     folder
         .run("solve a.mtx --method cholesky --write-factor l.npy")

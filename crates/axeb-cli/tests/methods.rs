@@ -54,7 +54,8 @@ fn options_that_do_not_fit_are_refused() {
         ("--method gmres --restart 0", "at least 1"),
         ("--precond jacobi --fill-level 1", "not for jacobi"),
         ("--precond none --precond-precision f32", "not for none"),
-        ("--ordering amd", "natural, multicolor, rcm"),
+        ("--ordering metis", "natural, multicolor, rcm"),
+        ("--ordering amd", "is for the method cholesky"),
         ("--precond custom", "jacobi, ilu0, dilu, ic0"),
     ] {
         folder.run(&format!("solve a.mtx {options}")).fails(2, cause);

@@ -18,7 +18,7 @@ pub use cancel::Cancel;
 pub use dense::DenseMatrix;
 pub use error::{Error, Result};
 pub use pattern::{MAX_BLOCKS, MAX_ROWS, Pattern, check_shape};
-pub use residual::{Residual, Tolerance, max_norm, norm};
+pub use residual::{Residual, Tolerance, accurate_product, max_norm, norm};
 pub use sparse::SparseMatrix;
 pub use triplets::Triplet;
 pub use trouble::{Bound, NoGpu, NoGpuReason, Shortage};

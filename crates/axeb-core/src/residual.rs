@@ -67,6 +67,18 @@ impl Residual {
     }
 }
 
+/// `A x`, summed in twice the precision of `f64`, so that cancellation loses nothing.
+pub fn accurate_product<T: Scalar>(a: &SparseMatrix<T>, x: &[T]) -> Result<Vec<T>> {
+    require!(x.len() == a.columns(), "x has {} rows, but A has {} columns", x.len(), a.columns());
+    let mut product: Vec<T> = memory::zeros(a.rows())?;
+    product.par_iter_mut().enumerate().with_min_len(4096).for_each(|(row, entry)| {
+        let mut sum = RowResidual::new(T::ZERO);
+        a.row(row).for_each(|(column, value)| sum.subtract(-value, x[column]));
+        *entry = sum.value().cast();
+    });
+    Ok(product)
+}
+
 /// The 2-norm, with no overflow or underflow on the way.
 pub fn norm<T: Scalar>(vector: &[T]) -> f64 {
     norm_of(vector.iter().map(|value| value.abs()))

@@ -222,7 +222,7 @@ impl<T: Scalar> Cholesky<T> {
             }
             Engine::Gpu(factorizer, substitutions) => substitutions.diagonal(&factorizer.memory)?,
         };
-        Ok(2.0 * diagonal.iter().map(|root| root.re().ln()).sum::<f64>())
+        Ok(diagonal.iter().fold(0.0, |sum, root| sum + 2.0 * root.re().ln()))
     }
 
     /// `L`, without its zeros.

@@ -1,8 +1,9 @@
 //! Estimates the 1-norm of an inverse from a few solves, by the method of Hager and Higham.
 
+use axeb_core::random::Random;
 use axeb_core::{Result, Scalar, memory};
 
-/// The most columns of the inverse that are tried.
+/// The most columns of the inverse that a search tries.
 const MOST_COLUMNS: usize = 5;
 
 /// A lower bound on `|A^-1|1` for a Hermitian `A`, which is seldom low by more than 3 times. `solve`
@@ -11,35 +12,38 @@ pub fn inverse_norm<T: Scalar>(
     rows: usize,
     mut solve: impl FnMut(&mut [T]) -> Result<()>,
 ) -> Result<f64> {
-    let mut x: Vec<T> = memory::zeros(rows)?;
-    let mut norm_of_image = |x: &mut [T]| {
-        solve(x)?;
-        let norm: f64 = x.iter().map(|value| value.abs()).sum();
-        Ok::<_, axeb_core::Error>(if norm.is_nan() { f64::INFINITY } else { norm })
+    // Ones suit an inverse whose entries are positive, but miss a pair of unknowns that are nearly
+    // the same. A random start is orthogonal to nothing.
+    let ones = memory::collect(std::iter::repeat_n(T::ONE, rows))?;
+    let starts = [ones, Random::new(0).vector(rows)?];
+    starts.into_iter().try_fold(0.0, |estimate, start| Ok(search(start, &mut solve)?.max(estimate)))
+}
+
+/// Climbs `|A^-1 x|1 / |x|1` from one column of the identity to the next.
+fn search<T: Scalar>(mut x: Vec<T>, solve: &mut impl FnMut(&mut [T]) -> Result<()>) -> Result<f64> {
+    let norm = |x: &[T]| x.iter().fold(0.0, |sum, value| sum + value.abs());
+    let mut growth = |x: &mut [T]| {
+        let before = norm(x).max(f64::MIN_POSITIVE);
+        solve(x)
+            .map(|()| norm(x) / before)
+            .map(|growth| if growth.is_nan() { f64::INFINITY } else { growth })
     };
-    x.fill(T::from_real(1.0 / rows as f64));
-    let (mut estimate, mut tried) = (norm_of_image(&mut x)?, None);
+    let (mut estimate, mut tried) = (growth(&mut x)?, None);
     for _ in 0..MOST_COLUMNS {
-        // The gradient of `|A^-1 x|1` is steepest towards the most promising column.
+        // The gradient is steepest towards the most promising column.
         x.iter_mut().for_each(|value| *value = sign(*value));
-        norm_of_image(&mut x)?;
-        let steepest = (0..rows).max_by(|&a, &b| x[a].abs().total_cmp(&x[b].abs()));
+        growth(&mut x)?;
+        let steepest = (0..x.len()).max_by(|&a, &b| x[a].abs().total_cmp(&x[b].abs()));
         let Some(column) = steepest.filter(|_| steepest != tried) else { break };
         x.fill(T::ZERO);
         x[column] = T::ONE;
-        let norm = norm_of_image(&mut x)?;
-        if norm <= estimate {
+        let found = growth(&mut x)?;
+        if found <= estimate {
             break;
         }
-        (estimate, tried) = (norm, steepest);
+        (estimate, tried) = (found, steepest);
     }
-
-    // A vector that alternates and grows finds what cancellation has hidden from the search.
-    for (row, value) in x.iter_mut().enumerate() {
-        let size = (1.0 + row as f64 / rows as f64) / (1.5 * rows as f64);
-        *value = T::from_real(if row % 2 == 0 { size } else { -size });
-    }
-    Ok(estimate.max(norm_of_image(&mut x)?))
+    Ok(estimate)
 }
 
 fn sign<T: Scalar>(value: T) -> T {

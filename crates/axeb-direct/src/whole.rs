@@ -92,6 +92,10 @@ impl WholePattern {
         (!self.sources.is_empty()).then(zeros).transpose()
     }
 
+    fn given_len(&self) -> usize {
+        self.given.columns().len() * self.block_size.pow(2)
+    }
+
     fn len(&self) -> usize {
         self.pattern.columns().len() * self.block_size.pow(2)
     }
@@ -123,12 +127,15 @@ pub struct WholeMatrix<T> {
 impl<T: Scalar> WholeMatrix<T> {
     /// Takes all memory.
     pub fn new(device: &Device, pattern: &Arc<WholePattern>) -> Result<Self> {
-        let given_len = pattern.given.columns().len() * pattern.block_size.pow(2);
         Ok(Self {
             pattern: Arc::clone(pattern),
             sources: device.upload(&pattern.sources)?,
             diagonal: device.upload(&pattern.diagonal)?,
-            given: device.zeros(if pattern.sources.is_empty() { 0 } else { given_len })?,
+            given: device.zeros(if pattern.sources.is_empty() {
+                0
+            } else {
+                pattern.given_len()
+            })?,
             values: device.zeros(pattern.len())?,
         })
     }
@@ -146,7 +153,7 @@ impl<T: Scalar> WholeMatrix<T> {
         write: impl FnOnce(&mut Buffer<T>) -> Result<()>,
     ) -> Result<()> {
         let target = if self.sources.is_empty() { &mut self.values } else { &mut self.given };
-        let (device, len) = (target.device().clone(), target.len());
+        let (device, len) = (self.diagonal.device().clone(), self.pattern.given_len());
         write(target)?;
         target.expect("the values", &device, len)?;
         let (values, size) = (self.values.ptr(), self.pattern.block_size);

@@ -261,7 +261,9 @@ impl<'a, T: Scalar> Solve<'a, T> {
         let Sums([b_max, _, b_squared, weighted_b_squared]) = self.b_norms;
         // The sum of squares of a tiny residual underflows, and its largest entry does not.
         let norm = larger(r_squared.sqrt(), r_max);
-        let a_x = self.work.system.matrix.norm * (x_max * self.scales.plain);
+        // One order of the factors or the other stays in range.
+        let (a_norm, scale) = (self.work.system.matrix.norm, self.scales.plain);
+        let a_x = if a_norm > 1.0 { a_norm * (x_max * scale) } else { a_norm * scale * x_max };
         let mut residual = Residual {
             norm: norm / self.scales.plain,
             relative: Residual::ratio(norm, b_squared.sqrt()),

@@ -47,7 +47,7 @@ impl<T: Scalar> Factor<'_, T> {
         Ok(self.shared.with(|factor| factor.log_determinant())?)
     }
 
-    /// An estimate of `|A|1 |A^-1|1`, from about six solves. It is never too high, and seldom low by
+    /// An estimate of `|A|1 |A^-1|1`, from about ten solves. It is never too high, and seldom low by
     /// more than 3 times.
     pub fn condition_estimate(&mut self) -> Result<f64> {
         // Scaling the vectors keeps the inverse's columns in range wherever the condition is.

@@ -25,7 +25,7 @@ tests! {
         cholesky_is_blind_to_scale,
         cholesky_tells_ill_conditioned_from_singular,
     ],
-    REAL => [cholesky_solves_large_systems, cholesky_gives_the_same_bits_at_any_thread_count],
+    REAL => [cholesky_solves_large_systems, cholesky_gives_the_same_bits_at_any_thread_count, cholesky_solves_no_inconsistent_system],
     GPUS => [cholesky_goes_out_of_core_with_the_same_bits],
     EMULATOR => [cholesky_needs_no_tensor_cores],
 }
@@ -290,6 +290,41 @@ fn cholesky_tells_ill_conditioned_from_singular(target: Target) {
         match solver.update_shifted(&laplacian, 0.0) {
             Ok(()) => drop(unsolved(solver.solve(&b))),
             refused => assert!(matches!(cause(refused), Cause::NotPositiveDefinite { .. })),
+        }
+    }
+}
+
+fn cholesky_solves_no_inconsistent_system(target: Target) {
+    fn check<T: Scalar>(options: &Options, a: &SparseMatrix<f64>) {
+        let b: Vec<T> = (0..a.rows()).map(|row| if row == 0 { T::ONE } else { T::ZERO }).collect();
+        match Solver::new(&a.cast::<T>().unwrap(), options) {
+            Ok(mut solver) => drop(unsolved(solver.solve(&b))),
+            refused => assert!(matches!(cause(refused), Cause::NotPositiveDefinite { .. })),
+        }
+    }
+    let options = options(target);
+    for size in 2..160 {
+        // Two unknowns that are the same, beside a chain that draws a condition estimate away.
+        let chain =
+            changed(&Graph::band(300, 1).laplacian(), |row, column, value| match row.min(column) {
+                0 | 1 => {
+                    if row.max(column) < 2 {
+                        size as f64
+                    } else {
+                        0.0
+                    }
+                }
+                _ => {
+                    if row == column {
+                        2.01
+                    } else {
+                        value
+                    }
+                }
+            });
+        for a in [chain, Graph::band(size, size).laplacian()] {
+            check::<f64>(&options, &a);
+            check::<f32>(&options, &a);
         }
     }
 }

@@ -95,6 +95,19 @@ fn the_cholesky_condition_is_that_of_the_inverse(target: Target) {
         check::<f64>(target, seed, 1e-290);
         check::<C64>(target, seed, 1.0);
     }
+
+    // The inverse's large entries cancel in any sum of whole rows.
+    let twins = changed(&Graph::band(40, 2).laplacian(), |row, column, _| {
+        match (row + column, row.abs_diff(column)) {
+            (_, 0) => 1.0,
+            (2, 2) => 1.0 - 1e-10,
+            (4, 2) => -0.99,
+            _ => 0.0,
+        }
+    });
+    let estimate =
+        Solver::new(&twins, &options(target)).unwrap().factor().unwrap().condition_estimate();
+    assert!((estimate.unwrap() / 2e10 - 1.0).abs() < 1e-4);
 }
 
 fn cholesky_options_that_make_no_sense_are_refused(target: Target) {
