@@ -38,6 +38,7 @@ pub(crate) struct Layout {
     lower_counts: Buffer<u32>,
     by_level: Buffer<u32>,
     widest_level: usize,
+    has_long_rows: bool,
     tile_slices: Buffer<u32>,
     step_slices: usize,
     tile_warps: usize,
@@ -75,6 +76,7 @@ impl Layout {
             lower_counts: device.upload(levels.lower_counts())?,
             by_level: device.upload(&slices.by_level)?,
             widest_level: slices.widest_level,
+            has_long_rows: plan.longest_row > sliced::LONG_ROW,
             tile_slices: device.upload(&slices.tiles)?,
             step_slices: slices.step_slices,
             tile_warps: plan.tile_warps,
@@ -106,6 +108,7 @@ impl Layout {
 
     pub fn arrays(&self) -> sliced::Layout {
         sliced::Layout {
+            has_long_rows: self.has_long_rows,
             diagonal_slot: self.diagonal_slot,
             slice_positions: self.slice_positions.ptr(),
             lower_slots: self.lower_slots.ptr(),

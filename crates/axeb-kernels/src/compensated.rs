@@ -3,7 +3,7 @@
 //! On a singular system an iterate can grow to 1e16, and a plain sum then rounds `b` away and finds
 //! a residual of 0. Here the rounding error of every product and sum is kept.
 
-use crate::{C64, Scalar};
+use crate::{C64, Scalar, simt};
 
 /// A real sum as `value + error`.
 #[derive(Clone, Copy)]
@@ -49,6 +49,18 @@ impl RowResidual {
             re.subtract_product(-a.im(), x.im());
             im.subtract_product(a.re(), x.im());
             im.subtract_product(a.im(), x.re());
+        }
+    }
+
+    /// Adds the part of the row that another lane has.
+    #[inline(always)]
+    pub(crate) unsafe fn take_in<T: Scalar>(&mut self, lane: usize) {
+        for part in 0..1 + usize::from(T::IS_COMPLEX) {
+            let own = &mut self.0[part];
+            let (value, error) = (simt::shuffle(own.value, lane), simt::shuffle(own.error, lane));
+            own.error_bulk += simt::shuffle(own.error_bulk, lane);
+            own.subtract_product(value, -1.0);
+            own.subtract_product(error, -1.0);
         }
     }
 

@@ -39,6 +39,8 @@ const NARROW_LEVELS_MERGED: f64 = 5.0;
 const CORE_FACTOR_MS: [f64; 2] = [30.0, 2.0];
 const GPU_FACTOR_MS: [f64; 2] = [0.04, 0.02];
 const GPU_FRONT_LEVEL_MS: f64 = 0.04;
+/// Its speed on the CPU grows as this power of the cores.
+const FACTOR_SCALING: f64 = 0.75;
 
 /// The time of all expected solves on each kind of device.
 pub(crate) struct Forecast {
@@ -128,7 +130,8 @@ impl Forecast {
         let gigaflops = symbolic.flops / 1e9 * width * if T::IS_COMPLEX { 2.0 } else { 1.0 };
         let factor_megabytes = symbolic.factor_entries as f64 * size_of::<T>() as f64 / 1e6;
         let time = |[flop, byte]: [f64; 2]| flop * gigaflops + byte * factor_megabytes;
-        let cores = (factor_megabytes / CORE_MEGABYTES).clamp(1.0, threads as f64);
+        let cores =
+            (factor_megabytes / CORE_MEGABYTES).clamp(1.0, threads as f64).powf(FACTOR_SCALING);
         let waits = GPU_SOLVE_MS + GPU_FRONT_LEVEL_MS * symbolic.levels() as f64;
         let gpu_solve = waits + UPLOAD_MEGABYTE_MS * megabytes + time(GPU_FACTOR_MS);
         Self::of_each([time(CORE_FACTOR_MS) / cores, gpu_solve], solves, is_gpu_started)

@@ -11,7 +11,7 @@ use axeb_kernels::Ptr;
 use axeb_kernels::frontal::Trapezoid;
 use rayon::prelude::*;
 
-use super::BLOCK_WIDTH;
+use super::{BLOCK_WIDTH, cut};
 use crate::Symbolic;
 use crate::arena::{Arena, Unit};
 use crate::symbolic::Front;
@@ -51,10 +51,6 @@ impl<T: Scalar> Stored<T> {
 struct Patch {
     rows: Range<usize>,
     columns: Range<usize>,
-}
-
-fn cut(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(len).map(move |first| first..range.end.min(first + len))
 }
 
 /// What the fronts of a unit share.

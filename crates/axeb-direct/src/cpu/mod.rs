@@ -3,6 +3,7 @@
 mod front;
 mod solve;
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
@@ -20,6 +21,11 @@ pub(crate) use solve::Substitutions;
 pub(crate) const BLOCK_WIDTH: usize = 256;
 /// With fewer flops, a whole factorisation is not worth waking another thread.
 const PARALLEL_FLOPS: f64 = 1e6;
+
+/// Pieces of `len`, but for the last.
+fn cut(range: Range<usize>, len: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    range.clone().step_by(len).map(move |first| first..range.end.min(first + len))
+}
 
 /// Calls `work` on each item, with other threads if `is_shared`.
 fn for_each<E: Sync>(items: &[E], is_shared: bool, work: impl Fn(&E) + Sync + Send) {

@@ -9,9 +9,10 @@ use std::ops::Range;
 use axeb_core::{Result, Scalar, memory};
 use axeb_dense::{Block, Dense, Product};
 use axeb_kernels::Ptr;
-use axeb_kernels::frontal::Ordered;
+use axeb_kernels::frontal::{Ordered, Trapezoid};
+use rayon::prelude::*;
 
-use super::for_each;
+use super::{cut, for_each};
 use crate::arena::Arena;
 use crate::cholesky::Sides;
 use crate::symbolic::Front;
@@ -21,7 +22,9 @@ use crate::{Part, Symbolic};
 const MOST_SIDES: usize = 16;
 /// The values that a front gathers or scatters at a time.
 const HELD: usize = 2048;
-/// With fewer entries in the factor, a solve is not worth waking another thread.
+/// The most rows in a thread's share of a panel.
+const RUN_ROWS: usize = 512;
+/// With fewer entries in the factor or in a panel, a solve is not worth waking another thread.
 const PARALLEL_ENTRIES: usize = 1 << 18;
 
 pub(crate) struct Substitutions<T> {
@@ -97,21 +100,10 @@ struct Pass<'a, T: 'static> {
 }
 
 impl<T: Scalar> Pass<'_, T> {
-    /// Each block of a front's pivots, and its columns from the diagonal down.
-    fn blocks(&self, number: u32) -> impl DoubleEndedIterator<Item = (Range<usize>, Block<T>)> {
-        let (front, width) = (self.symbolic.tree.front(number), self.arena.width);
-        let (panel, layout) =
-            (self.panels.at(self.arena.panels[number as usize]), self.arena.panel::<T>(front));
-        (0..front.pivots().div_ceil(width)).map(move |block| {
-            let pivots = block * width..front.pivots().min((block + 1) * width);
-            let shape = (front.rows() - pivots.start, pivots.len());
-            let columns = Block::by_columns(
-                panel.at(layout.start(pivots.start)).0,
-                shape,
-                layout.pitch(pivots.start),
-            );
-            (pivots, columns)
-        })
+    fn panel(&self, number: u32) -> Panel<'_, T> {
+        let front = self.symbolic.tree.front(number);
+        let first = self.panels.at(self.arena.panels[number as usize]);
+        Panel { front, first, layout: self.arena.panel::<T>(front), width: self.arena.width }
     }
 
     /// The results of a front's pivots.
@@ -122,10 +114,9 @@ impl<T: Scalar> Pass<'_, T> {
         )
     }
 
-    /// The rows below a front's pivots, counted from there, in runs that [`HELD`] values hold.
-    fn runs(&self, front: &Front) -> impl Iterator<Item = Range<usize>> {
-        let (len, each) = (front.below().len(), HELD / self.count);
-        (0..len).step_by(each).map(move |first| first..len.min(first + each))
+    /// The rows that a front gathers or scatters at a time.
+    fn run_rows(&self) -> usize {
+        RUN_ROWS.min(HELD / self.count)
     }
 
     unsafe fn copy_row(&self, from: Ptr<T>, to: Ptr<T>) {
@@ -161,90 +152,107 @@ impl<T: Scalar> Pass<'_, T> {
     }
 
     unsafe fn forward(&self, number: u32) {
-        let front = self.symbolic.tree.front(number);
-        let (own, end) = (self.own(front), front.pivots());
+        let panel = self.panel(number);
+        let (front, own) = (panel.front, self.own(panel.front));
         unsafe { self.begin(front) };
-        for (pivots, columns) in self.blocks(number) {
-            let (solved, later) =
-                (own.rows(pivots.clone()), columns.rows(pivots.len()..end - pivots.start));
-            unsafe { (self.dense.solve_lower)(columns.rows(0..pivots.len()), solved) };
-            if pivots.end < end {
-                unsafe {
-                    (self.dense.multiply)(
-                        Product::SUBTRACT,
-                        [own.rows(pivots.end..end), later, solved],
-                    )
-                };
-            }
+        for pivots in panel.blocks() {
+            let solved = own.rows(pivots.clone());
+            unsafe { (self.dense.solve_lower)(panel.part(pivots.clone(), pivots.clone()), solved) };
+            panel.share(pivots.end..front.pivots(), RUN_ROWS, |rows| unsafe {
+                let operands = [own.rows(rows.clone()), panel.part(rows, pivots.clone()), solved];
+                (self.dense.multiply)(Product::SUBTRACT, operands);
+            });
         }
-        let mut held = [MaybeUninit::<T>::uninit(); HELD];
-        let held = Ptr(held.as_mut_ptr().cast::<T>());
-        for run in self.runs(front) {
-            let sums = Block::by_rows(held.0, (run.len(), self.count));
-            for (pivots, columns) in self.blocks(number) {
-                let below =
-                    columns.rows(end - pivots.start + run.start..end - pivots.start + run.end);
+        panel.share(front.pivots()..front.rows(), self.run_rows(), |rows| {
+            let mut held = [MaybeUninit::<T>::uninit(); HELD];
+            let held = Ptr(held.as_mut_ptr().cast::<T>());
+            let sums = Block::by_rows(held.0, (rows.len(), self.count));
+            for pivots in panel.blocks() {
                 let product = Product { replaces: pivots.start == 0, ..Product::SUBTRACT };
-                unsafe { (self.dense.multiply)(product, [sums, below, own.rows(pivots)]) };
+                let operands = [sums, panel.part(rows.clone(), pivots.clone()), own.rows(pivots)];
+                unsafe { (self.dense.multiply)(product, operands) };
             }
-            for (index, &slot) in self.symbolic.inbox.slots[front.below()][run].iter().enumerate() {
-                unsafe {
-                    self.copy_row(
-                        held.at(index * self.count),
-                        self.inbox.at(slot as usize * self.count),
-                    )
-                };
+            for (index, &slot) in self.symbolic.inbox.slots[panel.listed(rows)].iter().enumerate() {
+                let to = self.inbox.at(slot as usize * self.count);
+                unsafe { self.copy_row(held.at(index * self.count), to) };
             }
-        }
+        });
         if self.part == Part::Lower {
             unsafe { self.finish(front) };
         }
     }
 
     unsafe fn backward(&self, number: u32) {
-        let front = self.symbolic.tree.front(number);
-        let (own, end) = (self.own(front), front.pivots());
+        let panel = self.panel(number);
+        let (front, own) = (panel.front, self.own(panel.front));
         if self.part == Part::Upper {
             unsafe { self.begin(front) };
         }
-        let mut held = [MaybeUninit::<T>::uninit(); HELD];
-        let held = Ptr(held.as_mut_ptr().cast::<T>());
-        for run in self.runs(front) {
-            for (index, &column) in
-                self.symbolic.tree.below[front.below()][run.clone()].iter().enumerate()
-            {
-                unsafe {
-                    self.copy_row(
-                        self.results.at(column as usize * self.count),
-                        held.at(index * self.count),
-                    )
-                };
+        let subtract = |pivots: Range<usize>, rows: Range<usize>, known: Block<T>| unsafe {
+            let operands = [own.rows(pivots.clone()), panel.part(rows, pivots).adjoint(), known];
+            (self.dense.multiply)(Product::SUBTRACT, operands);
+        };
+        panel.share(0..front.pivots(), panel.width, |pivots| {
+            let mut held = [MaybeUninit::<T>::uninit(); HELD];
+            let held = Ptr(held.as_mut_ptr().cast::<T>());
+            for rows in cut(front.pivots()..front.rows(), HELD / self.count) {
+                for (index, &column) in
+                    self.symbolic.tree.below[panel.listed(rows.clone())].iter().enumerate()
+                {
+                    let from = self.results.at(column as usize * self.count);
+                    unsafe { self.copy_row(from, held.at(index * self.count)) };
+                }
+                subtract(
+                    pivots.clone(),
+                    rows.clone(),
+                    Block::by_rows(held.0, (rows.len(), self.count)),
+                );
             }
-            let known = Block::by_rows(held.0, (run.len(), self.count));
-            for (pivots, columns) in self.blocks(number) {
-                let below =
-                    columns.rows(end - pivots.start + run.start..end - pivots.start + run.end);
-                unsafe {
-                    (self.dense.multiply)(
-                        Product::SUBTRACT,
-                        [own.rows(pivots), below.adjoint(), known],
-                    )
-                };
-            }
-        }
-        for (pivots, columns) in self.blocks(number).rev() {
-            let (solved, later) =
-                (own.rows(pivots.clone()), columns.rows(pivots.len()..end - pivots.start));
-            if pivots.end < end {
-                unsafe {
-                    (self.dense.multiply)(
-                        Product::SUBTRACT,
-                        [solved, later.adjoint(), own.rows(pivots.end..end)],
-                    )
-                };
-            }
-            unsafe { (self.dense.solve_upper)(columns.rows(0..pivots.len()).adjoint(), solved) };
+        });
+        for pivots in panel.blocks().rev() {
+            let (triangle, solved) =
+                (panel.part(pivots.clone(), pivots.clone()), own.rows(pivots.clone()));
+            unsafe { (self.dense.solve_upper)(triangle.adjoint(), solved) };
+            panel.share(0..pivots.start, panel.width, |earlier| {
+                subtract(earlier, pivots.clone(), solved)
+            });
         }
         unsafe { self.finish(front) };
+    }
+}
+
+/// A front's part of the factor.
+struct Panel<'a, T> {
+    front: &'a Front,
+    first: Ptr<T>,
+    layout: Trapezoid,
+    width: usize,
+}
+
+impl<T: Scalar> Panel<'_, T> {
+    /// The pivots of each block.
+    fn blocks(&self) -> impl DoubleEndedIterator<Item = Range<usize>> {
+        cut(0..self.front.pivots(), self.width)
+    }
+
+    /// The pivots are in one block.
+    fn part(&self, rows: Range<usize>, pivots: Range<usize>) -> Block<T> {
+        let first = self.first.at(self.layout.at(rows.start, pivots.start));
+        Block::by_columns(first.0, (rows.len(), pivots.len()), self.layout.pitch(pivots.start))
+    }
+
+    /// Where the tree lists some rows below the pivots.
+    fn listed(&self, rows: Range<usize>) -> Range<usize> {
+        let first = self.front.below().start + (rows.start - self.front.pivots());
+        first..first + rows.len()
+    }
+
+    /// Calls `work` on the pieces of a range, with other threads if the panel is large.
+    fn share(&self, range: Range<usize>, len: usize, work: impl Fn(Range<usize>) + Sync + Send) {
+        if range.len() > len && self.front.pivots() * self.front.rows() > PARALLEL_ENTRIES {
+            cut(range, len).collect::<Vec<_>>().into_par_iter().for_each(work);
+        } else {
+            cut(range, len).for_each(work);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Tests whether a matrix is Hermitian.
 
 use super::Sliced;
+use super::crew::{Crew, RowKernel, row_loops};
 use crate::block::BlockSize;
 use crate::kernel::declare;
 use crate::ptr::quotient;
@@ -22,16 +23,15 @@ pub struct HashAsymmetry<T> {
     pub result: Ptr<Sums>,
 }
 
-impl<T: Scalar> Kernel for HashAsymmetry<T> {
-    const SUMS: usize = 3;
-
+impl<T: Scalar> RowKernel for HashAsymmetry<T> {
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, size: S, scalar_row: usize, sums: &mut Sums) {
+    unsafe fn row<S: BlockSize>(&self, size: S, scalar_row: usize, crew: Crew, sums: &mut Sums) {
         let (b, matrix) = (size.get(), &self.matrix);
         let position = quotient(scalar_row, b);
         let (row, line) = (matrix.layout.row(position), scalar_row - position * b);
         let (i, mut totals) = (row.original * b + line, [0i64; 3]);
-        row.for_each_block(
+        row.share_blocks(
+            crew,
             #[inline(always)]
             |part, entry, source| {
                 let block = part.block(size, matrix.values, entry, row.within);
@@ -60,6 +60,12 @@ impl<T: Scalar> Kernel for HashAsymmetry<T> {
             sums.0[part] += totals[part] as f64;
         }
     }
+}
+
+impl<T: Scalar> Kernel for HashAsymmetry<T> {
+    const SUMS: usize = 3;
+
+    row_loops!(matrix.layout);
 
     #[inline(always)]
     unsafe fn finish(&self, total: Sums) {
@@ -89,16 +95,14 @@ impl<T: Scalar> FindAsymmetry<T> {
     }
 }
 
-impl<T: Scalar> Kernel for FindAsymmetry<T> {
-    const SUMS: usize = 1;
-    const MAXIMA: usize = 1;
-
+impl<T: Scalar> RowKernel for FindAsymmetry<T> {
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, size: S, scalar_row: usize, sums: &mut Sums) {
+    unsafe fn row<S: BlockSize>(&self, size: S, scalar_row: usize, crew: Crew, sums: &mut Sums) {
         let (b, matrix) = (size.get(), &self.matrix);
         let position = quotient(scalar_row, b);
         let (row, line) = (matrix.layout.row(position), scalar_row - position * b);
-        row.for_each_block(
+        row.share_blocks(
+            crew,
             #[inline(always)]
             |part, entry, source| {
                 let block = part.block(size, matrix.values, entry, row.within);
@@ -119,6 +123,13 @@ impl<T: Scalar> Kernel for FindAsymmetry<T> {
             },
         );
     }
+}
+
+impl<T: Scalar> Kernel for FindAsymmetry<T> {
+    const SUMS: usize = 1;
+    const MAXIMA: usize = 1;
+
+    row_loops!(matrix.layout);
 
     #[inline(always)]
     unsafe fn finish(&self, total: Sums) {

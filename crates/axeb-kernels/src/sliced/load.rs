@@ -1,11 +1,12 @@
 //! Moves the caller's values into the sliced layout.
 
 use super::Layout;
+use super::crew::{Crew, RowKernel, row_loops};
 use crate::block::{BlockSize, Ready, load_strip};
 use crate::kernel::declare;
 use crate::ptr::quotient;
 use crate::scalar::plain_max;
-use crate::{Kernel, Ptr, Scalar, Sums, mark};
+use crate::{Kernel, Ptr, Scalar, Sums, mark, simt};
 
 /// The weight of a row with this largest entry.
 #[inline(always)]
@@ -34,12 +35,9 @@ pub struct LoadValues<T> {
     pub result: Ptr<Sums>,
 }
 
-impl<T: Scalar> Kernel for LoadValues<T> {
-    const SUMS: usize = 2;
-    const MAXIMA: usize = 2;
-
+impl<T: Scalar> RowKernel for LoadValues<T> {
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, size: S, scalar_row: usize, sums: &mut Sums) {
+    unsafe fn row<S: BlockSize>(&self, size: S, scalar_row: usize, crew: Crew, sums: &mut Sums) {
         let b = size.get();
         let position = quotient(scalar_row, b);
         if !(self.first_row..self.end_row).contains(&self.layout.row_at.index(position)) {
@@ -48,7 +46,8 @@ impl<T: Scalar> Kernel for LoadValues<T> {
         let (row, line) = (self.layout.row(position), scalar_row - position * b);
         let first_index = |source_entry: usize| (source_entry * b + line) * b;
         let (mut largest, mut total) = (0.0, 0.0);
-        row.for_each_block(
+        row.share_blocks(
+            crew,
             #[inline(always)]
             |part, entry, source_entry| {
                 let block = part.block(size, self.values, entry, row.within);
@@ -67,6 +66,16 @@ impl<T: Scalar> Kernel for LoadValues<T> {
                 }
             },
         );
+        crew.gather(
+            #[inline(always)]
+            |lane| {
+                largest = plain_max(largest, simt::shuffle(largest, lane));
+                total += simt::shuffle(total, lane);
+            },
+        );
+        if crew.rank > 0 {
+            return;
+        }
         if !f64::is_finite(total) {
             let all_entries = row.entries.lower.start..row.entries.upper.end;
             for index in all_entries.flat_map(|entry| first_index(entry)..first_index(entry) + b) {
@@ -78,6 +87,13 @@ impl<T: Scalar> Kernel for LoadValues<T> {
         self.weights.set(scalar_row, row_weight(largest));
         sums.raise(0, total);
     }
+}
+
+impl<T: Scalar> Kernel for LoadValues<T> {
+    const SUMS: usize = 2;
+    const MAXIMA: usize = 2;
+
+    row_loops!(layout);
 
     #[inline(always)]
     unsafe fn finish(&self, total: Sums) {

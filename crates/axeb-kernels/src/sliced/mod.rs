@@ -10,6 +10,7 @@
 //! column-major panel, so the loads of a warp coalesce. Short rows are padded with zero blocks.
 //! Every block, padding too, has a *slot*: all lower parts come first, then upper, then diagonal.
 
+mod crew;
 mod hermitian;
 mod index;
 mod load;
@@ -18,6 +19,8 @@ mod multiply;
 mod residual;
 pub(crate) mod row_sum;
 
+use crew::Crew;
+pub use crew::LONG_ROW;
 pub use hermitian::{FindAsymmetry, HashAsymmetry};
 pub use index::{IndexColumns, IndexSlices};
 pub use load::LoadValues;
@@ -33,6 +36,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::block::{Block, BlockSize};
 use crate::ptr::quotient;
+use crate::ptr::strided;
 use crate::{Ptr, Scalar, simt};
 
 /// The column of a padding slot.
@@ -42,6 +46,8 @@ pub const PADDING: u32 = u32::MAX;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Layout {
+    /// Whether any row has over [`LONG_ROW`] blocks.
+    pub has_long_rows: bool,
     /// The slot of the diagonal block at position 0.
     pub diagonal_slot: usize,
     /// Each slice's first position, and the end of the last.
@@ -202,15 +208,21 @@ pub(crate) struct Row {
 impl Row {
     /// Calls `visit(part, entry, index in the caller's arrays)` on each stored block, left to right.
     #[inline(always)]
-    pub fn for_each_block(&self, mut visit: impl FnMut(Part, usize, usize)) {
+    pub fn for_each_block(&self, visit: impl FnMut(Part, usize, usize)) {
+        self.share_blocks(Crew::ALONE, visit);
+    }
+
+    /// The same for the blocks that fall to one of a crew.
+    #[inline(always)]
+    fn share_blocks(&self, crew: Crew, mut visit: impl FnMut(Part, usize, usize)) {
         let Entries { lower, upper } = self.entries.clone();
-        for source in lower.clone() {
+        for source in strided(lower.start + crew.rank, lower.end, crew.size) {
             visit(self.lower, lower.end - 1 - source, source);
         }
-        if let Some(source) = self.entries.diagonal() {
+        if let (Some(source), 0) = (self.entries.diagonal(), crew.rank) {
             visit(self.diagonal, 0, source);
         }
-        for source in upper.clone() {
+        for source in strided(upper.start + crew.rank, upper.end, crew.size) {
             visit(self.upper, source - upper.start, source);
         }
     }

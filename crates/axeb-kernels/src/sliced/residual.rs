@@ -1,6 +1,7 @@
 //! The true residual, which decides whether a solve succeeded.
 
 use super::Layout;
+use super::crew::{Crew, RowKernel, row_loops};
 use crate::block::BlockSize;
 use crate::compensated::RowResidual;
 use crate::kernel::declare;
@@ -33,17 +34,15 @@ pub struct TrueResidual<T> {
     pub result: Ptr<Sums>,
 }
 
-impl<T: Scalar> Kernel for TrueResidual<T> {
-    const SUMS: usize = 4;
-    const MAXIMA: usize = 2;
-
+impl<T: Scalar> RowKernel for TrueResidual<T> {
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, size: S, scalar_row: usize, sums: &mut Sums) {
-        let mut r = RowResidual::new(self.b.get(scalar_row));
+    unsafe fn row<S: BlockSize>(&self, size: S, scalar_row: usize, crew: Crew, sums: &mut Sums) {
+        let mut r = RowResidual::new(if crew.rank == 0 { self.b.get(scalar_row) } else { T::ZERO });
         if self.x.is_given() {
             let position = quotient(scalar_row, size.get());
             let (row, line) = (self.layout.row(position), scalar_row - position * size.get());
-            row.for_each_block(
+            row.share_blocks(
+                crew,
                 #[inline(always)]
                 |part, entry, source| {
                     let is_diagonal = Some(source) == row.entries.diagonal();
@@ -59,7 +58,14 @@ impl<T: Scalar> Kernel for TrueResidual<T> {
                     }
                 },
             );
+            crew.gather(
+                #[inline(always)]
+                |lane| r.take_in::<T>(lane),
+            );
             sums.raise(1, self.x.get(scalar_row).abs());
+        }
+        if crew.rank > 0 {
+            return;
         }
         self.r.set(scalar_row, r.value().scaled(self.scale).cast());
         let magnitude = r.magnitude::<T>() * self.scale;
@@ -68,6 +74,13 @@ impl<T: Scalar> Kernel for TrueResidual<T> {
         sums.0[2] += magnitude * magnitude;
         sums.0[3] += weighted * weighted;
     }
+}
+
+impl<T: Scalar> Kernel for TrueResidual<T> {
+    const SUMS: usize = 4;
+    const MAXIMA: usize = 2;
+
+    row_loops!(layout);
 
     #[inline(always)]
     unsafe fn finish(&self, total: Sums) {

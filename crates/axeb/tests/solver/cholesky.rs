@@ -22,6 +22,7 @@ tests! {
         cholesky_updates_as_if_fresh,
         cholesky_takes_one_triangle,
         cholesky_refuses_what_is_not_symmetric_or_definite,
+        a_dense_row_is_measured_as_any_other,
         cholesky_is_blind_to_scale,
         cholesky_tells_ill_conditioned_from_singular,
     ],
@@ -255,6 +256,33 @@ fn cholesky_refuses_what_is_not_symmetric_or_definite(target: Target) {
     assert!(matches!(
         cause(solver.update_values(&[1.0, nan, 0.0, 1.0])),
         Cause::EntryNotFinite { row: 0, column: 1, .. }
+    ));
+}
+
+fn a_dense_row_is_measured_as_any_other(target: Target) {
+    let a = Graph::arrow(600, 333).hermitian::<C64>(2, &mut Random::new(12));
+    let (exact, b) = solution_and_rhs(&a);
+    let mut solver = Solver::new(&a, &Options { max_iter: 0, ..options(target) }).unwrap();
+    let x0: Vec<C64> = exact.iter().map(|value| value * 1.5).collect();
+    let report = unsolved(solver.solve_from(&b, &x0)).report;
+    assert!((report.relative_residual.unwrap() - 0.5).abs() < 1e-14);
+    assert!((report.backward_error.unwrap() / backward_error(&a, &x0, &b) - 1.0).abs() < 1e-12);
+
+    let mut values = changed(
+        &a,
+        |row, column, value| if (row, column) == (667, 1100) { value * 2.0 } else { value },
+    )
+    .values()
+    .to_vec();
+    assert!(matches!(
+        cause(solver.update_values(&values)),
+        Cause::NotHermitian { row: 667, column: 1100, .. }
+    ));
+    let index = (0..values.len()).find(|&index| a.pattern().place_of_value(2, index) == (666, 91));
+    values[index.unwrap()].im = f64::INFINITY;
+    assert!(matches!(
+        cause(solver.update_values(&values)),
+        Cause::EntryNotFinite { row: 666, column: 91, .. }
     ));
 }
 
