@@ -53,7 +53,9 @@ def main() -> None:
             x = first_solution(b)
             times.append(1e3 * (time.perf_counter() - began))
         residual = np.linalg.norm(b - a @ x) / np.linalg.norm(b)
-        print(f"{path.stem}: first solution {np.median(times):.0f} ms, residual {residual:.0e}")
+        print(
+            f"{path.stem}: first solution {np.median(times):.0f} ms, residual {residual:.0e}"
+        )
 
 
 if __name__ == "__main__":

@@ -2,9 +2,8 @@
 
 use std::time::Instant;
 
-use axeb_direct::{Cholesky, Plan};
 use axeb_graph::Levels;
-use axeb_iterative::{Structure, System};
+use axeb_iterative::{Structure, System, SystemPlan};
 
 use crate::cost::Forecast;
 use crate::direct::{self, FactorSize};
@@ -13,6 +12,16 @@ use crate::selection::Selection;
 use crate::{Cause, Device, DeviceChoice, Milliseconds, Options, Report, Scalar, SparseMatrix};
 
 const WHY_CALLBACKS_STAY: &str = "the CPU, as the cost of the caller's function is not known";
+
+pub(crate) const SETTING_UP: &str = "setting up the solver";
+
+/// What a set-up gives.
+pub(crate) struct Made<R> {
+    pub rest: R,
+    pub peak_device_bytes: Option<usize>,
+    /// The size of a complete factor, and whether the host keeps it for a GPU.
+    pub factor: Option<(FactorSize, bool)>,
+}
 
 /// Analyses `a` where the options say, and hands the system to `complete`, which takes the rest
 /// of the memory. If `auto` finds no GPU that can do all that, it falls back to the CPU.
@@ -40,39 +49,30 @@ pub(crate) fn analyze<T: Scalar, R>(
     let options = if stays_on_cpu { &on_cpu } else { options };
     let Placed { work, device, why, start_ms } = place(options, forecast, |device| {
         let began = Instant::now() - structure_time;
-        let plan_factor =
-            || symbolic.as_ref().map(|symbolic| Plan::new(device, symbolic)).transpose();
-        let plans = || rayon::join(|| structure.plan(device, options.gpu_memory), plan_factor);
-        let (plan, factor_plan) = if symbolic.is_some() {
-            device.install(a.rows(), plans)
-        } else {
-            (structure.plan(device, options.gpu_memory), Ok(None))
+        let plan = || structure.plan(device, options.gpu_memory);
+        let build = |device: &Device, plan: &SystemPlan<T>| {
+            options.cancel.check()?;
+            complete(System::analyze(device, plan)?)
         };
-        let (plan, mut factor_plan) = (plan?, factor_plan?);
-        let set_up = |factor_plan: Option<&Plan<T>>| {
-            device.set_up("setting up the solver", options.gpu_memory, |device| {
-                options.cancel.check()?;
-                let factor = factor_plan.map(|plan| Cholesky::new(device, plan)).transpose()?;
-                Ok((complete(System::analyze(device, &plan)?)?, factor))
-            })
+        let made = match selection.factor.as_ref().zip(symbolic.as_ref()) {
+            Some((factor, symbolic)) => factor.set_up(device, options, symbolic, plan, build)?,
+            None => {
+                let plan = plan()?;
+                let (rest, peak) =
+                    device.set_up(SETTING_UP, options.gpu_memory, |device| build(device, &plan))?;
+                Made { rest, peak_device_bytes: peak, factor: None }
+            }
         };
-        let set_up = match &mut factor_plan {
-            Some(factor_plan) => direct::fit(factor_plan, |plan| set_up(Some(plan)))?,
-            None => set_up(None)?,
-        };
-        Ok((set_up, factor_plan, began))
+        Ok((made, began))
     })?;
     let why = if stays_on_cpu { WHY_CALLBACKS_STAY } else { &why };
-    let (((completed, factor), peak_device_bytes), factor_plan, began) = work;
+    let (Made { rest, peak_device_bytes, factor }, began) = work;
     let mut report = Report { peak_device_bytes, ..new_report(a, selection, &device, why) };
-    if let (Some(place), Some(mut factor), Some(plan)) = (&selection.factor, factor, factor_plan) {
-        report.record_factor(FactorSize::of_plan(factor.symbolic(), &plan), plan.is_out_of_core());
-        let limit = options.gpu_memory.limit(device.gpu_info().map_or(0, |gpu| gpu.total_bytes));
-        factor.limit_scratch(limit.saturating_sub(peak_device_bytes.unwrap_or(0)));
-        place.fill(factor);
+    if let Some((size, is_out_of_core)) = factor {
+        report.record_factor(size, is_out_of_core);
     }
     (report.ms.start, report.ms.analyze) = (start_ms, Milliseconds::since(began));
-    Ok((completed, report))
+    Ok((rest, report))
 }
 
 fn new_report<T: Scalar>(

@@ -33,6 +33,7 @@ mod report;
 mod selection;
 mod solver;
 mod triangular;
+mod updates;
 
 pub use axeb_core::random::Random;
 pub use axeb_core::{

@@ -6,14 +6,15 @@ mod size;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use axeb_direct::{Cholesky, Part, Plan, WholeMatrix};
+use axeb_direct::{Cholesky, Part, Plan, Symbolic, WholeMatrix};
 
 use equilibrated::Equilibrated;
 pub use factor::Factor;
 pub use size::FactorSize;
 pub(crate) use size::analyze;
 
-use crate::{Buffer, Cause, Operator, Scalar};
+use crate::choice::{Made, SETTING_UP};
+use crate::{Buffer, Cause, Device, Operator, Options, Scalar};
 
 /// What a complete factorisation adds to a solver.
 pub(crate) struct Direct<T> {
@@ -65,8 +66,33 @@ impl<T> Clone for SharedFactor<T> {
 }
 
 impl<T: Scalar> SharedFactor<T> {
-    pub fn fill(&self, factor: Cholesky<T>) {
+    /// Takes the factor's memory, and that of the rest of a solver, which `plan_rest` plans and
+    /// `build_rest` makes. If a GPU cannot hold it all, ever less of the factor stays there.
+    pub fn set_up<P: Send, R>(
+        &self,
+        device: &Device,
+        options: &Options,
+        symbolic: &Arc<Symbolic>,
+        plan_rest: impl FnOnce() -> Result<P, Cause> + Send,
+        build_rest: impl Fn(&Device, &P) -> Result<R, Cause>,
+    ) -> Result<Made<R>, Cause> {
+        let plans = || rayon::join(plan_rest, || Plan::<T>::new(device, symbolic));
+        let (rest_plan, plan) = device.install(symbolic.rows(), plans);
+        let (rest_plan, mut plan) = (rest_plan?, plan?);
+        let ((mut factor, rest), peak_device_bytes) = loop {
+            let build = |device: &Device| {
+                Ok((Cholesky::new(device, &plan)?, build_rest(device, &rest_plan)?))
+            };
+            match device.set_up(SETTING_UP, options.gpu_memory, build) {
+                Ok(made) => break made,
+                Err(error) => plan.shrink(error)?,
+            }
+        };
+        let limit = options.gpu_memory.limit(device.gpu_info().map_or(0, |gpu| gpu.total_bytes));
+        factor.limit_scratch(limit.saturating_sub(peak_device_bytes.unwrap_or(0)));
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(factor);
+        let factor = Some((FactorSize::of_plan(symbolic, &plan), plan.is_out_of_core()));
+        Ok(Made { rest, peak_device_bytes, factor })
     }
 
     pub fn with<R>(&self, work: impl FnOnce(&mut Cholesky<T>) -> R) -> R {
@@ -83,18 +109,5 @@ impl<T: Scalar> SharedFactor<T> {
     pub fn inverse(&self, rows: usize) -> Operator<T> {
         let factor = self.clone();
         Operator::on_device(rows, move |b, x| Ok(factor.solve(b, x)?))
-    }
-}
-
-/// Calls `set_up` with plans that take ever less of a GPU, until one fits.
-pub(crate) fn fit<T: Scalar, R>(
-    plan: &mut Plan<T>,
-    set_up: impl Fn(&Plan<T>) -> Result<R, Cause>,
-) -> Result<R, Cause> {
-    loop {
-        match set_up(plan) {
-            Err(error) => plan.shrink(error)?,
-            outcome => return outcome,
-        }
     }
 }
