@@ -40,29 +40,37 @@ impl Arena {
             len: 0,
             stack_len: 0,
         };
+        let line = Trapezoid::LINE_BYTES / size_of::<T>();
         let (mut panel_ends, mut stage_of) = (Vec::new(), memory::zeros::<usize>(count)?);
         for (stage, units) in schedule.stages().enumerate() {
             for &unit in units {
                 for number in unit.first..=unit.root {
-                    arena.panels[number as usize] = arena.panel_len;
-                    arena.panel_len += arena.panel_len_of::<T>(tree.front(number));
+                    let front = tree.front(number);
+                    let start =
+                        arena.panel_len.next_multiple_of(Trapezoid::alignment::<T>(front.rows()));
+                    (arena.panels[number as usize], arena.panel_len) =
+                        (start, start + arena.panel_len_of::<T>(front));
                 }
                 arena.stack_updates::<T>(tree, unit);
                 stage_of[unit.root as usize] = stage;
             }
-            panel_ends.push(arena.panel_len);
+            panel_ends.push(arena.panel_len.next_multiple_of(line));
         }
 
         let taker = |unit: &Unit| tree.front(unit.root).parent().map(|parent| stage_of[parent]);
         let (mut batches, mut members) = (Vec::new(), Vec::new());
         for (stage, units) in schedule.stages().enumerate() {
             for units in units.chunk_by(|a, b| taker(a) == taker(b)) {
-                let mut len = 0;
+                let mut len = 0usize;
                 for unit in units {
-                    arena.updates[unit.root as usize] = len;
-                    len += arena.update_len_of::<T>(tree.front(unit.root));
+                    let front = tree.front(unit.root);
+                    let start =
+                        len.next_multiple_of(Trapezoid::alignment::<T>(front.below().len()));
+                    (arena.updates[unit.root as usize], len) =
+                        (start, start + arena.update_len_of::<T>(front));
                 }
-                batches.push(Batch { stages: stage..taker(&units[0]).unwrap_or(stage) + 1, len });
+                let stages = stage..taker(&units[0]).unwrap_or(stage) + 1;
+                batches.push(Batch { stages, len: len.next_multiple_of(line) });
                 members.push(units);
             }
         }

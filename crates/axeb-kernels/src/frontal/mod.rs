@@ -27,7 +27,8 @@ pub const fn tile_size<T>() -> usize {
 }
 
 /// The layout of a panel or an update: column by column, in blocks of equal width. Each block
-/// leaves out the rows above its first column, and every column starts a pack of 16 bytes.
+/// leaves out the rows above its first column, and every column starts a pack of 16 bytes. Long
+/// columns start a cache line, if the first does.
 #[derive(Clone, Copy)]
 pub struct Trapezoid {
     pitch: usize,
@@ -35,13 +36,20 @@ pub struct Trapezoid {
 }
 
 impl Trapezoid {
+    /// The bytes of a cache line.
+    pub const LINE_BYTES: usize = 128;
+    const SHORT_ROWS: usize = 512;
+
+    /// The elements to a multiple of which columns of so many rows are padded.
+    #[inline(always)]
+    pub fn alignment<T>(rows: usize) -> usize {
+        (if rows > Self::SHORT_ROWS { Self::LINE_BYTES } else { PACK_BYTES }) / size_of::<T>()
+    }
     /// For so many rows of `T`, in blocks whose `width` is a power of two.
     #[inline(always)]
     pub fn new<T>(rows: usize, width: usize) -> Self {
-        Self {
-            pitch: rows.next_multiple_of(PACK_BYTES / size_of::<T>()),
-            width_log: width.trailing_zeros(),
-        }
+        let spare = Self::alignment::<T>(rows) - 1;
+        Self { pitch: (rows + spare) & !spare, width_log: width.trailing_zeros() }
     }
 
     /// The first column of a column's block, which is also its first stored row.
