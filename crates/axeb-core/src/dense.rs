@@ -53,3 +53,12 @@ impl<T: Scalar> DenseMatrix<T> {
         DenseMatrix::new(self.rows, self.columns, values)
     }
 }
+
+/// How many vectors of a matrix's `rows` there are in `len` values, which are called `name`.
+pub fn count_columns(name: &str, len: usize, rows: usize) -> Result<usize> {
+    require!(
+        len.is_multiple_of(rows),
+        "{name} has {len} values, which is no multiple of the {rows} rows of the matrix"
+    );
+    Ok(len / rows.max(1))
+}

@@ -4,6 +4,7 @@ mod block_size;
 mod cancel;
 mod dense;
 mod error;
+mod lock;
 pub mod memory;
 mod pattern;
 pub mod random;
@@ -15,8 +16,9 @@ mod trouble;
 
 pub use axeb_kernels::{C32, C64, Scalar};
 pub use cancel::Cancel;
-pub use dense::DenseMatrix;
+pub use dense::{DenseMatrix, count_columns};
 pub use error::{Error, Result};
+pub use lock::lock;
 pub use pattern::{MAX_BLOCKS, MAX_ROWS, Pattern, check_shape};
 pub use residual::{Residual, Tolerance, accurate_product, max_norm, norm};
 pub use sparse::SparseMatrix;

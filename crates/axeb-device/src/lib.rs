@@ -26,7 +26,7 @@ mod pattern;
 mod rehearsal;
 mod transfer;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use axeb_core::lock;
 
 pub use budget::Budget;
 pub use buffer::Buffer;
@@ -42,8 +42,3 @@ pub use matrix::DeviceMatrix;
 pub use memory::MemoryUse;
 pub use mirror::Mirror;
 pub use pattern::DevicePattern;
-
-/// No lock here guards a change that a panic could leave half made.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

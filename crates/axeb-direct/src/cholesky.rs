@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axeb_core::{Cancel, Error, Result, Scalar, SparseMatrix, memory, require};
+use axeb_core::{Cancel, Error, Result, Scalar, SparseMatrix, count_columns, memory, require};
 use axeb_device::{Buffer, Device};
 use axeb_kernels::Ptr;
 use axeb_kernels::frontal::Ordered;
@@ -160,7 +160,7 @@ impl<T: Scalar> Cholesky<T> {
     /// Queues a solve for the columns of `b`. Without `b`, `x` holds them.
     pub fn solve(&mut self, part: Part, b: Option<&Buffer<T>>, x: &mut Buffer<T>) -> Result<()> {
         self.check_factored()?;
-        let count = self.count_columns(x.len())?;
+        let count = count_columns("x", x.len(), self.symbolic.rows())?;
         x.expect("x", &self.device, x.len())?;
         b.map(|b| b.expect("b", &self.device, x.len())).transpose()?;
         if matches!(self.engine, Engine::OutOfCore(..)) {
@@ -180,23 +180,14 @@ impl<T: Scalar> Cholesky<T> {
     pub fn solve_on_host(&mut self, part: Part, x: &mut [T], spare: &mut Buffer<T>) -> Result<()> {
         spare.expect("the spare vector", &self.device, self.symbolic.rows())?;
         self.check_factored()?;
-        let (count, first) = (self.count_columns(x.len())?, Ptr(x.as_mut_ptr()));
+        let (count, first) =
+            (count_columns("x", x.len(), self.symbolic.rows())?, Ptr(x.as_mut_ptr()));
         let Engine::Gpu(_, substitutions) = &mut self.engine else {
             // SAFETY: the factor is in host memory too.
             return unsafe { self.substitute(Sides { input: first, output: first, count, part }) };
         };
         // SAFETY: the engine holds the arena, which has been factored.
         unsafe { substitutions.run_from_host(part, x, spare) }
-    }
-
-    /// How many vectors of the matrix's size there are in `len` values.
-    pub fn count_columns(&self, len: usize) -> Result<usize> {
-        let rows = self.symbolic.rows();
-        require!(
-            len.is_multiple_of(rows),
-            "there are {len} values, which is no multiple of the {rows} rows of the matrix"
-        );
-        Ok(len / rows.max(1))
     }
 
     /// `sides` are where the factor is.

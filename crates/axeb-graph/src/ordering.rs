@@ -2,6 +2,7 @@
 
 use axeb_core::{Pattern, Result, memory, require};
 
+pub use crate::elimination::arrays::places_in;
 use crate::graph::Graph;
 
 /// Rows by colour, where no two neighbours share one. A sweep then has a level for each colour.
@@ -96,13 +97,6 @@ impl Search {
     fn forget_from(&mut self, first: usize) {
         self.order.drain(first..).for_each(|row| self.is_seen[row as usize] = false);
     }
-}
-
-/// The place of each row in an order.
-pub fn places_in(order: &[u32]) -> Result<Vec<u32>> {
-    let mut places: Vec<u32> = memory::zeros(order.len())?;
-    (0..).zip(order).for_each(|(place, &row)| places[row as usize] = place);
-    Ok(places)
 }
 
 /// A square pattern with its rows and its columns in a new order.

@@ -1,9 +1,9 @@
 //! The caller's own `A` or `M^-1`.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use axeb_core::{Error, Result, Scalar, memory, require};
+use axeb_core::{Error, Result, Scalar, lock, memory, require};
 use axeb_device::{Buffer, Halt};
 use axeb_kernels::Ptr;
 
@@ -58,11 +58,6 @@ impl<T> fmt::Debug for Operator<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "an operator on {} rows", self.rows)
     }
-}
-
-/// After a panic in the caller's function, the vectors are still fit to be overwritten.
-fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// An operator, and the vectors in the caller's order that it is shown.

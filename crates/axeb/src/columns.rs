@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use axeb_core::{memory, require};
+use axeb_core::{count_columns, memory, require};
 
 use crate::solver::Beginning;
 use crate::{
@@ -82,17 +82,14 @@ impl<T: Scalar> Solver<T> {
     /// that fall short are the best found.
     pub fn solve_many_on_device(&mut self, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
         let (began, rows, len) = (Instant::now(), self.report.n, b.len());
-        require!(
-            len.is_multiple_of(rows),
-            "b has {len} values, which is no multiple of the {rows} rows of the matrix"
-        );
+        let count = count_columns("b", len, rows)?;
         b.expect("b", self.device(), len)?;
         x.expect("x", self.device(), len)?;
         if len == rows {
             return self.solve_on_device(b, x);
         }
         self.direct.as_ref().map(|direct| direct.factor.solve(b, x)).transpose()?;
-        self.each_column(len / rows, began, |solver, column| {
+        self.each_column(count, began, |solver, column| {
             let range = column * rows..(column + 1) * rows;
             solver.b.copy_range(0, b, range.clone())?;
             if solver.direct.is_some() {

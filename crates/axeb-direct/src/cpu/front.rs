@@ -6,46 +6,21 @@
 use std::ops::Range;
 
 use axeb_core::{Cancel, Scalar};
-use axeb_dense::{Block, Dense, Product};
+use axeb_dense::{Dense, Product};
 use axeb_kernels::Ptr;
-use axeb_kernels::frontal::Trapezoid;
+
 use rayon::prelude::*;
 
+use super::stored::Stored;
 use super::{BLOCK_WIDTH, cut};
 use crate::Symbolic;
 use crate::arena::{Arena, Unit};
-use crate::symbolic::Front;
+use crate::symbolic::{Front, rows_before};
 
 /// The rows of a patch, which stays in the L2 cache: whole register blocks of any vector width.
 const PATCH_ROWS: usize = 480;
 /// A product takes so many columns at a time, which keeps a register block's in the L1 cache.
 const DEPTH: usize = 48;
-
-/// A panel or an update, addressed by the rows and columns of its front.
-#[derive(Clone, Copy)]
-struct Stored<T> {
-    first: Ptr<T>,
-    layout: Trapezoid,
-    /// The front's row and column of its first entry.
-    corner: usize,
-}
-
-impl<T: Scalar> Stored<T> {
-    /// Where a column's entry in row 0 would be.
-    fn column(self, column: usize) -> Ptr<T> {
-        self.first.at(self.layout.at(0, column - self.corner)).back(self.corner)
-    }
-
-    /// The columns are in one block.
-    fn block(self, rows: Range<usize>, columns: Range<usize>) -> Block<T> {
-        let pitch = self.layout.pitch(columns.start - self.corner);
-        Block::by_columns(
-            self.column(columns.start).at(rows.start).0,
-            (rows.len(), columns.len()),
-            pitch,
-        )
-    }
-}
 
 /// Some rows of a block of columns. The first patch of a block starts on the diagonal.
 struct Patch {
@@ -142,8 +117,7 @@ impl<T: Scalar> FrontWork<'_, T> {
             let (relative, update) =
                 (&tree.relative[tree.front(child).below()], self.update_of(child, 0));
             let own = |range: &Range<usize>| {
-                let before = |row: usize| relative.partition_point(|&other| (other as usize) < row);
-                before(range.start)..before(range.end)
+                rows_before(relative, range.start)..rows_before(relative, range.end)
             };
             let (rows, columns) = (own(&patch.rows), own(&patch.columns));
             let runs = Runs::of(relative, rows.clone(), columns.len());

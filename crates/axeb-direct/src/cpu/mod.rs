@@ -2,13 +2,14 @@
 
 mod front;
 mod solve;
+mod stored;
 
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
-use axeb_core::{Cancel, Result, Scalar, memory};
+use axeb_core::{Cancel, Result, Scalar, lock, memory};
 use axeb_kernels::Ptr;
 use rayon::prelude::*;
 
@@ -71,21 +72,20 @@ impl<T: Scalar> Factorizer<T> {
                 if unit.first == unit.root {
                     factor(unit, Ptr::NULL);
                 } else if let Err(error) = self.with_stack(arena, |stack| factor(unit, stack)) {
-                    *failure.lock().unwrap_or_else(PoisonError::into_inner) = Err(error);
+                    *lock(&failure) = Err(error);
                 }
             });
             cancel.check()?;
         }
-        failure.into_inner().unwrap_or_else(PoisonError::into_inner)?;
+        lock(&failure).clone()?;
         Ok(Some(fault.into_inner()).filter(|&column| column < usize::MAX))
     }
 
     fn with_stack(&self, arena: &Arena, work: impl FnOnce(Ptr<T>)) -> Result<()> {
-        let stacks = || self.stacks.lock().unwrap_or_else(PoisonError::into_inner);
-        let idle = stacks().pop();
+        let idle = lock(&self.stacks).pop();
         let mut stack = idle.map_or_else(|| memory::zeros(arena.stack_len), Ok)?;
         work(Ptr(stack.as_mut_ptr()));
-        stacks().push(stack);
+        lock(&self.stacks).push(stack);
         Ok(())
     }
 }

@@ -9,9 +9,10 @@ use std::ops::Range;
 use axeb_core::{Result, Scalar, memory};
 use axeb_dense::{Block, Dense, Product};
 use axeb_kernels::Ptr;
-use axeb_kernels::frontal::{Ordered, Trapezoid};
+use axeb_kernels::frontal::Ordered;
 use rayon::prelude::*;
 
+use super::stored::Stored;
 use super::{cut, for_each};
 use crate::arena::Arena;
 use crate::cholesky::Sides;
@@ -103,7 +104,8 @@ impl<T: Scalar> Pass<'_, T> {
     fn panel(&self, number: u32) -> Panel<'_, T> {
         let front = self.symbolic.tree.front(number);
         let first = self.panels.at(self.arena.panels[number as usize]);
-        Panel { front, first, layout: self.arena.panel::<T>(front), width: self.arena.width }
+        let stored = Stored { first, layout: self.arena.panel::<T>(front), corner: 0 };
+        Panel { front, stored, width: self.arena.width }
     }
 
     /// The results of a front's pivots.
@@ -157,9 +159,12 @@ impl<T: Scalar> Pass<'_, T> {
         unsafe { self.begin(front) };
         for pivots in panel.blocks() {
             let solved = own.rows(pivots.clone());
-            unsafe { (self.dense.solve_lower)(panel.part(pivots.clone(), pivots.clone()), solved) };
+            unsafe {
+                (self.dense.solve_lower)(panel.stored.block(pivots.clone(), pivots.clone()), solved)
+            };
             panel.share(pivots.end..front.pivots(), RUN_ROWS, |rows| unsafe {
-                let operands = [own.rows(rows.clone()), panel.part(rows, pivots.clone()), solved];
+                let operands =
+                    [own.rows(rows.clone()), panel.stored.block(rows, pivots.clone()), solved];
                 (self.dense.multiply)(Product::SUBTRACT, operands);
             });
         }
@@ -169,7 +174,8 @@ impl<T: Scalar> Pass<'_, T> {
             let sums = Block::by_rows(held.0, (rows.len(), self.count));
             for pivots in panel.blocks() {
                 let product = Product { replaces: pivots.start == 0, ..Product::SUBTRACT };
-                let operands = [sums, panel.part(rows.clone(), pivots.clone()), own.rows(pivots)];
+                let operands =
+                    [sums, panel.stored.block(rows.clone(), pivots.clone()), own.rows(pivots)];
                 unsafe { (self.dense.multiply)(product, operands) };
             }
             for (index, &slot) in self.symbolic.inbox.slots[panel.listed(rows)].iter().enumerate() {
@@ -189,7 +195,8 @@ impl<T: Scalar> Pass<'_, T> {
             unsafe { self.begin(front) };
         }
         let subtract = |pivots: Range<usize>, rows: Range<usize>, known: Block<T>| unsafe {
-            let operands = [own.rows(pivots.clone()), panel.part(rows, pivots).adjoint(), known];
+            let operands =
+                [own.rows(pivots.clone()), panel.stored.block(rows, pivots).adjoint(), known];
             (self.dense.multiply)(Product::SUBTRACT, operands);
         };
         panel.share(0..front.pivots(), panel.width, |pivots| {
@@ -211,7 +218,7 @@ impl<T: Scalar> Pass<'_, T> {
         });
         for pivots in panel.blocks().rev() {
             let (triangle, solved) =
-                (panel.part(pivots.clone(), pivots.clone()), own.rows(pivots.clone()));
+                (panel.stored.block(pivots.clone(), pivots.clone()), own.rows(pivots.clone()));
             unsafe { (self.dense.solve_upper)(triangle.adjoint(), solved) };
             panel.share(0..pivots.start, panel.width, |earlier| {
                 subtract(earlier, pivots.clone(), solved)
@@ -224,8 +231,7 @@ impl<T: Scalar> Pass<'_, T> {
 /// A front's part of the factor.
 struct Panel<'a, T> {
     front: &'a Front,
-    first: Ptr<T>,
-    layout: Trapezoid,
+    stored: Stored<T>,
     width: usize,
 }
 
@@ -233,12 +239,6 @@ impl<T: Scalar> Panel<'_, T> {
     /// The pivots of each block.
     fn blocks(&self) -> impl DoubleEndedIterator<Item = Range<usize>> {
         cut(0..self.front.pivots(), self.width)
-    }
-
-    /// The pivots are in one block.
-    fn part(&self, rows: Range<usize>, pivots: Range<usize>) -> Block<T> {
-        let first = self.first.at(self.layout.at(rows.start, pivots.start));
-        Block::by_columns(first.0, (rows.len(), pivots.len()), self.layout.pitch(pivots.start))
     }
 
     /// Where the tree lists some rows below the pivots.

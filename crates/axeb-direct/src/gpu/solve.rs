@@ -80,6 +80,8 @@ pub(crate) struct Substitutions<T> {
     /// The arena, and the part of it after the panels, which is free between factorisations.
     arena: Ptr<T>,
     tail: Range<usize>,
+    /// [`work_len`].
+    work_len: usize,
     /// What several right-hand sides may take besides.
     pub scratch_bytes: usize,
 }
@@ -112,6 +114,7 @@ impl<T: Scalar> Substitutions<T> {
             tickets: device.zeros(Queue::TICKET_WORDS)?,
             arena: arena.ptr(),
             tail,
+            work_len: work_len(symbolic),
             scratch_bytes: usize::MAX,
         };
         if device.is_rehearsal() {
@@ -120,10 +123,6 @@ impl<T: Scalar> Substitutions<T> {
             unsafe { substitutions.run(sides)? };
         }
         Ok(substitutions)
-    }
-
-    fn work_len(&self) -> usize {
-        2 * self.order.len() + self.slots.len()
     }
 
     /// # Safety
@@ -217,10 +216,10 @@ impl<T: Scalar> Substitutions<T> {
     fn room_for(&self, count: usize, held: usize) -> Result<(usize, Option<Buffer<T>>)> {
         let pieces = if count > 1 { count.min(MOST_SIDES).div_ceil(WIDE_SIDES) } else { 0 };
         for together in (1..=pieces).rev().map(|pieces| pieces * WIDE_SIDES) {
-            if together * self.work_len() <= self.tail.len() {
+            if together * self.work_len <= self.tail.len() {
                 return Ok((together, None));
             }
-            if let Some(scratch) = self.try_scratch(together * self.work_len(), held)? {
+            if let Some(scratch) = self.try_scratch(together * self.work_len, held)? {
                 return Ok((together, Some(scratch)));
             }
         }
@@ -246,7 +245,7 @@ impl<T: Scalar> Substitutions<T> {
         };
         // SAFETY: the caller's contract, and all that is polled for is pending.
         unsafe {
-            self.tickets.device().fill(work, padded * self.work_len(), PENDING_BYTE)?;
+            self.tickets.device().fill(work, padded * self.work_len, PENDING_BYTE)?;
             match sides.part {
                 Part::Lower => self.launch::<SIDES, true>(pass(input, last, output)),
                 Part::Upper => self.launch::<SIDES, false>(pass(input, last, output)),

@@ -6,7 +6,7 @@ use axeb_core::{Result, memory, require};
 use axeb_kernels::frontal::{Child, PlacedFront, TileTask};
 
 use crate::arena::{Arena, Unit};
-use crate::symbolic::{Front, Tree};
+use crate::symbolic::{Front, Tree, rows_before};
 
 /// Tiles go row by row through so many columns, so that those that run together share their reads.
 const BAND: usize = 8;
@@ -175,9 +175,4 @@ impl Steps {
         }
         Ok(())
     }
-}
-
-/// How many of a child's rows land above a row of its parent.
-pub(super) fn rows_before(relative: &[u32], row: usize) -> usize {
-    relative.partition_point(|&other| (other as usize) < row)
 }

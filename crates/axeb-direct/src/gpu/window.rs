@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use axeb_core::Result;
 
-use super::steps::{Piece, Step, Steps, Transfer, rows_before, tiles_of};
+use super::steps::{Piece, Step, Steps, Transfer, tiles_of};
 use crate::arena::Arena;
-use crate::symbolic::Tree;
+use crate::symbolic::{Tree, rows_before};
 
 /// Finds the ranges of the host's arena that some columns of tiles of a front use.
 struct Ranges<'a, T> {

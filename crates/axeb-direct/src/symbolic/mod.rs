@@ -14,7 +14,7 @@ use axeb_graph::ordering::{check_permutation, places_in};
 pub(crate) use entries::Entries;
 pub(crate) use inbox::Inbox;
 use supernodes::Supernodes;
-pub(crate) use tree::{Front, Tree};
+pub(crate) use tree::{Front, Tree, rows_before};
 
 /// An order, and the fronts of the factor in that order.
 pub struct Symbolic {

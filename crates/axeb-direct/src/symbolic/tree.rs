@@ -266,3 +266,8 @@ fn merge(a: &[u32], b: &[u32], union: &mut Vec<u32>) {
     union.extend_from_slice(&a[i..]);
     union.extend_from_slice(&b[j..]);
 }
+
+/// How many of a child's rows land above a row of its parent.
+pub(crate) fn rows_before(relative: &[u32], row: usize) -> usize {
+    relative.partition_point(|&other| (other as usize) < row)
+}

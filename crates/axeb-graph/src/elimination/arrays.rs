@@ -44,8 +44,8 @@ pub fn unshared(numbers: Vec<AtomicU32>) -> Vec<u32> {
     numbers.into_iter().map(AtomicU32::into_inner).collect()
 }
 
-/// The inverse of a permutation.
-pub fn inverse(order: &[u32]) -> Result<Vec<u32>> {
+/// The place of each row in an order: the inverse of that permutation.
+pub fn places_in(order: &[u32]) -> Result<Vec<u32>> {
     places_among(order, order.len())
 }
 

@@ -1,6 +1,6 @@
 //! Fill-reducing orders for a Cholesky factor L, with its elimination tree and column counts.
 
-mod arrays;
+pub(crate) mod arrays;
 mod clusters;
 mod counts;
 mod dissection;
@@ -13,7 +13,7 @@ mod tree;
 use axeb_core::{Cancel, Result, memory};
 
 pub use crate::graph::Graph;
-use arrays::{gather, inverse, tabulate};
+use arrays::{gather, places_in, tabulate};
 use reduced::Reduced;
 use tree::{Tree, lower_triangle};
 
@@ -144,14 +144,14 @@ impl Elimination {
     fn of_triangle(lower: &Graph, kind: OrderKind, order: &[u32]) -> Result<Self> {
         let tree = Tree::of(lower)?;
         let post_places = tree.postorder_places()?;
-        let postorder = inverse(&post_places)?;
+        let postorder = places_in(&post_places)?;
         let parents = tabulate(order.len(), |node| {
             let parent = tree.parents[postorder[node as usize] as usize];
             if parent == NO_PARENT { NO_PARENT } else { post_places[parent as usize] }
         })?;
         let counts = counts::column_counts(lower, &post_places, &parents)?;
         let order = gather(order, &postorder)?;
-        Ok(Self { kind, places: inverse(&order)?, order, parents, counts })
+        Ok(Self { kind, places: places_in(&order)?, order, parents, counts })
     }
 
     /// The most nodes on a path from a leaf of the tree to a root.

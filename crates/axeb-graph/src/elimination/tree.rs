@@ -8,13 +8,13 @@ use std::ops::Range;
 use axeb_core::{Result, memory};
 use rayon::prelude::*;
 
-use super::arrays::{inverse, tabulate};
+use super::arrays::{places_in, tabulate};
 use super::{Graph, NO_PARENT};
 use crate::graph::CHUNK;
 
 /// The strict lower triangle of a graph in a new order. Its rows are not sorted.
 pub fn lower_triangle(graph: &Graph, order: &[u32]) -> Result<Graph> {
-    let places = inverse(order)?;
+    let places = places_in(order)?;
     let room = |rows: Range<usize>| graph.degrees(&order[rows]);
     Graph::build(order.len(), room, |rows, lists| {
         for row in rows {

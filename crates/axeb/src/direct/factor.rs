@@ -1,6 +1,6 @@
 //! What a complete factor offers beyond checked solves.
 
-use axeb_core::memory;
+use axeb_core::{count_columns, memory};
 use axeb_direct::{Part, inverse_norm};
 
 use super::SharedFactor;
@@ -71,7 +71,7 @@ impl<T: Scalar> Factor<'_, T> {
 
     fn gather(&self, sources: &[u32], x: &[T]) -> Result<Vec<T>> {
         let (len, rows) = (x.len(), self.spare.len());
-        self.shared.with(|factor| factor.count_columns(len))?;
+        count_columns("x", len, rows)?;
         let entry = |index: usize| x[index - index % rows + sources[index % rows] as usize];
         Ok(memory::collect((0..len).map(entry))?)
     }

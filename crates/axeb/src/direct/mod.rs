@@ -4,8 +4,9 @@ mod equilibrated;
 mod factor;
 mod size;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use axeb_core::lock;
 use axeb_direct::{Cholesky, Part, Plan, Symbolic, WholeMatrix};
 
 use equilibrated::Equilibrated;
@@ -90,13 +91,13 @@ impl<T: Scalar> SharedFactor<T> {
         };
         let limit = options.gpu_memory.limit(device.gpu_info().map_or(0, |gpu| gpu.total_bytes));
         factor.limit_scratch(limit.saturating_sub(peak_device_bytes.unwrap_or(0)));
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(factor);
+        *lock(&self.0) = Some(factor);
         let factor = Some((FactorSize::of_plan(symbolic, &plan), plan.is_out_of_core()));
         Ok(Made { rest, peak_device_bytes, factor })
     }
 
     pub fn with<R>(&self, work: impl FnOnce(&mut Cholesky<T>) -> R) -> R {
-        let mut place = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut place = lock(&self.0);
         work(place.as_mut().expect("the set-up has filled the place"))
     }
 
