@@ -53,6 +53,7 @@ impl<T: Scalar> Solver<T> {
             Some(whole) => {
                 let (pattern, block_size) = whole.given_pattern();
                 values.check_fit(pattern, block_size, self.b.device())?;
+                self.method.forget();
                 self.direct.iter_mut().for_each(Direct::forget);
                 whole.load(shift, |buffer| match values {
                     Values::Matrix(a) => buffer.write(a.values()),

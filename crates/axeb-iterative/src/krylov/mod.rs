@@ -106,6 +106,11 @@ impl<T: Scalar> Krylov<T> {
         self.workspace.system.update(values)
     }
 
+    /// [`System::forget`].
+    pub fn forget(&mut self) {
+        self.workspace.system.forget();
+    }
+
     /// [`System::precondition`].
     pub fn precondition(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
         self.workspace.system.precondition(input, output)

@@ -145,6 +145,11 @@ impl<T: Scalar> System<T> {
         self.preconditioner.shift()
     }
 
+    /// Has it refuse work until an update succeeds.
+    pub fn forget(&mut self) {
+        self.has_values = false;
+    }
+
     /// Takes new values and factors them, with no analysis and no allocation.
     ///
     /// Values that do not fit the pattern leave the system as it was. After any other error it

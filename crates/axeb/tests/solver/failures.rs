@@ -2,7 +2,7 @@
 
 use axeb::{
     Cause, DenseMatrix, Error, Method, Options, Ordering, PrecondPrecision, Preconditioner, Solver,
-    SparseMatrix,
+    SparseMatrix, Triangle,
 };
 use axeb_device::{Emulator, Live, Specification};
 
@@ -115,9 +115,15 @@ fn a_loss_at_any_call_is_told_apart_and_stays(_: Target) {
 }
 
 fn a_solver_outlives_any_failed_call(_: Target) {
+    outlives_any_failed_call(None);
+    outlives_any_failed_call(Some(Triangle::Lower));
+}
+
+fn outlives_any_failed_call(triangle: Option<Triangle>) {
     let (emulator, (a, b)) = (new_emulator(), system());
     let calls = count_failures(|successes| {
-        let mut solver = Solver::new(&a, &options(&emulator).unwrap()).unwrap();
+        let options = Options { triangle, ..options(&emulator).unwrap() };
+        let mut solver = Solver::new(&a, &options).unwrap();
         emulator.fail_call_after(successes);
         let update = solver.update(&a);
         let result = update.as_ref().ok().map(|()| solver.solve(&b));
