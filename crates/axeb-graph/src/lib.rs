@@ -5,12 +5,14 @@
 //! [`ordering`] and [`with_fill`] give other patterns for an incomplete factorisation.
 //! [`triangular`] schedules the solves with any triangle.
 //! [`elimination`] orders a complete factorisation and predicts its size.
+//! [`matching`] brings large entries to the diagonal.
 
 mod cutter;
 pub mod elimination;
 mod fill;
 mod graph;
 mod levels;
+pub mod matching;
 pub mod ordering;
 mod relay;
 mod slices;
