@@ -44,7 +44,7 @@ pub enum Solving {
 /// What is wanted of a complete factor, beyond the solution.
 #[derive(Args)]
 pub struct FactorRequests {
-    /// Write L, where L L' = A(p, p), to this .mtx or .mm file
+    /// Write Cholesky's L, where L L' = A(p, p), to this .mtx or .mm file
     #[arg(long, value_name = "FILE")]
     pub write_factor: Option<PathBuf>,
     /// Write p to this .mtx or .mm file, counted from 1, or this .npy file, counted from 0
@@ -53,9 +53,12 @@ pub struct FactorRequests {
     /// Give an estimate of the condition number in the 1-norm
     #[arg(long)]
     pub condition: bool,
-    /// Give the natural logarithm of the determinant
+    /// Give the determinant: its sign, and the natural logarithm of its modulus
     #[arg(long)]
     pub log_determinant: bool,
+    /// Count the positive, negative and zero eigenvalues of a symmetric or Hermitian matrix
+    #[arg(long)]
+    pub inertia: bool,
 }
 
 impl Solving {
@@ -65,6 +68,7 @@ impl Solving {
             write_permutation: None,
             condition: false,
             log_determinant: false,
+            inertia: false,
         };
         if let Self::Solve { factor, .. } = self { factor } else { &NONE }
     }
@@ -90,7 +94,7 @@ pub struct Common {
     #[arg(long)]
     pub json: bool,
 
-    /// auto, cg, minres, bicgstab, gmres, cholesky or triangular
+    /// auto, cg, minres, bicgstab, gmres, cholesky, ldlt, lu, direct (one of those three) or triangular
     #[arg(long, default_value = "auto")]
     method: Method,
     /// auto, none, jacobi, ilu0, dilu or ic0
@@ -124,16 +128,19 @@ pub struct Common {
     /// A holds only this side of a symmetric or Hermitian matrix
     #[arg(long, value_enum, ignore_case = true)]
     triangle: Option<Side>,
+    /// Solve with the transpose of A
+    #[arg(long)]
+    pub transpose: bool,
     /// Solve with A + S I
     #[arg(long, value_name = "S", default_value_t = 0.0, allow_hyphen_values = true)]
     pub shift: f64,
     /// Vectors n with A n = 0, one a column, to keep out of x
     #[arg(long, value_name = "FILE")]
     pub nullspace: Option<PathBuf>,
-    /// auto or natural; for cholesky, amd or nd; for an incomplete factorisation, multicolor or rcm
+    /// auto or natural; for a complete factorisation, amd or nd; for an incomplete one, multicolor or rcm
     #[arg(long, default_value = "auto")]
     ordering: Ordering,
-    /// Your own order for cholesky: a column p, counted from 0 or from 1, to factor A(p, p)
+    /// Your own order for a complete factorisation: a column p, counted from 0 or from 1, to factor A(p, p)
     #[arg(long, value_name = "FILE")]
     pub permutation: Option<PathBuf>,
     /// Makes ilu0 ILU(K), and ic0 IC(K)

@@ -24,7 +24,7 @@ pub fn run(command: &Solving) -> Result<Summary> {
     // Whatever can be refused without the files is refused before they are read.
     let mut options = common.options();
     options.validate()?;
-    command.factor_requests().check(options.method, output)?;
+    command.factor_requests().check(&mut options, output)?;
     output.map(io::check_output).transpose()?;
     command.plot().map(axeb_plot::check_output).transpose()?;
     let gpus = options.device.gpu_indices();
@@ -47,7 +47,8 @@ pub fn run(command: &Solving) -> Result<Summary> {
         common.permutation.as_deref().map(|path| read_permutation(path, rows)).transpose()?;
     // The problem takes the whole matrix, from which `b` may be made.
     let (triangle, shift) = (options.triangle.take(), std::mem::take(&mut options.shift));
-    let form = Form { block_size: common.block_size, triangle, shift };
+    let form =
+        Form { block_size: common.block_size, triangle, shift, is_transposed: common.transpose };
     let job = Job { command, options };
     let mut summary = if inputs.are_complex() {
         job.run(Problem::<C64>::new(inputs, form, nrhs)?)?

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use axeb::io::{self, AnyMatrix};
-use axeb::{DenseMatrix, Method, Scalar, Solver};
+use axeb::{DenseMatrix, Determinant, Inertia, Method, Options, Precond, Scalar, Solver};
 use axeb_core::{memory, require};
 
 use crate::arguments::FactorRequests;
@@ -16,17 +16,18 @@ use crate::summary::{counted, short};
 #[derive(Clone, Copy, Default)]
 pub struct Figures {
     pub condition: Option<f64>,
-    pub log_determinant: Option<f64>,
+    pub determinant: Option<Determinant>,
+    pub inertia: Option<Inertia>,
 }
 
 impl FactorRequests {
     fn is_empty(&self) -> bool {
         let has_files = self.write_factor.is_some() || self.write_permutation.is_some();
-        !(has_files || self.condition || self.log_determinant)
+        !(has_files || self.condition || self.log_determinant || self.inertia)
     }
 
-    /// Refuses, before any work, what could not be served.
-    pub fn check(&self, method: Method, solution: Option<&Path>) -> Result<()> {
+    /// Refuses, before any work, what could not be served, and narrows `auto` to what serves.
+    pub fn check(&self, options: &mut Options, solution: Option<&Path>) -> Result<()> {
         let paths = [solution, self.write_factor.as_deref(), self.write_permutation.as_deref()];
         let mut seen = Vec::new();
         for path in paths.into_iter().flatten() {
@@ -34,21 +35,40 @@ impl FactorRequests {
             require!(!seen.contains(&whole), "{} is named for two outputs", path.display());
             seen.push(whole);
         }
+        if !self.is_empty() && (options.method, options.precond) == (Method::Auto, Precond::Auto) {
+            options.method =
+                if self.write_factor.is_some() { Method::Cholesky } else { Method::Direct };
+            options.validate()?;
+        }
+        let method = options.method;
         require!(
-            self.is_empty() || method == Method::Cholesky,
-            "a factor, its permutation, the condition and the determinant need --method cholesky"
+            self.write_factor.is_none() || method == Method::Cholesky,
+            "--write-factor needs --method cholesky"
+        );
+        require!(
+            self.is_empty() || method.is_factorization(),
+            "the permutation, the condition, the determinant and the inertia need --method cholesky, ldlt, lu or direct"
+        );
+        require!(
+            !self.inertia || method != Method::Lu,
+            "--inertia needs --method cholesky or ldlt"
         );
         self.write_factor.as_deref().map(io::check_sparse_output).transpose()?;
         self.write_permutation.as_deref().map(io::check_output).transpose()?;
         Ok(())
     }
 
-    /// Files are written on success only.
+    /// Files are written on success only. After a failure, a figure that is in doubt is left out.
     pub fn serve<T: Scalar>(&self, solver: &mut Solver<T>, is_solved: bool) -> Result<Figures> {
         if self.is_empty() {
             return Ok(Figures::default());
         }
         let (mut factor, _spinner) = (solver.factor()?, Spinner::start("reading out the factor"));
+        let figures = Figures {
+            condition: figure(self.condition, is_solved, || factor.condition_estimate())?,
+            determinant: figure(self.log_determinant, is_solved, || factor.determinant())?,
+            inertia: figure(self.inertia, is_solved, || factor.inertia())?,
+        };
         if let Some(path) = self.write_factor.as_deref().filter(|_| is_solved) {
             io::write_sparse(path, &factor.lower()?)?;
         }
@@ -58,10 +78,18 @@ impl FactorRequests {
             let numbers = memory::collect(rows.iter().map(|&row| f64::from(row) + first))?;
             io::write_dense(path, &DenseMatrix::from_column(numbers))?;
         }
-        Ok(Figures {
-            condition: self.condition.then(|| factor.condition_estimate()).transpose()?,
-            log_determinant: self.log_determinant.then(|| factor.log_determinant()).transpose()?,
-        })
+        Ok(figures)
+    }
+}
+
+fn figure<F>(
+    is_wanted: bool,
+    is_solved: bool,
+    find: impl FnOnce() -> axeb::Result<F>,
+) -> Result<Option<F>> {
+    match is_wanted.then(find).transpose() {
+        Err(axeb::Error::Failed(axeb::Cause::Untrusted { .. })) if !is_solved => Ok(None),
+        found => Ok(found?),
     }
 }
 

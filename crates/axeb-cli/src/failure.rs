@@ -30,6 +30,7 @@ impl From<Cause> for Failure {
             | Cause::SingularTriangle { .. }
             | Cause::NotPositiveDefinite { .. }
             | Cause::SingleFactorFailed { .. }
+            | Cause::Untrusted { .. }
             | Cause::FactorOverflow { .. } => Status::NotSolved,
             _ if cause.is_device_or_memory() => Status::DeviceOrMemory,
             _ => Status::BadInput,

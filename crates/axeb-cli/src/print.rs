@@ -70,7 +70,11 @@ fn to_json(command: &Solving, summary: &Summary) -> Value {
     object["nrhs"] = json!(summary.nrhs);
     object["solution_error"] = json!(summary.solution_error);
     object["condition"] = json!(summary.figures.condition);
-    object["log_determinant"] = json!(summary.figures.log_determinant);
+    let determinant = summary.figures.determinant;
+    object["log_determinant"] = json!(determinant.map(|determinant| determinant.logarithm));
+    object["determinant_sign"] =
+        json!(determinant.map(|determinant| [determinant.sign.re, determinant.sign.im]));
+    object["inertia"] = json!(summary.figures.inertia);
     object["error"] = json!(summary.shortfall.as_ref().map(|failure| &failure.message));
     object
 }

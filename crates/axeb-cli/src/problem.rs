@@ -27,12 +27,13 @@ pub struct Form {
     pub block_size: Option<u32>,
     pub triangle: Option<Triangle>,
     pub shift: f64,
+    pub is_transposed: bool,
 }
 
 impl<T: Double> Problem<T> {
     /// `nrhs` overrides the number of right-hand sides.
     pub fn new(inputs: Inputs, form: Form, nrhs: Option<u32>) -> Result<Self> {
-        let Form { block_size, triangle, shift } = form;
+        let Form { block_size, triangle, shift, is_transposed } = form;
         let Input { matrix, origin: a_origin } = inputs.a;
         let a = T::matrix_from(matrix).and_then(|matrix| {
             let a = matrix.into_sparse()?;
@@ -44,6 +45,10 @@ impl<T: Double> Problem<T> {
         let mut a = a.map_err(|cause| a_origin.blame(cause))?;
         if triangle.is_some() || shift != 0.0 {
             a = axeb::whole_matrix(&a, triangle, shift).map_err(|error| a_origin.blame(error))?;
+        }
+
+        if is_transposed {
+            a = a.transposed(false)?;
         }
 
         let vectors = |input| Vectors::from_input(input, a.rows());

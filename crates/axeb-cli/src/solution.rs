@@ -106,7 +106,8 @@ impl<T: Scalar> Column<T> {
             Ok(x) => (x, None),
             Err(Error::NotSolved(unsolved)) => {
                 let best = unsolved.best_x::<T>().expect("a solve on the host keeps its best x");
-                (memory::collect(best.iter().copied())?, Some(unsolved.to_string()))
+                let best = memory::collect(best.iter().copied())?;
+                (best, Some(unsolved.counting_from(problem.a_origin.first_index).to_string()))
             }
             Err(error) => return Err(problem.blame(error)),
         };
@@ -137,8 +138,10 @@ impl<T: Scalar> Column<T> {
             self.report.stop = Some(Stop::Stagnation);
             advice = ". This x solves the system only as rounded to f32: use --precision f64";
         }
-        let unsolved = Unsolved::new(self.report.clone(), &tolerance, &residual);
-        self.shortfall = Some(format!("{unsolved}{advice}"));
+        if self.report.stop != Some(Stop::Singular) {
+            let unsolved = Unsolved::new(self.report.clone(), &tolerance, &residual);
+            self.shortfall = Some(format!("{unsolved}{advice}"));
+        }
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use axeb::{Method, Milliseconds, Report};
+use axeb::{Determinant, Inertia, Milliseconds, Report};
 
 use crate::factor::{Figures, describe_size};
 use crate::failure::Failure;
@@ -66,6 +66,32 @@ impl Summary {
         ))
     }
 
+    fn singular(&self) -> Option<String> {
+        let is_noted = self.report.singular? && self.shortfall.is_none();
+        is_noted.then(|| {
+            "the matrix is singular, but b is in its range: x is one of many solutions".to_owned()
+        })
+    }
+
+    fn perturbed_pivots(&self) -> Option<String> {
+        let count = self.report.perturbed_pivots.filter(|&count| count > 0)?;
+        Some(format!(
+            "pivots that were rounding noise, and were replaced in the factor only: {count}"
+        ))
+    }
+
+    fn determinant(&self) -> Option<String> {
+        let Determinant { sign, logarithm } = self.figures.determinant?;
+        let sign =
+            if sign.im == 0.0 { sign.re.to_string() } else { format!("{}{:+}i", sign.re, sign.im) };
+        Some(format!("{logarithm}, and the sign is {sign}"))
+    }
+
+    fn inertia(&self) -> Option<String> {
+        let Inertia { positive, negative, zero } = self.figures.inertia?;
+        Some(format!("{positive} positive, {negative} negative, {zero} zero"))
+    }
+
     fn replaced_pivots(&self) -> Option<String> {
         let count = self.report.replaced_pivots.filter(|&count| count > 0)?;
         Some(format!(
@@ -80,7 +106,7 @@ impl Summary {
 
     fn result(&self) -> Option<String> {
         let (is_solved, is_factored) =
-            (self.shortfall.is_none(), self.report.method == Method::Cholesky);
+            (self.shortfall.is_none(), self.report.method.is_factorization());
         if is_solved && is_factored && self.report.iterations? == 0.0 {
             return Some("solved, with no need of refinement".to_owned());
         }
@@ -97,7 +123,7 @@ impl Summary {
     }
 
     fn solution_error(&self) -> Option<String> {
-        let error = self.solution_error?;
+        let error = self.solution_error.filter(|_| self.report.singular != Some(true))?;
         Some(format!("|x - x*| / |x*| = {error:.2e}, with b = A x* for a seeded random x*"))
     }
 
@@ -139,7 +165,10 @@ impl fmt::Display for Summary {
                     .condition
                     .map(|condition| format!("{condition:.3e}, estimated in the 1-norm")),
             ),
-            ("log det A", self.figures.log_determinant.map(|logarithm| logarithm.to_string())),
+            ("log |det|", self.determinant()),
+            ("inertia", self.inertia()),
+            ("note", self.perturbed_pivots()),
+            ("note", self.singular()),
             ("note", self.ill_conditioned()),
             ("result", self.result()),
             ("residual", self.residual()),

@@ -62,6 +62,14 @@ pub enum Error {
         /// The scalar row.
         row: usize,
     },
+    /// A figure that rounding may have falsified.
+    #[error("the {figure} cannot be trusted: {reason}")]
+    Untrusted {
+        /// What was asked for.
+        figure: &'static str,
+        /// Why not.
+        reason: &'static str,
+    },
     /// A factorisation failed on the single-precision copy of a matrix.
     #[error(
         "the preconditioner failed in block row {block_row}, which in single precision is singular, \

@@ -51,3 +51,23 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     vector.extend(items);
     Ok(vector)
 }
+
+/// An error if so many elements exceed the memory of the machine, or of this process's container.
+/// The system would grant them, and kill the process once it used them.
+pub fn check_fit<T>(len: usize) -> Result<()> {
+    /// Any machine has this much, so no file is read for less.
+    const SMALL_BYTES: usize = 256 << 20;
+    let bytes = len.saturating_mul(size_of::<T>());
+    if bytes > SMALL_BYTES && bytes > installed_bytes() { Err(refused::<T>(len)) } else { Ok(()) }
+}
+
+/// `usize::MAX` where Linux's files are missing.
+fn installed_bytes() -> usize {
+    let first_number = |path: &str| {
+        let text = std::fs::read_to_string(path).ok()?;
+        text.split_whitespace().find_map(|word| word.parse::<usize>().ok())
+    };
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let total = first_number("/proc/meminfo").map(|kilobytes| kilobytes.saturating_mul(1024));
+    limits.into_iter().filter_map(first_number).chain(total).min().unwrap_or(usize::MAX)
+}

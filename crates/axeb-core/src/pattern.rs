@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Result, require};
+use crate::{Result, memory, require};
 
 /// The most scalar rows, or columns, that a matrix may have.
 pub const MAX_ROWS: usize = i32::MAX as usize;
@@ -90,6 +90,25 @@ impl Pattern {
     #[inline]
     pub fn row(&self, row: usize) -> &[u32] {
         &self.columns[self.entries(row)]
+    }
+
+    /// The transpose, and for each of its blocks the one here that it stands for.
+    pub fn transposed(&self) -> Result<(Self, Vec<u32>)> {
+        // Each start lies one place late, until filling its row has made it that of the next.
+        let mut row_starts: Vec<u32> = memory::zeros(self.column_count + 2)?;
+        self.columns.iter().for_each(|&column| row_starts[column as usize + 2] += 1);
+        (1..row_starts.len()).for_each(|row| row_starts[row] += row_starts[row - 1]);
+        let len = self.columns.len();
+        let (mut columns, mut sources) = (memory::zeros(len)?, memory::zeros(len)?);
+        for row in 0..self.rows() {
+            for (source, &column) in self.entries(row).zip(self.row(row)) {
+                let next = &mut row_starts[column as usize + 1];
+                (columns[*next as usize], sources[*next as usize]) = (row as u32, source as u32);
+                *next += 1;
+            }
+        }
+        row_starts.pop();
+        Ok((Self { column_count: self.rows(), row_starts, columns }, sources))
     }
 
     /// The row that holds a stored block.

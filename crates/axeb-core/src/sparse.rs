@@ -87,6 +87,34 @@ impl<T: Scalar> SparseMatrix<T> {
         regroup(self, block_size)
     }
 
+    /// The matrix with each row and each column multiplied by its scale.
+    pub fn scaled(&self, row_scales: &[f64], column_scales: &[f64]) -> Result<Self> {
+        let (mut values, size) = (memory::collect(self.values.iter().copied())?, self.block_size);
+        let blocks = (0..self.pattern.rows())
+            .flat_map(|row| self.pattern.row(row).iter().map(move |&column| (row, column)));
+        for (block, (row, column)) in values.chunks_mut(size * size).zip(blocks) {
+            for (line, &row_scale) in block.chunks_mut(size).zip(&row_scales[row * size..]) {
+                for (value, &scale) in line.iter_mut().zip(&column_scales[column as usize * size..])
+                {
+                    *value = value.cast::<T::Wide>().scaled(scale).scaled(row_scale).cast();
+                }
+            }
+        }
+        self.with_values(values)
+    }
+
+    /// The transpose, with its entries conjugated or not.
+    pub fn transposed(&self, conjugates: bool) -> Result<Self> {
+        let ((pattern, sources), size) = (self.pattern.transposed()?, self.block_size);
+        let entry = |index: usize| {
+            let (block, row, column) = (index / size / size, index / size % size, index % size);
+            let value = self.values[(sources[block] as usize * size + column) * size + row];
+            if conjugates { value.conj() } else { value }
+        };
+        let values = memory::collect((0..self.values.len()).map(entry))?;
+        Ok(Self { pattern: Arc::new(pattern), block_size: size, values })
+    }
+
     /// The nearest matrix of another scalar type. A value too large for it is an error.
     pub fn cast<U: Scalar>(&self) -> Result<SparseMatrix<U>> {
         self.with_values(memory::collect(self.values.iter().map(|value| value.cast()))?)
@@ -132,6 +160,16 @@ impl<T: Scalar> SparseMatrix<T> {
             let values = &self.values[(entry * size + row % size) * size..][..size];
             (first_column..).zip(values.iter().copied())
         })
+    }
+
+    /// [`SparseMatrix::row`] for inner loops, where blocks of one entry need no division.
+    #[inline]
+    pub fn for_each_in_row(&self, row: usize, mut visit: impl FnMut(usize, T)) {
+        if self.block_size > 1 {
+            return self.row(row).for_each(|(column, value)| visit(column, value));
+        }
+        let entries = self.pattern.row(row).iter().zip(&self.values[self.pattern.entries(row)]);
+        entries.for_each(|(&column, &value)| visit(column as usize, value));
     }
 
     /// The number of stored entries in a scalar row.

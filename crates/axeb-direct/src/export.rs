@@ -1,4 +1,4 @@
-//! Reads a factor out of its panels.
+//! Reads a Cholesky factor out of its panels.
 
 use axeb_core::{Result, Scalar, SparseMatrix, memory};
 use axeb_graph::counts_to_starts;
@@ -8,12 +8,15 @@ use crate::arena::Arena;
 
 /// Panels in host memory.
 pub(crate) struct Columns<'a, T> {
-    pub symbolic: &'a Symbolic,
-    pub arena: &'a Arena,
-    pub panels: &'a [T],
+    symbolic: &'a Symbolic,
+    arena: &'a Arena,
+    panels: &'a [T],
 }
 
-impl<T: Scalar> Columns<'_, T> {
+impl<'a, T: Scalar> Columns<'a, T> {
+    pub fn new((symbolic, arena): (&'a Symbolic, &'a Arena), panels: &'a [T]) -> Self {
+        Self { symbolic, arena, panels }
+    }
     /// Each front's number, and each of its pivots.
     fn all(&self) -> impl Iterator<Item = (u32, u32)> {
         let fronts = (0..).zip(&self.symbolic.tree.fronts);
@@ -32,12 +35,10 @@ impl<T: Scalar> Columns<'_, T> {
         front.columns().skip(pivot).chain(below).zip(self.panels[first..].iter().copied())
     }
 
-    pub fn diagonal(&self) -> Result<Vec<T>> {
-        let mut diagonal = memory::zeros(self.symbolic.rows())?;
+    pub fn read_diagonal(&self, diagonal: &mut [T]) {
         for (column, root) in self.all().filter_map(|column| self.entries(column).next()) {
             diagonal[column] = root;
         }
-        Ok(diagonal)
     }
 
     /// In the numbering that is shown.

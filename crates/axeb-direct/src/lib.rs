@@ -1,26 +1,37 @@
-//! Multifrontal sparse Cholesky, on the CPU and the GPU from one analysis.
+//! Multifrontal sparse Cholesky, LDL' and LU, on the CPU and the GPU from one analysis.
 //!
-//! [`Symbolic`] is the work on the pattern, for any device. A [`Plan`] lays its fronts out for one,
-//! and [`Cholesky`] holds the numbers. `axeb_kernels::frontal` explains the terms.
+//! [`Pivoting`] is what the values decide, and [`Symbolic`] the work on the pattern, for any device.
+//! A [`Plan`] lays its fronts out for one, and [`Factorization`] holds the numbers.
+//! `axeb_kernels::frontal` explains the terms.
 
 mod arena;
-#[allow(unsafe_code)]
-mod cholesky;
 mod condition;
 #[allow(unsafe_code)]
 mod cpu;
+mod delayed;
 mod export;
 #[allow(unsafe_code)]
+mod factorization;
+#[allow(unsafe_code)]
 mod gpu;
+#[allow(unsafe_code)]
+mod last_resort;
+mod pivots;
 mod plan;
+#[allow(unsafe_code)]
+mod scaling;
+mod sides;
 mod symbolic;
 #[allow(unsafe_code)]
 mod whole;
 
-pub use cholesky::{Cholesky, Part};
+pub use axeb_kernels::frontal::Form;
 pub use condition::inverse_norm;
+pub use factorization::{Factorization, PivotSizes};
+pub use pivots::Pivots;
 pub use plan::Plan;
-pub use symbolic::Symbolic;
+pub use sides::Part;
+pub use symbolic::{Pivoting, Symbolic};
 pub use whole::{WholeMatrix, WholePattern};
 
 /// Cuts a slice into consecutive parts, for threads to fill.

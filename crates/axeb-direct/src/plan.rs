@@ -44,7 +44,7 @@ impl<T: Scalar> Plan<T> {
         }
         let arena = Arc::new(Self::gpu_arena(&symbolic)?);
         let (steps, tasks) =
-            rayon::join(|| Steps::resident(tree, &arena), || solve_tasks(tree, &arena));
+            rayon::join(|| Steps::resident(&symbolic, &arena), || solve_tasks(tree, &arena));
         Ok(Self { symbolic, arena, steps: Some(steps?), solve_tasks: tasks?, scalar })
     }
 
@@ -63,7 +63,12 @@ impl<T: Scalar> Plan<T> {
 
     /// The bytes of the panels and the updates, wherever they are kept.
     pub fn arena_bytes(&self) -> usize {
-        self.arena.len.saturating_mul(size_of::<T>())
+        self.arena.len.saturating_mul(self.element_bytes())
+    }
+
+    /// Those of an element of the arena, on all sides.
+    fn element_bytes(&self) -> usize {
+        size_of::<T>() * self.symbolic.form().sides()
     }
 
     /// Whether the factor is kept in host memory, though a GPU computes it.
@@ -78,13 +83,16 @@ impl<T: Scalar> Plan<T> {
         else {
             return Err(error);
         };
-        let (Shortage { needed, available, .. }, tree) = (*shortage, &self.symbolic.tree);
+        let Shortage { needed, available, .. } = *shortage;
         let margin = WINDOW_MARGIN_BYTES.min(available / 64);
         let bytes = match steps.window {
-            Some(window) => (window * size_of::<T>()).saturating_sub(needed - available + margin),
+            Some(window) => {
+                (window * self.element_bytes()).saturating_sub(needed - available + margin)
+            }
             None => available,
         };
-        let smaller = Steps::through_window::<T>(tree, &self.arena, bytes / size_of::<T>())?;
+        let smaller =
+            Steps::through_window::<T>(&self.symbolic, &self.arena, bytes / self.element_bytes())?;
         if steps.window.is_some_and(|window| smaller.window >= Some(window)) {
             return Err(error);
         }

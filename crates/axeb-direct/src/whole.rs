@@ -1,4 +1,4 @@
-//! The whole Hermitian matrix that the caller's stands for: one triangle mirrored, and the
+//! The whole matrix that the caller's stands for: one triangle mirrored, and the
 //! diagonal shifted.
 
 use std::sync::Arc;
@@ -7,22 +7,30 @@ use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory, require};
 use axeb_device::{Buffer, Device, Launch};
 use axeb_graph::elimination::Graph;
 use axeb_graph::triangular::Triangle;
+use axeb_kernels::frontal::MostCancelled;
 use axeb_kernels::hermitian::{BlockSources, MirrorValues, ShiftDiagonal};
+use axeb_kernels::{Ptr, Sums};
 use rayon::prelude::*;
+
+use crate::sides::address_of;
 
 /// Fewer rows are not worth another thread.
 const SHARE_ROWS: usize = 1 << 12;
 
-/// The pattern of both triangles and of the whole diagonal.
+/// The pattern of both triangles, and of the whole diagonal where that is needed.
 pub struct WholePattern {
     given: Arc<Pattern>,
     pattern: Arc<Pattern>,
     block_size: usize,
     triangle: Option<Triangle>,
+    /// Whether mirror images are conjugated.
+    conjugates: bool,
     /// Empty if the caller's values are the whole matrix's.
     sources: Vec<BlockSources>,
     /// The diagonal block of each block row.
     diagonal: Vec<u32>,
+    /// The first block row that has none.
+    row_without_diagonal: Option<usize>,
 }
 
 fn find(pattern: &Pattern, row: usize, column: u32) -> u32 {
@@ -39,17 +47,56 @@ fn diagonal_of(pattern: &Pattern) -> Result<Vec<u32>> {
 
 impl WholePattern {
     /// With a `triangle`, zeros and missing entries on the other side stand for its mirror image.
-    pub fn new<T: Scalar>(a: &SparseMatrix<T>, triangle: Option<Triangle>) -> Result<Self> {
-        let (given, block_size) = (Arc::clone(a.square_pattern()?), a.block_size());
-        let (pattern, diagonal) = (Arc::clone(&given), diagonal_of(&given)?);
-        let mut whole =
-            Self { given, pattern, block_size, triangle, sources: Vec::new(), diagonal };
-        if triangle.is_some() || whole.diagonal.contains(&BlockSources::NONE) {
-            whole.pattern = Arc::new(symmetrized(&whole.given)?);
-            whole.diagonal = diagonal_of(&whole.pattern)?;
+    pub fn new<T: Scalar>(
+        a: &SparseMatrix<T>,
+        triangle: Option<Triangle>,
+        needs_diagonal: bool,
+    ) -> Result<Self> {
+        let mut whole = Self::unchanged(Arc::clone(a.square_pattern()?), a.block_size())?;
+        if triangle.is_some() || (needs_diagonal && whole.row_without_diagonal.is_some()) {
+            let larger = Self::unchanged(Arc::new(symmetrized(&whole.given)?), a.block_size())?;
+            whole = Self { given: whole.given, triangle, ..larger };
             whole.sources = whole.find_sources()?;
         }
         Ok(whole)
+    }
+
+    fn unchanged(pattern: Arc<Pattern>, block_size: usize) -> Result<Self> {
+        let (given, diagonal) = (Arc::clone(&pattern), diagonal_of(&pattern)?);
+        let row_without_diagonal = diagonal.iter().position(|&block| block == BlockSources::NONE);
+        Ok(Self {
+            given,
+            pattern,
+            block_size,
+            triangle: None,
+            conjugates: true,
+            sources: Vec::new(),
+            diagonal,
+            row_without_diagonal,
+        })
+    }
+
+    /// That of the transpose of a matrix on this pattern, whose values it is given.
+    pub fn transposed(&self, conjugates: bool) -> Result<Self> {
+        let (pattern, mirrors) = self.pattern.transposed()?;
+        let sources =
+            mirrors.into_iter().map(|mirror| BlockSources { own: BlockSources::NONE, mirror });
+        let (given, sources) = (Arc::clone(&self.pattern), memory::collect(sources)?);
+        Ok(Self {
+            given,
+            sources,
+            conjugates,
+            ..Self::unchanged(Arc::new(pattern), self.block_size)?
+        })
+    }
+
+    /// A matrix of zeros on this pattern.
+    pub fn zeros<T: Scalar>(&self) -> Result<SparseMatrix<T>> {
+        SparseMatrix::on_pattern(
+            Arc::clone(&self.pattern),
+            self.block_size,
+            memory::zeros(self.len())?,
+        )
     }
 
     fn find_sources(&self) -> Result<Vec<BlockSources>> {
@@ -80,16 +127,20 @@ impl WholePattern {
         Ok(sources)
     }
 
-    /// A matrix of zeros on this pattern, unless that is the caller's own.
-    pub fn stand_in<T: Scalar>(&self) -> Result<Option<SparseMatrix<T>>> {
-        let zeros = || {
-            SparseMatrix::on_pattern(
-                Arc::clone(&self.pattern),
-                self.block_size,
-                memory::zeros(self.len())?,
-            )
-        };
-        (!self.sources.is_empty()).then(zeros).transpose()
+    /// The matrix that some values of the caller's stand for.
+    pub fn matrix_of<T: Scalar>(
+        self: &Arc<Self>,
+        values: &[T],
+        shift: f64,
+    ) -> Result<SparseMatrix<T>> {
+        let mut whole = WholeMatrix::new(&Device::cpu(None)?, self)?;
+        whole.load(shift, |buffer| buffer.write(values))?;
+        whole.to_host()
+    }
+
+    /// Whether it is the caller's own.
+    pub fn is_unchanged(&self) -> bool {
+        Arc::ptr_eq(&self.given, &self.pattern)
     }
 
     fn given_len(&self) -> usize {
@@ -140,6 +191,20 @@ impl<T: Scalar> WholeMatrix<T> {
         })
     }
 
+    /// Its pattern.
+    pub fn pattern(&self) -> &Arc<WholePattern> {
+        &self.pattern
+    }
+
+    /// An error unless the diagonal can take this shift.
+    pub fn check_shift(&self, shift: f64) -> Result<()> {
+        require!(
+            shift == 0.0 || self.pattern.row_without_diagonal.is_none(),
+            "the matrix does not store its whole diagonal, so a shift must be in the options too"
+        );
+        Ok(())
+    }
+
     /// The caller's pattern and block size.
     pub fn given_pattern(&self) -> (&Arc<Pattern>, usize) {
         (&self.pattern.given, self.pattern.block_size)
@@ -152,6 +217,7 @@ impl<T: Scalar> WholeMatrix<T> {
         shift: f64,
         write: impl FnOnce(&mut Buffer<T>) -> Result<()>,
     ) -> Result<()> {
+        self.check_shift(shift)?;
         let target = if self.sources.is_empty() { &mut self.values } else { &mut self.given };
         let (device, len) = (self.diagonal.device().clone(), self.pattern.given_len());
         write(target)?;
@@ -165,6 +231,7 @@ impl<T: Scalar> WholeMatrix<T> {
                 sources: self.sources.ptr(),
                 values,
                 is_lower,
+                conjugates: self.pattern.conjugates,
             };
             unsafe { Launch::new(kernel, self.values.len()).block_size(size).run(&device)? };
         }
@@ -177,6 +244,11 @@ impl<T: Scalar> WholeMatrix<T> {
         Ok(())
     }
 
+    /// Takes the values of the whole matrix.
+    pub fn load_whole(&mut self, values: &[T]) -> Result<()> {
+        self.values.write(values)
+    }
+
     /// The values, in the order of the whole pattern.
     pub fn values(&self) -> &Buffer<T> {
         &self.values
@@ -184,7 +256,53 @@ impl<T: Scalar> WholeMatrix<T> {
 
     /// A copy on the host.
     pub fn to_host(&self) -> Result<SparseMatrix<T>> {
+        self.with_values(&self.values)
+    }
+
+    pub(crate) fn with_values(&self, values: &Buffer<T>) -> Result<SparseMatrix<T>> {
         let WholePattern { pattern, block_size, .. } = &*self.pattern;
-        SparseMatrix::on_pattern(Arc::clone(pattern), *block_size, self.values.to_vec()?)
+        SparseMatrix::on_pattern(Arc::clone(pattern), *block_size, values.to_vec()?)
+    }
+
+    /// The least `l_jj^2 / a_jj`, for a Cholesky factor's diagonal and order in host memory.
+    pub(crate) fn least_share(&self, roots: &[T], order: &[u32]) -> Result<f64> {
+        let is_remote = self.values.device().gpu_info().is_some();
+        let copy = if is_remote { self.values.to_vec()? } else { Vec::new() };
+        let (device, mut result) = (Device::cpu(None)?, Sums::ZERO);
+        let kernel = MostCancelled {
+            roots: address_of(roots),
+            order: address_of(order),
+            blocks: address_of(&self.pattern.diagonal),
+            values: if is_remote { address_of(&copy) } else { self.values.ptr() },
+            result: Ptr(&raw mut result),
+        };
+        // SAFETY: all of it is in host memory, and a matrix with such a factor has its whole diagonal.
+        unsafe {
+            Launch::new(kernel, roots.len()).block_size(self.pattern.block_size).run(&device)?
+        };
+        Ok(1.0 / result.0[0])
+    }
+
+    /// The same on the device.
+    ///
+    /// # Safety
+    ///
+    /// `roots` and `order` have an entry for each row.
+    pub(crate) unsafe fn least_share_on_device(
+        &self,
+        roots: Ptr<T>,
+        order: &Buffer<u32>,
+        result: &Buffer<Sums>,
+    ) -> Result<f64> {
+        let (blocks, values) = (self.diagonal.ptr(), self.values.ptr());
+        let kernel =
+            MostCancelled { roots, order: order.ptr(), blocks, values, result: result.ptr() };
+        // SAFETY: the caller's contract.
+        unsafe {
+            Launch::new(kernel, order.len())
+                .block_size(self.pattern.block_size)
+                .run(order.device())?
+        };
+        Ok(1.0 / result.first()?.0[0])
     }
 }

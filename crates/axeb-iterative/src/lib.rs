@@ -37,7 +37,7 @@ mod system;
 #[allow(unsafe_code)]
 pub mod triangular;
 
-pub use krylov::{Krylov, KrylovMethod, Observer, Start};
+pub use krylov::{Detour, Krylov, KrylovMethod, Observer, Start};
 pub use nullspace::Nullspace;
 pub use operator::{Operator, OperatorResult};
 pub use outcome::{HistoryEntry, Outcome, Progress, Stop, Stopping};

@@ -8,7 +8,7 @@ use axeb_device::{Buffer, Device, Halt, Launch};
 
 use axeb_kernels::simt::WARP;
 use axeb_kernels::sliced::{
-    FindAsymmetry, HashAsymmetry, LoadValues, Multiply, Sliced, TrueResidual,
+    FindAsymmetry, HashAsymmetry, LoadValues, Multiply, Sliced, TrueResidual, UnloadValues,
 };
 use axeb_kernels::vector::{Measure, Permute};
 use axeb_kernels::{Ptr, Sums, first_marked};
@@ -148,16 +148,30 @@ impl<T: Scalar> Matrix<T> {
         Ok(())
     }
 
-    /// The first entry that is not the conjugate of its mirror image, as a row and a column.
-    pub fn find_asymmetry(&self) -> Result<Option<(usize, usize)>> {
-        let hash = HashAsymmetry { matrix: self.sliced(), result: self.result.ptr() };
+    /// The values, in the caller's order.
+    pub fn to_host(&self) -> Result<Vec<T>> {
+        let values = self.layout.device.zeros(self.stored_values())?;
+        let kernel = UnloadValues { matrix: self.sliced(), target: values.ptr() };
+        // SAFETY: all of it is ours.
+        unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
+        values.to_vec()
+    }
+
+    /// The first entry that is not its mirror image, or the conjugate of that, as a row and a column.
+    pub fn find_asymmetry(&self, conjugates: bool) -> Result<Option<(usize, usize)>> {
+        let hash = HashAsymmetry { matrix: self.sliced(), conjugates, result: self.result.ptr() };
         // SAFETY: all of it is ours.
         unsafe { self.layout.over_rows(hash).run(&self.layout.device)? };
         if self.result.first()?.0 == Sums::ZERO.0 {
             return Ok(None);
         }
         let tolerance = ASYMMETRY.max(ASYMMETRY_EPSILONS * T::EPSILON);
-        let kernel = FindAsymmetry { matrix: self.sliced(), tolerance, result: self.result.ptr() };
+        let kernel = FindAsymmetry {
+            matrix: self.sliced(),
+            conjugates,
+            tolerance,
+            result: self.result.ptr(),
+        };
         // SAFETY: all of it is ours.
         unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
         let index = first_marked(self.result.first()?.0[0]);

@@ -39,6 +39,8 @@ pub enum Stop {
     IndefinitePreconditioner,
     /// More of `b` lies in the given null space than the tolerance allows.
     Inconsistent,
+    /// A complete factorisation found the matrix singular, and `b` is not in its range.
+    Singular,
     /// The caller cancelled it, or its observer did.
     Cancelled,
 }
@@ -68,6 +70,7 @@ impl fmt::Display for Stop {
             Self::Indefinite => "the matrix is not definite, as CG needs",
             Self::IndefinitePreconditioner => "the preconditioner is not positive definite",
             Self::Inconsistent => "there is no solution, as a part of b lies in the null space",
+            Self::Singular => "the matrix is singular",
             Self::Cancelled => "the solve was cancelled",
         })
     }

@@ -34,6 +34,8 @@ pub struct MirrorValues<T> {
     pub values: Ptr<T>,
     /// Which side of a diagonal block is mirrored.
     pub is_lower: bool,
+    /// Whether a mirror image is conjugated.
+    pub conjugates: bool,
 }
 
 impl<T: Scalar> Kernel for MirrorValues<T> {
@@ -51,11 +53,25 @@ impl<T: Scalar> Kernel for MirrorValues<T> {
             own == mirror && if self.is_lower { row >= column } else { row <= column };
         let value = entry(own, row, column);
         let is_kept = is_given_side || value != T::ZERO;
-        self.values.set(index, if is_kept { value } else { entry(mirror, column, row).conj() });
+        let image = || entry(mirror, column, row);
+        let value = match (is_kept, self.conjugates) {
+            (true, _) => value,
+            (false, true) => image().conj(),
+            (false, false) => image(),
+        };
+        self.values.set(index, value);
     }
 }
 
 declare!("mirror": MirrorValues<T>);
+
+/// Where the diagonal entry of a scalar row is, given the diagonal block of each block row.
+#[inline(always)]
+pub unsafe fn diagonal_place(blocks: Ptr<u32>, size: impl BlockSize, row: usize) -> usize {
+    let (size, block_row) = (size.get(), quotient(row, size.get()));
+    let within = row - block_row * size;
+    (blocks.index(block_row) * size + within) * size + within
+}
 
 /// An item is a scalar row.
 #[repr(C)]
@@ -72,9 +88,7 @@ pub struct ShiftDiagonal<T> {
 impl<T: Scalar> Kernel for ShiftDiagonal<T> {
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, size: S, row: usize, _: &mut Sums) {
-        let (size, block_row) = (size.get(), quotient(row, size.get()));
-        let within = row - block_row * size;
-        let entry = self.values.at((self.blocks.index(block_row) * size + within) * size + within);
+        let entry = self.values.at(diagonal_place(self.blocks, size, row));
         entry.set(0, entry.get(0) + T::from_real(self.shift));
     }
 }

@@ -32,6 +32,7 @@ pub mod krylov;
 pub mod pattern;
 mod ptr;
 pub mod scalar;
+pub mod scaling;
 pub mod scan;
 pub mod simt;
 pub mod sliced;

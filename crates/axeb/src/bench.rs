@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use crate::selection::Selection;
 use crate::{
     Buffer, DenseMatrix, Device, DeviceChoice, Error, Extras, Milliseconds, Options, Precond,
     Report, Result, Scalar, Solver, SparseMatrix,
@@ -51,7 +50,7 @@ pub fn run_with_extras<T: Scalar>(
     // The first solver settles the device, and its report has the memory of one solver alone.
     let mut solver = Solver::with_extras(a, options, extras)?;
     let device = solver.device().clone();
-    let Report { why, mut ms, .. } = solver.report().clone();
+    let mut ms = solver.report().ms;
     let options = Options { device: DeviceChoice::Open(device.clone()), ..options.clone() };
 
     let (all, mut x) = (device.upload(b.values())?, device.zeros(b.values().len())?);
@@ -64,11 +63,9 @@ pub fn run_with_extras<T: Scalar>(
     drop((all, x));
     time_steps(&mut solver, a, b.column(0), &options, &mut ms)?;
     drop(solver);
-    ms.analyze = Some(median_ms(|| {
-        Solver::analyze(a, &options, &Selection::new(a.rows(), &options, extras, None)?)
-    })?);
+    ms.analyze = Some(median_ms(|| Solver::analyze(a, &options, extras))?);
 
-    let report = Report { why, ms, ..report };
+    let report = Report { ms, ..report };
     match shortfall {
         None => Ok(report),
         Some(mut unsolved) => {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use axeb_core::{count_columns, memory, require};
 
-use crate::solver::Beginning;
+use crate::attempts::Beginning;
 use crate::{
     Buffer, Cause, DenseMatrix, Error, Milliseconds, Part, Report, Result, Scalar, Solver, Stop,
 };
@@ -45,7 +45,8 @@ impl<T: Scalar> Solver<T> {
         let x0 = x0.or(guesses.as_ref());
         let solved = self.each_column(b.columns(), began, |solver, column| {
             let target = &mut x[column * rows..][..rows];
-            let solution = solver.solve_host(b.column(column), x0.map(|x0| x0.column(column)));
+            let solution =
+                solver.solve_host(Part::Whole, b.column(column), x0.map(|x0| x0.column(column)));
             match &solution {
                 Ok(solution) => target.copy_from_slice(solution),
                 Err(Error::NotSolved(unsolved)) => {
@@ -69,9 +70,11 @@ impl<T: Scalar> Solver<T> {
     /// What a complete factor gives for all columns at once, as starts for [`Solver::solve_from`].
     /// It is `None` if there is no such factor, there is only one column, or they overflow.
     pub fn guess_columns(&mut self, b: &DenseMatrix<T>) -> Result<Option<DenseMatrix<T>>> {
-        let (Ok(mut factor), 2..) = (self.factor(), b.columns()) else { return Ok(None) };
+        if self.direct.is_none() || b.columns() < 2 {
+            return Ok(None);
+        }
         let mut x = memory::collect(b.values().iter().copied())?;
-        match factor.solve(Part::Whole, &mut x) {
+        match self.factor()?.solve(Part::Whole, &mut x) {
             Ok(()) => Ok(Some(DenseMatrix::new(b.rows(), b.columns(), x)?)),
             Err(Error::Failed(Cause::SolutionOverflow { .. })) => Ok(None),
             Err(error) => Err(error),
@@ -88,14 +91,19 @@ impl<T: Scalar> Solver<T> {
         if len == rows {
             return self.solve_on_device(b, x);
         }
-        self.direct.as_ref().map(|direct| direct.factor.solve(b, x)).transpose()?;
+        let guessed = self
+            .direct
+            .as_ref()
+            .map(|direct| direct.factor.solve(Part::Whole, b, x))
+            .transpose()?;
+        let from = if guessed.is_some() { Beginning::Guess } else { Beginning::Scratch };
         self.each_column(count, began, |solver, column| {
             let range = column * rows..(column + 1) * rows;
             solver.b.copy_range(0, b, range.clone())?;
-            if solver.direct.is_some() {
+            if from == Beginning::Guess {
                 solver.x.copy_range(0, x, range.clone())?;
             }
-            let solved = solver.run(None, Beginning::Guess);
+            let solved = solver.run(Part::Whole, None, from);
             x.copy_range(range.start, &solver.x, 0..rows)?;
             solved
         })?;

@@ -1,4 +1,4 @@
-//! Predicts whether a GPU repays its start. Nothing here starts CUDA.
+//! Predicts the time of a method on each kind of device. Nothing here starts CUDA.
 //!
 //! The rates are round figures from an H100 and the 16 Xeon cores of its host.
 
@@ -7,7 +7,8 @@ use std::fmt;
 use axeb_direct::Symbolic;
 use axeb_graph::Levels;
 
-use crate::{Method, Options, Ordering, Precond, Scalar, SparseMatrix};
+use crate::selection::Selection;
+use crate::{DeviceChoice, Method, Options, Ordering, Precond, Scalar, SparseMatrix};
 
 /// The driver, a context, and the kernels from the driver's cache.
 const GPU_START_MS: f64 = 300.0;
@@ -51,6 +52,25 @@ pub(crate) struct Forecast {
     start_ms: f64,
 }
 
+/// The size of a complete factorisation, known or estimated.
+#[derive(Clone, Copy)]
+pub(crate) struct FactorWork {
+    pub entries: f64,
+    pub flops: f64,
+    /// Those of its tree of fronts.
+    pub levels: f64,
+}
+
+impl FactorWork {
+    pub fn of(symbolic: &Symbolic) -> Self {
+        Self {
+            entries: symbolic.factor_entries as f64,
+            flops: symbolic.flops,
+            levels: symbolic.levels() as f64,
+        }
+    }
+}
+
 /// What a forecast depends on.
 #[derive(Clone, Copy)]
 struct Work {
@@ -87,10 +107,11 @@ impl Forecast {
     pub fn new<T: Scalar>(
         a: &SparseMatrix<T>,
         levels: &Levels,
+        selection: &Selection<T>,
         options: &Options,
         rtol: f64,
     ) -> Self {
-        if options.method == Method::Triangular {
+        if selection.method == Method::Triangular {
             return Self::of_substitution(a, levels, options);
         }
         // With ILU(0), iterations grow about as the mesh's diameter, and with the digits. Levels
@@ -98,12 +119,22 @@ impl Forecast {
         let (rows, digits) = (levels.rows() as f64, -rtol.clamp(T::EPSILON, 0.1).log10());
         let diameter = (levels.count() as f64).min(rows.sqrt()).max(rows.cbrt());
         let iterations = diameter * digits / 8.0;
-        let has_sweeps = !matches!(options.precond_for_matrix(), Precond::None | Precond::Jacobi)
+        let has_sweeps = !matches!(selection.precond, Precond::None | Precond::Jacobi)
             && options.ordering != Ordering::Multicolor;
         let sweep_levels = if has_sweeps { levels.count().max(1) } else { 1 };
         let iterations = iterations.min(options.max_iter.into()) + UPDATE_ITERATIONS;
         let is_scattered = (levels.count() as f64) < rows.cbrt();
         Self::of(Work { is_scattered, ..Work::new(a, sweep_levels as f64, iterations, options) })
+    }
+
+    /// For so many iterations of BiCGStab with sweeps of so many levels.
+    pub fn of_iterations<T: Scalar>(
+        a: &SparseMatrix<T>,
+        levels: f64,
+        iterations: f64,
+        options: &Options,
+    ) -> Self {
+        Self::of(Work::new(a, levels, iterations + UPDATE_ITERATIONS, options))
     }
 
     /// For triangular solves.
@@ -119,20 +150,16 @@ impl Forecast {
     }
 
     /// For complete factorisations.
-    pub fn of_factor<T: Scalar>(
-        a: &SparseMatrix<T>,
-        symbolic: &Symbolic,
-        options: &Options,
-    ) -> Self {
+    pub fn of_factor<T: Scalar>(a: &SparseMatrix<T>, work: FactorWork, options: &Options) -> Self {
         let Work { megabytes, threads, solves, is_gpu_started, .. } =
             Work::new(a, 1.0, 1.0, options);
         let width = size_of::<T>() as f64 / size_of::<f64>() as f64;
-        let gigaflops = symbolic.flops / 1e9 * width * if T::IS_COMPLEX { 2.0 } else { 1.0 };
-        let factor_megabytes = symbolic.factor_entries as f64 * size_of::<T>() as f64 / 1e6;
+        let gigaflops = work.flops / 1e9 * width * if T::IS_COMPLEX { 2.0 } else { 1.0 };
+        let factor_megabytes = work.entries * size_of::<T>() as f64 / 1e6;
         let time = |[flop, byte]: [f64; 2]| flop * gigaflops + byte * factor_megabytes;
         let cores =
             (factor_megabytes / CORE_MEGABYTES).clamp(1.0, threads as f64).powf(FACTOR_SCALING);
-        let waits = GPU_SOLVE_MS + GPU_FRONT_LEVEL_MS * symbolic.levels() as f64;
+        let waits = GPU_SOLVE_MS + GPU_FRONT_LEVEL_MS * work.levels;
         let gpu_solve = waits + UPLOAD_MEGABYTE_MS * megabytes + time(GPU_FACTOR_MS);
         Self::of_each([time(CORE_FACTOR_MS) / cores, gpu_solve], solves, is_gpu_started)
     }
@@ -157,6 +184,25 @@ impl Forecast {
 
     pub fn favors_gpu(&self) -> bool {
         self.gpu_ms < self.cpu_ms
+    }
+
+    /// Whether the work would go to a GPU.
+    pub fn uses_gpu(&self, choice: &DeviceChoice) -> bool {
+        match choice {
+            DeviceChoice::Auto => self.favors_gpu() && axeb_device::has_driver(),
+            DeviceChoice::Open(device) => device.gpu_info().is_some(),
+            other => *other != DeviceChoice::Cpu,
+        }
+    }
+
+    /// The time of one update and solve.
+    pub fn each_ms(&self, is_on_gpu: bool) -> f64 {
+        (if is_on_gpu { self.gpu_ms - self.start_ms } else { self.cpu_ms }) / f64::from(self.solves)
+    }
+
+    /// What must be paid before the first.
+    pub fn start_ms(&self, is_on_gpu: bool) -> f64 {
+        if is_on_gpu { self.start_ms } else { 0.0 }
     }
 
     /// Why the CPU is the quicker, if it is.

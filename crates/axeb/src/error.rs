@@ -39,9 +39,37 @@ pub struct Unsolved {
     pub report: Report,
     /// Of several right-hand sides, the first that fell short. The report is about that one.
     pub column: Option<usize>,
+    /// What a complete factorisation found, if the matrix is singular.
+    pub singularity: Option<Singularity>,
     /// The row-scaled residual, where that alone is too large.
     row_scaled_residual: Option<f64>,
     pub(crate) best_x: Option<Box<dyn Any + Send + Sync>>,
+}
+
+/// Why a matrix has no inverse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Singularity {
+    /// The most nonzeros that a permutation brings to the diagonal, if those are too few: then the
+    /// matrix is singular whatever their values.
+    pub structural_rank: Option<usize>,
+    /// A row that is empty, or a combination of others.
+    pub row: usize,
+}
+
+impl fmt::Display for Singularity {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let row = self.row;
+        match self.structural_rank {
+            Some(rank) => write!(
+                formatter,
+                "the matrix is structurally singular: its nonzeros allow a rank of {rank} at most, and leave row {row} with no pivot"
+            ),
+            None => write!(
+                formatter,
+                "the matrix is numerically singular: to working precision, row {row} is a combination of others"
+            ),
+        }
+    }
 }
 
 impl From<Unsolved> for Error {
@@ -55,7 +83,14 @@ impl Unsolved {
     pub fn new(report: Report, tolerance: &Tolerance, residual: &Residual) -> Self {
         let row_scaled_residual =
             (residual.relative <= tolerance.rtol).then_some(residual.row_scaled);
-        Self { report, column: None, row_scaled_residual, best_x: None }
+        Self { report, column: None, singularity: None, row_scaled_residual, best_x: None }
+    }
+
+    /// The same for a caller whose first row is numbered `first`.
+    #[must_use]
+    pub fn counting_from(mut self, first: usize) -> Self {
+        self.singularity.iter_mut().for_each(|singularity| singularity.row += first);
+        self
     }
 
     /// The best `x` found, in the solver's scalar type. A solve on the device leaves it in the
@@ -68,9 +103,19 @@ impl Unsolved {
 impl fmt::Display for Unsolved {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let Report { stop, iterations, relative_residual, .. } = self.report;
-        write!(formatter, "not converged")?;
+        write!(
+            formatter,
+            "{}",
+            if self.singularity.is_some() { "no solution" } else { "not converged" }
+        )?;
         if let Some(column) = self.column {
             write!(formatter, " in column {column}")?;
+        }
+        if let Some((singularity, residual)) = self.singularity.zip(relative_residual) {
+            return write!(
+                formatter,
+                ": {singularity}. b is not in its range: the best relative residual is {residual:.2e}"
+            );
         }
         if let (Some(stop), Some(iterations), Some(residual)) =
             (stop, iterations, relative_residual)
@@ -91,7 +136,7 @@ impl fmt::Display for Unsolved {
 fn advice(report: &Report) -> Option<&'static str> {
     match report.stop? {
         Stop::Breakdown | Stop::Divergence | Stop::Stagnation
-            if report.method == Method::Cholesky =>
+            if report.method.is_factorization() =>
         {
             Some(
                 "The matrix is singular, or too ill-conditioned for this precision, or x overflows",

@@ -17,13 +17,16 @@
 //! # Ok::<(), axeb::Error>(())
 //! ```
 
+mod attempts;
+mod auto;
 pub mod bench;
-mod choice;
 mod columns;
 mod cost;
 mod direct;
 mod error;
 mod extras;
+mod fallback;
+mod given;
 pub mod info;
 mod names;
 mod options;
@@ -31,6 +34,7 @@ mod placement;
 mod preconditioner;
 mod report;
 mod selection;
+mod set_up;
 mod solver;
 mod triangular;
 mod updates;
@@ -49,8 +53,8 @@ pub use axeb_graph::triangular::Triangle;
 pub use axeb_io as io;
 pub use axeb_iterative::triangular::{Layout, Operation, RightSides, TriangularForm};
 pub use axeb_iterative::{HistoryEntry, Operator, OperatorResult, Progress, Stop};
-pub use direct::{Factor, FactorSize};
-pub use error::{Error, Result, Unsolved};
+pub use direct::{Determinant, Factor, FactorSize, Inertia, schur_complement};
+pub use error::{Error, Result, Singularity, Unsolved};
 pub use extras::Extras;
 pub use info::Info;
 pub use names::{Method, Ordering, Precond, PrecondPrecision};
@@ -72,8 +76,6 @@ pub fn whole_matrix<T: Scalar>(
     shift: f64,
 ) -> Result<SparseMatrix<T>> {
     options::check_shift(shift)?;
-    let pattern = axeb_direct::WholePattern::new(a, triangle)?.into();
-    let mut whole = axeb_direct::WholeMatrix::new(&Device::cpu(None)?, &pattern)?;
-    whole.load(shift, |values| values.write(a.values()))?;
-    Ok(whole.to_host()?)
+    Ok(std::sync::Arc::new(axeb_direct::WholePattern::new(a, triangle, true)?)
+        .matrix_of(a.values(), shift)?)
 }

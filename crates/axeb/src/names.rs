@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use axeb_direct::Form;
 use serde::Serialize;
 
 use crate::Cause;
@@ -60,6 +61,12 @@ named_choices! {
         Gmres = "gmres",
         /// Sparse Cholesky, for a Hermitian positive definite matrix.
         Cholesky = "cholesky",
+        /// Sparse LDL', for a Hermitian or a complex symmetric matrix, definite or not.
+        Ldlt = "ldlt",
+        /// Sparse LU, for any square matrix.
+        Lu = "lu",
+        /// Whichever of Cholesky, LDL' and LU suits the matrix.
+        Direct = "direct",
         /// Substitution, for a lower or an upper triangular matrix.
         Triangular = "triangular",
     }
@@ -122,12 +129,29 @@ named_choices! {
 impl Method {
     /// Whether it solves without iterating, and so takes no preconditioner.
     pub fn is_direct(self) -> bool {
-        matches!(self, Self::Cholesky | Self::Triangular)
+        self.is_factorization() || self == Self::Triangular
     }
+
+    /// Whether it makes a complete factor.
+    pub fn is_factorization(self) -> bool {
+        matches!(self, Self::Cholesky | Self::Ldlt | Self::Lu | Self::Direct)
+    }
+
+    pub(crate) fn of_form(form: Form) -> Self {
+        match form {
+            Form::Cholesky => Self::Cholesky,
+            Form::Hermitian | Form::Symmetric => Self::Ldlt,
+            Form::General => Self::Lu,
+        }
+    }
+
     /// Its name in a sentence.
     pub(crate) fn title(self) -> &'static str {
         match self {
             Self::Auto => "the default method",
+            Self::Ldlt => "LDL'",
+            Self::Lu => "LU",
+            Self::Direct => "a factorisation",
             Self::Cg => "CG",
             Self::Minres => "MINRES",
             Self::Bicgstab => "BiCGStab",

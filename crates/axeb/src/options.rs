@@ -36,7 +36,7 @@ pub struct Options {
     pub shift: f64,
     /// The order of a factorisation.
     pub ordering: Ordering,
-    /// The caller's own order for Cholesky, which then factors `A(p, p)`.
+    /// The caller's own order for a complete factorisation. Cholesky then factors `A(p, p)`.
     pub permutation: Option<Vec<u32>>,
     /// The `k` of ILU(k) and IC(k).
     pub fill_level: u32,
@@ -48,8 +48,11 @@ pub struct Options {
     pub threads: Option<usize>,
     /// The most GPU memory for the solver. `AXEB_GPU_MEMORY` holds too.
     pub gpu_memory: Budget,
-    /// How many solves `DeviceChoice::Auto` weighs against starting a GPU.
+    /// How many solves `auto` weighs against the cost of starting a GPU, or of a factorisation.
     pub expected_solves: u32,
+    /// Whether new values may be analysed again, or given to another method, once the old pivots no
+    /// longer serve. Without it, such an update or solve is an error.
+    pub reanalyze: bool,
     /// Stops set-up, updates and solves from another thread. Clones of the options share it.
     pub cancel: Cancel,
 }
@@ -77,6 +80,7 @@ impl Default for Options {
             threads: None,
             gpu_memory: Budget::default(),
             expected_solves: 10,
+            reanalyze: true,
             cancel: Cancel::default(),
         }
     }
@@ -136,10 +140,37 @@ impl Options {
         match (self.precond, self.method) {
             (Precond::Auto, Method::Cg) => Precond::Ic0,
             (Precond::Auto, Method::Minres) => Precond::Jacobi,
-            (Precond::Auto, method) if method.is_direct() => Precond::None,
+            (Precond::Auto, method) if method.is_direct() || self.implies_factorization() => {
+                Precond::None
+            }
             (Precond::Auto, _) => Precond::Ilu0,
             (precond, _) => precond,
         }
+    }
+
+    /// Whether the method is a complete factorisation, or is open and an ordering for one is named.
+    pub(crate) fn implies_factorization(&self) -> bool {
+        let is_ordered = self.permutation.is_some()
+            || matches!(self.ordering, Ordering::MinimumDegree | Ordering::NestedDissection);
+        self.method.is_factorization()
+            || (self.method == Method::Auto && self.precond == Precond::Auto && is_ordered)
+    }
+
+    fn iteration_name(&self) -> String {
+        if self.method == Method::Auto {
+            format!("the preconditioner {}", self.precond)
+        } else {
+            self.method.to_string()
+        }
+    }
+
+    /// Whether a preconditioner is named, or tuned.
+    pub(crate) fn implies_iteration(&self) -> bool {
+        self.precond != Precond::Auto
+            || self.fill_level > 0
+            || self.relaxation != 1.0
+            || self.precond_precision != PrecondPrecision::Same
+            || matches!(self.ordering, Ordering::Multicolor | Ordering::Rcm)
     }
 
     /// An error that names an option which would have no effect on `precond`.
@@ -163,8 +194,8 @@ impl Options {
             Ordering::Auto | Ordering::Natural => {}
             Ordering::Multicolor | Ordering::Rcm => {
                 require!(
-                    method != Method::Cholesky,
-                    "the orderings for cholesky are auto, natural, amd and nd, not {ordering}"
+                    !method.is_factorization(),
+                    "the orderings for {method} are auto, natural, amd and nd, not {ordering}"
                 );
                 require!(
                     is_incomplete,
@@ -173,15 +204,17 @@ impl Options {
             }
             Ordering::MinimumDegree | Ordering::NestedDissection | Ordering::Given => {
                 require!(
-                    method == Method::Cholesky,
-                    "the ordering {ordering} is for the method cholesky, not for {method}"
+                    self.implies_factorization(),
+                    "the ordering {ordering} is for the methods cholesky, ldlt and lu, not for {}",
+                    self.iteration_name()
                 );
             }
         }
         if self.permutation.is_some() {
             require!(
-                method == Method::Cholesky,
-                "a permutation is for the method cholesky, not for {method}"
+                self.implies_factorization(),
+                "a permutation is for the methods cholesky, ldlt and lu, not for {}",
+                self.iteration_name()
             );
             require!(
                 matches!(ordering, Ordering::Auto | Ordering::Given),

@@ -3,10 +3,11 @@
 use axeb_core::require;
 use axeb_iterative::{System, Values};
 
+use crate::auto::Decision;
 use crate::selection::Selection;
 use crate::solver::write_vector;
 use crate::{
-    Buffer, Cancel, Device, Extras, Method, Options, Precond, Result, Scalar, SparseMatrix, choice,
+    Buffer, Cancel, Device, Extras, Method, Options, Precond, Result, Scalar, SparseMatrix, set_up,
 };
 
 /// A preconditioner of a matrix, on a device: block ILU(0) unless the options name another.
@@ -39,9 +40,16 @@ impl<T: Scalar> Preconditioner<T> {
             options.triangle.is_none() && options.shift == 0.0,
             "a `Preconditioner` takes the whole matrix, with no shift: `whole_matrix` makes it"
         );
-        let options = &Options { method: Method::Auto, restart: None, ..options.clone() };
-        let selection = Selection::new(a.rows(), options, &Extras::default(), None)?;
-        let (mut preconditioner, _) = choice::analyze(a, options, &selection, |system| {
+        let options = &Options { method: Method::Bicgstab, restart: None, ..options.clone() };
+        options.validate()?;
+        let selection = Selection::new(
+            a.rows(),
+            &Decision::named(options.method),
+            options,
+            &Extras::default(),
+            None,
+        )?;
+        let (mut preconditioner, _) = set_up::analyze(a, options, &selection, |system| {
             let vector = || system.device().zeros(a.rows());
             Ok(Self { input: vector()?, output: vector()?, system, cancel: options.cancel.clone() })
         })?;

@@ -31,7 +31,7 @@ pub struct Report {
     pub scalar: &'static str,
     /// Why the last solve stopped.
     pub stop: Option<Stop>,
-    /// Its iterations. BiCGStab counts halves, and Cholesky steps of refinement.
+    /// Its iterations. BiCGStab counts halves, and a direct method steps of refinement and of GMRES.
     pub iterations: Option<f64>,
     /// How often it began again from the true residual.
     pub restarts: Option<u32>,
@@ -41,6 +41,8 @@ pub struct Report {
     pub backward_error: Option<f64>,
     /// Zero or missing diagonal entries that were replaced, in the preconditioner only.
     pub replaced_pivots: Option<usize>,
+    /// The pivots of a complete factor that were rounding noise, and were replaced.
+    pub perturbed_pivots: Option<usize>,
     /// IC(0) factored `A + shift diag(A)`.
     pub shift: Option<f64>,
     /// The order of a complete factorisation.
@@ -54,11 +56,11 @@ pub struct Report {
     /// Whether a GPU computes it, but the host keeps it.
     pub out_of_core: Option<bool>,
     /// Given if the last solve missed the tolerance, and counts as solved only because the matrix is
-    /// so ill-conditioned: the condition estimate with the diagonal scaled to about 1.
+    /// so ill-conditioned: the condition estimate with its rows and columns scaled.
     pub equilibrated_condition: Option<f64>,
     /// Whether a complete factorisation found the matrix singular.
     pub singular: Option<bool>,
-    /// Whether the last update had to analyse again.
+    /// Whether the last update, or a solve since, had to analyse again.
     pub reanalyzed: bool,
     /// The most GPU memory that the solver's buffers take: the least budget that would do.
     pub peak_device_bytes: Option<usize>,
@@ -116,17 +118,28 @@ impl Report {
         self.backward_error = Some(outcome.residual.backward_error);
     }
 
-    /// Takes in the solve of another right-hand side: times add up, and the rest is the worst.
+    /// Takes in the solve of a later right-hand side: times add up, results are the worst, and the
+    /// method is the last.
     pub fn include(&mut self, other: &Self) {
         let join = |a: Option<f64>, b: Option<f64>, with: fn(f64, f64) -> f64| {
             a.zip(b).map(|(a, b)| with(a, b))
         };
-        self.stop = self.stop.filter(|&stop| stop != Stop::Converged).or(other.stop);
-        self.iterations = join(self.iterations, other.iterations, f64::max);
-        self.restarts = self.restarts.max(other.restarts);
-        self.equilibrated_condition = self.equilibrated_condition.or(other.equilibrated_condition);
-        self.relative_residual = join(self.relative_residual, other.relative_residual, f64::max);
-        self.backward_error = join(self.backward_error, other.backward_error, f64::max);
-        self.ms.solve = join(self.ms.solve, other.ms.solve, |a, b| a + b);
+        let Self {
+            stop,
+            iterations,
+            restarts,
+            equilibrated_condition,
+            relative_residual,
+            backward_error,
+            ms,
+            ..
+        } = std::mem::replace(self, other.clone());
+        self.stop = stop.filter(|&stop| stop != Stop::Converged).or(other.stop);
+        self.iterations = join(iterations, other.iterations, f64::max);
+        self.restarts = restarts.max(other.restarts);
+        self.equilibrated_condition = equilibrated_condition.or(other.equilibrated_condition);
+        self.relative_residual = join(relative_residual, other.relative_residual, f64::max);
+        self.backward_error = join(backward_error, other.backward_error, f64::max);
+        self.ms.solve = join(ms.solve, other.ms.solve, |a, b| a + b);
     }
 }

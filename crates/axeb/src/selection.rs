@@ -1,17 +1,19 @@
-//! Settles what `auto` means for the method and the preconditioner, and says why.
+//! What a solver is to be made of, once its method is settled.
 
 use axeb_core::require;
+use axeb_direct::Form;
 use axeb_iterative::{
     Incomplete, KrylovMethod, Nullspace, PreconditionerKind, Recipe, RowOrder, Variant,
 };
 
+use crate::auto::Decision;
 use crate::direct::SharedFactor;
 use crate::{
-    Cause, Extras, Method, Operator, Options, Ordering, Precond, PrecondPrecision, Scalar,
+    Cause, Extras, Method, Operator, Options, Ordering, Part, Precond, PrecondPrecision, Scalar,
 };
 
 /// The iterations in a cycle of GMRES, unless the caller says.
-const DEFAULT_RESTART: u32 = 30;
+pub(crate) const DEFAULT_RESTART: u32 = 30;
 
 /// A method and a preconditioner, and all that they need.
 pub(crate) struct Selection<T> {
@@ -19,8 +21,8 @@ pub(crate) struct Selection<T> {
     pub precond: Precond,
     pub krylov: KrylovMethod,
     pub recipe: Recipe<T>,
-    /// Where a complete factor will be, which the recipe refines with.
-    pub factor: Option<SharedFactor<T>>,
+    /// Where a complete factor will be, which the recipe refines with, and its kind.
+    pub factor: Option<(SharedFactor<T>, Form)>,
     /// The reasons for both.
     pub why: String,
 }
@@ -29,19 +31,12 @@ impl<T: Scalar> Selection<T> {
     /// For a system of `rows` unknowns. With an `operator` there is no matrix to factor.
     pub fn new(
         rows: usize,
+        decision: &Decision,
         options: &Options,
         extras: &Extras<T>,
         operator: Option<&Operator<T>>,
     ) -> Result<Self, Cause> {
-        options.validate()?;
-        let restart = options.restart.unwrap_or(DEFAULT_RESTART);
-        let (method, krylov) = match options.method {
-            Method::Auto | Method::Bicgstab => (Method::Bicgstab, KrylovMethod::Bicgstab),
-            Method::Cg => (Method::Cg, KrylovMethod::Cg),
-            Method::Minres => (Method::Minres, KrylovMethod::Minres),
-            Method::Gmres => (Method::Gmres, KrylovMethod::Gmres { restart }),
-            Method::Cholesky | Method::Triangular => (options.method, KrylovMethod::Refinement),
-        };
+        let (method, why) = (decision.method, decision.why.clone());
         let is_plain =
             operator.is_none() && extras.preconditioner.is_none() && extras.nullspace.is_none();
         require!(
@@ -52,29 +47,49 @@ impl<T: Scalar> Selection<T> {
             operator.is_none() || (options.triangle.is_none() && options.shift == 0.0),
             "a triangle or a shift needs a matrix, but there is only an operator"
         );
-        let why_method = match options.method {
-            Method::Auto => "BiCGStab takes any square matrix".to_owned(),
-            _ => format!("{} was asked for", method.title()),
+        if let Some(form) = decision.form {
+            let factor = SharedFactor::default();
+            let refinement = Self::refining(method, factor.inverse(Part::Whole, rows));
+            return Ok(Self { factor: Some((factor, form)), why, ..refinement });
+        }
+        let krylov = match method {
+            Method::Cg => KrylovMethod::Cg,
+            Method::Minres => KrylovMethod::Minres,
+            Method::Gmres => {
+                KrylovMethod::Gmres { restart: options.restart.unwrap_or(DEFAULT_RESTART) }
+            }
+            Method::Triangular => KrylovMethod::Refinement,
+            _ => KrylovMethod::Bicgstab,
+        };
+        let options = &Options {
+            method,
+            precond: decision.precond.unwrap_or(options.precond),
+            ..options.clone()
         };
         let (precond, why_precond) = choose_precond(options, extras, operator.is_some())?;
         let nullspace = extras.nullspace.as_ref();
-        let factor = (method == Method::Cholesky).then(SharedFactor::default);
         let recipe = Recipe {
-            preconditioner: match &factor {
-                Some(factor) => PreconditionerKind::Custom(factor.inverse(rows)),
-                None => preconditioner_kind(precond, options, extras),
-            },
-            hermitian_for: matches!(method, Method::Cg | Method::Minres | Method::Cholesky)
-                .then(|| method.title()),
+            preconditioner: preconditioner_kind(precond, options, extras),
+            hermitian_for: matches!(method, Method::Cg | Method::Minres).then(|| method.title()),
             operator: operator.cloned(),
-            takes_host_values: method != Method::Cholesky
-                && options.triangle.is_none()
-                && options.shift == 0.0,
+            takes_host_values: options.triangle.is_none() && options.shift == 0.0,
             nullspace: nullspace.map(|columns| Nullspace::spanned_by(columns, rows)).transpose()?,
         };
-        let why =
-            if factor.is_some() { why_method } else { format!("{why_method}; {why_precond}") };
-        Ok(Self { method, precond, krylov, recipe, factor, why })
+        let why = if decision.precond.is_some() { why } else { format!("{why}; {why_precond}") };
+        Ok(Self { method, precond, krylov, recipe, factor: None, why })
+    }
+
+    /// Refinement with a factor that is made elsewhere.
+    pub fn refining(method: Method, inverse: Operator<T>) -> Self {
+        let recipe = Recipe {
+            preconditioner: PreconditionerKind::Custom(inverse),
+            hermitian_for: None,
+            operator: None,
+            takes_host_values: false,
+            nullspace: None,
+        };
+        let (precond, krylov) = (Precond::None, KrylovMethod::Refinement);
+        Self { method, precond, krylov, recipe, factor: None, why: String::new() }
     }
 
     /// Whether a function of the caller's takes part.

@@ -2,48 +2,51 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use axeb_core::{memory, require};
 use axeb_direct::{WholeMatrix, WholePattern};
-use axeb_iterative::{Krylov, Observer, Start, Stopping};
+use axeb_iterative::{Krylov, Observer};
 
+use crate::attempts::Beginning;
+use crate::auto::{Decision, Fallback};
 use crate::direct::Direct;
+use crate::fallback::is_shortage;
+use crate::given::Given;
 use crate::selection::Selection;
 use crate::{
-    Buffer, Cancel, Device, Error, Extras, Factor, HistoryEntry, Milliseconds, Operator, Options,
-    Progress, Report, Result, Scalar, SparseMatrix, Stop, Tolerance, Unsolved, choice,
+    Buffer, Cause, Device, Extras, HistoryEntry, Method, Milliseconds, Operator, Options, Part,
+    Progress, Report, Result, Scalar, SparseMatrix, set_up,
 };
 
 /// A matrix, analysed and factored on a device.
 ///
-/// Updates and solves repeat no analysis, and take no more of the device's memory, but for the
-/// scratch in which Cholesky solves for several right-hand sides.
+/// Updates and solves repeat no analysis, and take no more of the device's memory, as long as the
+/// method serves. A complete factor takes scratch to solve for several right-hand sides.
 pub struct Solver<T: Scalar> {
+    /// As the caller gave them.
+    pub(crate) options: Options,
     pub(crate) method: Krylov<T>,
     pub(crate) is_matrix_free: bool,
     /// The values with the triangle mirrored and the diagonal shifted, where the method needs them.
     pub(crate) whole: Option<WholeMatrix<T>>,
-    /// That of an update that names none.
-    pub(crate) shift: f64,
     pub(crate) direct: Option<Direct<T>>,
+    pub(crate) fallback: Fallback,
     /// Where host vectors wait on the device.
     pub(crate) b: Buffer<T>,
     pub(crate) x: Buffer<T>,
-    tolerance: Tolerance,
-    pub(crate) cancel: Cancel,
-    observer: Box<Observer>,
+    /// Whether it has had other values than its first.
+    pub(crate) is_updated: bool,
+    /// Whether the caller may have buffers on its device, which it must then keep.
+    pub(crate) is_device_known: AtomicBool,
+    /// The GPU memory that it holds.
+    pub(crate) held_bytes: usize,
+    pub(crate) observer: Box<Observer<'static>>,
     pub(crate) report: Report,
-}
-
-/// Where a solve starts.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Beginning {
-    Scratch,
-    /// What `x` holds.
-    Given,
-    /// What the complete factor, if there is one, has already left in our own `x`.
-    Guess,
+    /// The length of the part of the report's `why` that outlasts an update.
+    pub(crate) lasting_why: usize,
 }
 
 impl<T: Scalar> Solver<T> {
@@ -54,9 +57,8 @@ impl<T: Scalar> Solver<T> {
 
     /// [`Solver::new`] with a known null space, or with the caller's own preconditioner.
     pub fn with_extras(a: &SparseMatrix<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
-        let mut solver =
-            Self::analyze(a, options, &Selection::new(a.rows(), options, extras, None)?)?;
-        solver.update(a)?;
+        let mut solver = Self::analyze(a, options, extras)?;
+        solver.take_first(a)?;
         Ok(solver)
     }
 
@@ -75,10 +77,11 @@ impl<T: Scalar> Solver<T> {
     /// # Ok::<(), axeb::Error>(())
     /// ```
     pub fn matrix_free(a: &Operator<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
-        let selection = Selection::new(a.rows(), options, extras, Some(a))?;
-        let stand_in = identity(a.rows())?;
-        let mut solver = Self::analyze(&stand_in, options, &selection)?;
-        solver.update(&stand_in)?;
+        options.validate()?;
+        let given = Given { matrix: std::borrow::Cow::Owned(identity(a.rows())?), pattern: None };
+        let mut solver =
+            Self::set_up(&given, &Decision::named(options.method), options, extras, Some(a))?;
+        solver.take_first(&given.matrix)?;
         (solver.is_matrix_free, solver.report.nnz) = (true, 0);
         Ok(solver)
     }
@@ -86,65 +89,77 @@ impl<T: Scalar> Solver<T> {
     pub(crate) fn analyze(
         a: &SparseMatrix<T>,
         options: &Options,
-        selection: &Selection<T>,
+        extras: &Extras<T>,
     ) -> Result<Self> {
-        let stopping = options.stopping::<T>()?;
         let began = Instant::now();
-        let needs_whole = !selection.recipe.takes_host_values;
-        let pattern = needs_whole
-            .then(|| WholePattern::new(a, options.triangle).map(Arc::new))
-            .transpose()?;
-        let stand_in = pattern.as_ref().map_or(Ok(None), |pattern| pattern.stand_in())?;
-        let pattern_ms = Milliseconds::since(began);
+        let given = Given::new(a, options)?;
+        let decide = || Decision::new(&given.matrix, options, extras);
+        let decision = set_up::host_threads(options)?.install(a.values().len(), decide)?;
+        let may_iterate = options.method == Method::Auto
+            && decision.form.is_some()
+            && !options.implies_factorization();
+        let mut solver = match Self::set_up(&given, &decision, options, extras, None) {
+            Err(cause) if may_iterate && is_shortage(&cause) => {
+                let decision = Decision::iteration(
+                    &given.matrix,
+                    options,
+                    ", and its factor did not fit in memory",
+                );
+                Self::set_up(&given, &decision, options, extras, None)?
+            }
+            solver => solver?,
+        };
+        let ms = &mut solver.report.ms;
+        ms.analyze = Milliseconds::since(began).map(|all| all - ms.start.unwrap_or(0.0));
+        Ok(solver)
+    }
 
-        let a = stand_in.as_ref().unwrap_or(a);
-        let (([b, x], whole, method), mut report) =
-            choice::analyze(a, options, selection, |system| {
+    /// Takes all memory, but no values.
+    pub(crate) fn set_up(
+        given: &Given<T>,
+        decision: &Decision,
+        options: &Options,
+        extras: &Extras<T>,
+        operator: Option<&Operator<T>>,
+    ) -> std::result::Result<Self, Cause> {
+        let (a, stopping) = (&*given.matrix, options.stopping::<T>()?);
+        let selection = Selection::new(a.rows(), decision, options, extras, operator)?;
+        let pattern = match &given.pattern {
+            None if decision.form.is_some() => Some(Arc::new(WholePattern::new(a, None, false)?)),
+            pattern => pattern.clone(),
+        };
+        let (([b, x], whole, method), report) =
+            set_up::analyze(a, options, &selection, |system| {
                 let device = system.device();
-                let vector = || device.zeros(a.rows());
-                Ok((
-                    [vector()?, vector()?],
-                    pattern
-                        .as_ref()
-                        .map(|pattern| WholeMatrix::new(device, pattern))
-                        .transpose()?,
-                    Krylov::new(system, selection.krylov, stopping.clone())?,
-                ))
+                let vectors = [device.zeros(a.rows())?, device.zeros(a.rows())?];
+                let whole = pattern
+                    .as_ref()
+                    .map(|pattern| WholeMatrix::new(device, pattern))
+                    .transpose()?;
+                Ok((vectors, whole, Krylov::new(system, selection.krylov, stopping.clone())?))
             })?;
-        report.ms.analyze = report.ms.analyze.zip(pattern_ms).map(|(late, early)| late + early);
-        let (Stopping { tolerance, cancel, .. }, shift) = (stopping, options.shift);
-        let direct = selection.factor.clone().map(Direct::new);
-        let observer = Box::new(|_| ControlFlow::Continue(()));
         Ok(Self {
+            options: options.clone(),
             method,
             is_matrix_free: false,
             whole,
-            shift,
-            direct,
+            direct: selection.factor.map(Direct::new),
+            fallback: decision.fallback,
             b,
             x,
-            tolerance,
-            cancel,
-            observer,
+            is_updated: false,
+            is_device_known: AtomicBool::new(false),
+            held_bytes: report.peak_device_bytes.unwrap_or(0),
+            observer: Box::new(|_| ControlFlow::Continue(())),
+            lasting_why: report.why.len(),
             report,
         })
     }
 
-    /// The complete factor, if the method has one.
-    pub fn factor(&mut self) -> Result<Factor<'_, T>> {
-        let (method, system) = (self.report.method, self.method.system());
-        let missing = || {
-            crate::Cause::Invalid(format!(
-                "the method {method} has no complete factor: cholesky has"
-            ))
-        };
-        let shared = &self.direct.as_ref().ok_or_else(missing)?.factor;
-        Ok(Factor { shared, spare: &mut self.x, norm: system.norm() })
-    }
-
-    /// Where the solver runs. Buffers that are passed to it must come from here.
+    /// Where the solver runs, from now on. Buffers that are passed to it must come from here.
     pub fn device(&self) -> &Device {
-        self.method.system().device()
+        self.is_device_known.store(true, Relaxed);
+        self.b.device()
     }
 
     /// What has been done so far.
@@ -168,85 +183,22 @@ impl<T: Scalar> Solver<T> {
 
     /// Solves `A x = b`, starting from 0.
     pub fn solve(&mut self, b: &[T]) -> Result<Vec<T>> {
-        self.solve_host(b, None)
+        self.solve_host(Part::Whole, b, None)
     }
 
     /// Solves `A x = b`, starting from `x0`.
     pub fn solve_from(&mut self, b: &[T], x0: &[T]) -> Result<Vec<T>> {
-        self.solve_host(b, Some(x0))
+        self.solve_host(Part::Whole, b, Some(x0))
     }
 
     /// [`Solver::solve`] on the solver's device. If it falls short, `x` is the best found.
     pub fn solve_on_device(&mut self, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
-        self.run(Some((b, x)), Beginning::Scratch)
+        self.run(Part::Whole, Some((b, x)), Beginning::Scratch)
     }
 
     /// [`Solver::solve_on_device`], starting from what `x` holds.
     pub fn solve_on_device_from(&mut self, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
-        self.run(Some((b, x)), Beginning::Given)
-    }
-
-    pub(crate) fn solve_host(&mut self, b: &[T], x0: Option<&[T]>) -> Result<Vec<T>> {
-        let began = Instant::now();
-        write_vector("b", b, &mut self.b)?;
-        if let Some(x0) = x0 {
-            write_vector("x0", x0, &mut self.x)?;
-        }
-        match self.run(None, if x0.is_some() { Beginning::Given } else { Beginning::Scratch }) {
-            Ok(()) => {
-                let x = self.x.to_vec()?;
-                self.report.ms.solve = Milliseconds::since(began);
-                Ok(x)
-            }
-            Err(Error::NotSolved(mut unsolved)) => {
-                unsolved.best_x = Some(Box::new(self.x.to_vec()?));
-                Err(Error::NotSolved(unsolved))
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Solves on the caller's buffers, or else on our own.
-    pub(crate) fn run(
-        &mut self,
-        vectors: Option<(&Buffer<T>, &mut Buffer<T>)>,
-        from: Beginning,
-    ) -> Result<()> {
-        let began = Instant::now();
-        if let Some(direct) = &self.direct {
-            direct.factor.with(|factor| factor.check_factored())?;
-            if from == Beginning::Scratch {
-                direct.factor.solve(vectors.as_ref().map_or(&self.b, |(b, _)| b), &mut self.x)?;
-            }
-        }
-        let (b, x, guess) = match vectors {
-            Some((b, x)) => (b, x, Some(&self.x)),
-            None => (&self.b, &mut self.x, None),
-        };
-        let start = match from {
-            Beginning::Given => Start::Given,
-            _ if self.direct.is_some() => Start::Guess(guess),
-            _ => Start::Zero,
-        };
-        let mut outcome = self.method.solve(b, x, start, &mut *self.observer)?;
-        b.device().synchronize()?;
-        self.report.record(&outcome);
-        if let (Some(direct), Some(whole)) = (&mut self.direct, &self.whole)
-            && !matches!(outcome.stop, Stop::Converged | Stop::Cancelled)
-            && let Some(condition) = direct.excuse(whole, b, x)?
-        {
-            outcome.stop = Stop::Converged;
-            (self.report.stop, self.report.equilibrated_condition) =
-                (Some(outcome.stop), Some(condition));
-        }
-        if self.is_matrix_free {
-            self.report.backward_error = None;
-        }
-        self.report.ms.solve = Milliseconds::since(began);
-        if outcome.stop == Stop::Converged {
-            return Ok(());
-        }
-        Err(Unsolved::new(self.report.clone(), &self.tolerance, &outcome.residual).into())
+        self.run(Part::Whole, Some((b, x)), Beginning::Given)
     }
 }
 

@@ -6,8 +6,9 @@ use axeb_core::require;
 use axeb_iterative::Values;
 
 use crate::direct::Direct;
+use crate::fallback::is_of_the_method;
 use crate::options::check_shift;
-use crate::{Buffer, Milliseconds, Result, Scalar, Solver, SparseMatrix};
+use crate::{Buffer, Cause, Method, Milliseconds, Result, Scalar, Solver, SparseMatrix};
 
 impl<T: Scalar> Solver<T> {
     /// Takes a matrix with the same pattern and new values.
@@ -15,21 +16,21 @@ impl<T: Scalar> Solver<T> {
     /// Another pattern is an error that leaves the solver as it was. If the new values cannot be
     /// factored, the solver refuses to solve until an update succeeds.
     pub fn update(&mut self, a: &SparseMatrix<T>) -> Result<()> {
-        self.take(Values::Matrix(a), self.shift)
+        self.take(Values::Matrix(a), self.options.shift)
     }
 
     /// [`Solver::update`] from the values alone, ordered as [`SparseMatrix::values`] is.
     pub fn update_values(&mut self, values: &[T]) -> Result<()> {
-        self.take(Values::Host(values), self.shift)
+        self.take(Values::Host(values), self.options.shift)
     }
 
     /// [`Solver::update_values`] from the solver's device.
     pub fn update_on_device(&mut self, values: &Buffer<T>) -> Result<()> {
-        self.take(Values::Device(values), self.shift)
+        self.take(Values::Device(values), self.options.shift)
     }
 
-    /// [`Solver::update`] for `A + shift I`. It needs Cholesky, or a solver whose options have a
-    /// triangle or a shift.
+    /// [`Solver::update`] for `A + shift I`. It needs a solver whose options have a triangle or a
+    /// shift, or else a complete factorisation of a matrix that stores its whole diagonal.
     pub fn update_shifted(&mut self, a: &SparseMatrix<T>, shift: f64) -> Result<()> {
         self.take(Values::Matrix(a), shift)
     }
@@ -39,32 +40,75 @@ impl<T: Scalar> Solver<T> {
         self.take(Values::Device(values), shift)
     }
 
+    /// Takes the values that were analysed.
+    pub(crate) fn take_first(&mut self, a: &SparseMatrix<T>) -> Result<()> {
+        self.load(Values::Matrix(a), self.options.shift)
+    }
+
+    /// The same where they are mirrored and shifted already.
+    pub(crate) fn take_whole(&mut self, values: &[T]) -> std::result::Result<(), Cause> {
+        self.whole.as_mut().map(|whole| whole.load_whole(values)).transpose()?;
+        self.factor_values(Values::Host(values), Instant::now())
+    }
+
     fn take(&mut self, values: Values<T>, shift: f64) -> Result<()> {
         check_shift(shift)?;
-        require!(
-            shift == 0.0 || self.whole.is_some(),
-            "for an iterative method, a shift must be in the options too"
-        );
         require!(!self.is_matrix_free, "the solver has an operator, and no values to update");
-        self.cancel.check()?;
-        let began = Instant::now();
-        match &mut self.whole {
-            None => self.method.update(values)?,
+        match &self.whole {
             Some(whole) => {
                 let (pattern, block_size) = whole.given_pattern();
                 values.check_fit(pattern, block_size, self.b.device())?;
-                self.method.forget();
-                self.direct.iter_mut().for_each(Direct::forget);
-                whole.load(shift, |buffer| match values {
-                    Values::Matrix(a) => buffer.write(a.values()),
-                    Values::Host(values) => buffer.write(values),
-                    Values::Device(values) => buffer.copy_from(values),
-                })?;
-                self.method.update(Values::Device(whole.values()))?;
-                if let Some(direct) = &self.direct {
-                    direct.factor.with(|factor| factor.factor(whole, &self.cancel))?;
-                }
             }
+            None => self.method.system().check_fit(values)?,
+        }
+        if shift != 0.0 && self.whole.is_none() {
+            require!(
+                self.options.method == Method::Auto,
+                "for an iterative method, a shift must be in the options too"
+            );
+            self.demand_factor("a shift that is not in the options")?;
+        }
+        self.whole.as_ref().map(|whole| whole.check_shift(shift)).transpose()?;
+        self.options.cancel.check()?;
+        (self.is_updated, self.report.reanalyzed) = (true, false);
+        self.report.why.truncate(self.lasting_why);
+        self.direct.iter_mut().for_each(|direct| direct.is_analysis_fresh = false);
+        self.load(values, shift)
+    }
+
+    fn load(&mut self, values: Values<T>, shift: f64) -> Result<()> {
+        self.options.cancel.check()?;
+        let began = Instant::now();
+        if let Some(whole) = &mut self.whole {
+            self.method.forget();
+            self.direct.iter_mut().for_each(Direct::forget);
+            whole.load(shift, |buffer| match values {
+                Values::Matrix(a) => buffer.write(a.values()),
+                Values::Host(values) => buffer.write(values),
+                Values::Device(values) => buffer.copy_from(values),
+            })?;
+        }
+        match self.factor_values(values, began) {
+            Err(cause)
+                if is_of_the_method(&cause)
+                    && self.fall_back("it could not take these values")? =>
+            {
+                Ok(())
+            }
+            result => Ok(result?),
+        }
+    }
+
+    /// `values` count only if there is no whole matrix to take them from.
+    fn factor_values(
+        &mut self,
+        values: Values<T>,
+        began: Instant,
+    ) -> std::result::Result<(), Cause> {
+        self.method
+            .update(self.whole.as_ref().map_or(values, |whole| Values::Device(whole.values())))?;
+        if self.direct.is_some() {
+            self.refactor()?;
         }
         self.report.replaced_pivots = self.method.system().replaced_pivots();
         self.report.shift = self.method.system().shift();

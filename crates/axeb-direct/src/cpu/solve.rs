@@ -9,13 +9,13 @@ use std::ops::Range;
 use axeb_core::{Result, Scalar, memory};
 use axeb_dense::{Block, Dense, Product};
 use axeb_kernels::Ptr;
-use axeb_kernels::frontal::Ordered;
+use axeb_kernels::frontal::{Form, Ordered, WINDOW};
 use rayon::prelude::*;
 
 use super::stored::Stored;
-use super::{cut, for_each};
+use super::{HostFactor, cut, for_each};
 use crate::arena::Arena;
-use crate::cholesky::Sides;
+use crate::sides::{Route, Sides, address_of};
 use crate::symbolic::Front;
 use crate::{Part, Symbolic};
 
@@ -28,40 +28,31 @@ const RUN_ROWS: usize = 512;
 /// With fewer entries in the factor or in a panel, a solve is not worth waking another thread.
 const PARALLEL_ENTRIES: usize = 1 << 18;
 
-pub(crate) struct Substitutions<T> {
-    /// For one right-hand side: the results, and the inbox.
-    work: Vec<T>,
-}
-
-impl<T: Scalar> Substitutions<T> {
-    pub fn new(symbolic: &Symbolic) -> Result<Self> {
-        Ok(Self { work: memory::zeros(symbolic.rows() + symbolic.inbox.slots.len())? })
-    }
-
+impl<T: Scalar> HostFactor<T> {
     /// # Safety
     ///
     /// `sides` are in host memory.
-    pub unsafe fn run(
+    pub unsafe fn solve(
         &mut self,
         (symbolic, arena): (&Symbolic, &Arena),
-        panels: &[T],
         mut sides: Sides<T>,
     ) -> Result<()> {
-        assert!(panels.len() >= arena.panel_len);
+        assert_eq!(self.memory.len(), arena.len * symbolic.form().sides());
         let together = sides.count.min(MOST_SIDES);
         let mut wider = memory::zeros(if together > 1 { together * self.work.len() } else { 0 })?;
         let work = Ptr(if together > 1 { &mut wider } else { &mut self.work }.as_mut_ptr());
         let (rows, is_shared) = (symbolic.rows(), arena.panel_len > PARALLEL_ENTRIES);
-        let order = if sides.part == Part::Whole { &symbolic.order } else { &symbolic.shown };
-        let order = if order.is_empty() { Ptr::NULL } else { Ptr(order.as_ptr().cast_mut()) };
+        let numbering = symbolic.numbering(&self.scales);
         while sides.count > 0 {
             let taken = sides.take(together, rows);
-            let [input, output] = taken.ordered(order, rows);
+            let (Route { input, output, .. }, ways) =
+                taken.route(numbering).through_panels(symbolic.form());
             let pass = Pass {
                 symbolic,
                 arena,
                 dense: Dense::get(),
-                panels: Ptr(panels.as_ptr().cast_mut()),
+                panels: ways.map(|side| address_of(&self.memory).at(side * arena.len)),
+                pivots: address_of(&self.pivots),
                 results: work,
                 inbox: work.at(rows * taken.count),
                 input,
@@ -91,7 +82,9 @@ struct Pass<'a, T: 'static> {
     symbolic: &'a Symbolic,
     arena: &'a Arena,
     dense: &'static Dense<T>,
-    panels: Ptr<T>,
+    /// For the way forwards, and the way back.
+    panels: [Ptr<T>; 2],
+    pivots: Ptr<T>,
     results: Ptr<T>,
     inbox: Ptr<T>,
     input: Ordered<T>,
@@ -101,9 +94,9 @@ struct Pass<'a, T: 'static> {
 }
 
 impl<T: Scalar> Pass<'_, T> {
-    fn panel(&self, number: u32) -> Panel<'_, T> {
+    fn panel(&self, way: usize, number: u32) -> Panel<'_, T> {
         let front = self.symbolic.tree.front(number);
-        let first = self.panels.at(self.arena.panels[number as usize]);
+        let first = self.panels[way].at(self.arena.panels[number as usize]);
         let stored = Stored { first, layout: self.arena.panel::<T>(front), corner: 0 };
         Panel { front, stored, width: self.arena.width }
     }
@@ -131,9 +124,9 @@ impl<T: Scalar> Pass<'_, T> {
         for column in front.columns() {
             let slots =
                 if self.part == Part::Upper { 0..0 } else { starts[column]..starts[column + 1] };
-            let own = self.results.at(column * self.count);
-            (0..self.count)
-                .for_each(|side| unsafe { own.set(side, self.input.at(column, side).get(0)) });
+            let (own, given) =
+                (self.results.at(column * self.count), unsafe { self.input.row(column) });
+            (0..self.count).for_each(|side| unsafe { own.set(side, given.get(side)) });
             for added in slots.map(|slot| self.inbox.at(slot as usize * self.count)) {
                 (0..self.count)
                     .for_each(|side| unsafe { own.set(side, own.get(side) + added.get(side)) });
@@ -142,26 +135,74 @@ impl<T: Scalar> Pass<'_, T> {
     }
 
     unsafe fn finish(&self, front: &Front) {
-        for side in 0..self.count {
-            for column in front.columns() {
+        for column in front.columns() {
+            let (own, row) =
+                (self.results.at(column * self.count), unsafe { self.output.row(column) });
+            (0..self.count).for_each(|side| unsafe { row.set(side, own.get(side)) });
+        }
+    }
+
+    /// Makes the results of the way forwards into the right-hand sides of the way back.
+    unsafe fn turn(&self, front: &Front) {
+        let form = self.symbolic.form();
+        for column in front.columns().filter(|_| form != Form::Cholesky) {
+            let (own, pivot) = (self.results.at(column * self.count), self.pivots.at(column));
+            (0..self.count)
+                .for_each(|side| unsafe { own.set(side, form.turn(own.get(side), pivot)) });
+        }
+    }
+
+    /// Solves with the square at the top of a block, or on the way back with its adjoint.
+    unsafe fn solve_diagonal(&self, panel: &Panel<T>, block: Range<usize>, is_forward: bool) {
+        let own = self.own(panel.front);
+        let part = |rows: Range<usize>, columns: Range<usize>| match is_forward {
+            true => panel.stored.block(rows, columns),
+            false => panel.stored.block(columns, rows).adjoint(),
+        };
+        if self.symbolic.form() == Form::Cholesky {
+            let solve = if is_forward { self.dense.solve_lower } else { self.dense.solve_upper };
+            return unsafe { solve(part(block.clone(), block.clone()), own.rows(block)) };
+        }
+        let solve_window = |window: Range<usize>| {
+            let mut negated = [MaybeUninit::<T>::uninit(); WINDOW * MOST_SIDES];
+            let given = self.results.at((panel.front.columns().start + window.start) * self.count);
+            for (index, entry) in negated[..window.len() * self.count].iter_mut().enumerate() {
+                entry.write(-unsafe { given.get(index) });
+            }
+            let negated = Block::by_rows(negated.as_mut_ptr().cast(), (window.len(), self.count));
+            let (solved, inverse) =
+                (own.rows(window.clone()), part(window.clone(), window.clone()));
+            unsafe {
+                (self.dense.multiply)(
+                    Product { replaces: true, is_lower: false },
+                    [solved, inverse, negated],
+                )
+            };
+            let rest = if is_forward { window.end..block.end } else { block.start..window.start };
+            if !rest.is_empty() {
                 unsafe {
-                    self.output
-                        .at(column, side)
-                        .set(0, self.results.get(column * self.count + side))
+                    (self.dense.multiply)(
+                        Product::SUBTRACT,
+                        [own.rows(rest.clone()), part(rest, window), solved],
+                    )
                 };
             }
+        };
+        let windows = cut(block.clone(), WINDOW);
+        if is_forward {
+            windows.for_each(solve_window)
+        } else {
+            windows.rev().for_each(solve_window)
         }
     }
 
     unsafe fn forward(&self, number: u32) {
-        let panel = self.panel(number);
+        let panel = self.panel(0, number);
         let (front, own) = (panel.front, self.own(panel.front));
         unsafe { self.begin(front) };
         for pivots in panel.blocks() {
             let solved = own.rows(pivots.clone());
-            unsafe {
-                (self.dense.solve_lower)(panel.stored.block(pivots.clone(), pivots.clone()), solved)
-            };
+            unsafe { self.solve_diagonal(&panel, pivots.clone(), true) };
             panel.share(pivots.end..front.pivots(), RUN_ROWS, |rows| unsafe {
                 let operands =
                     [own.rows(rows.clone()), panel.stored.block(rows, pivots.clone()), solved];
@@ -189,11 +230,12 @@ impl<T: Scalar> Pass<'_, T> {
     }
 
     unsafe fn backward(&self, number: u32) {
-        let panel = self.panel(number);
+        let panel = self.panel(1, number);
         let (front, own) = (panel.front, self.own(panel.front));
         if self.part == Part::Upper {
             unsafe { self.begin(front) };
         }
+        unsafe { self.turn(front) };
         let subtract = |pivots: Range<usize>, rows: Range<usize>, known: Block<T>| unsafe {
             let operands =
                 [own.rows(pivots.clone()), panel.stored.block(rows, pivots).adjoint(), known];
@@ -217,9 +259,8 @@ impl<T: Scalar> Pass<'_, T> {
             }
         });
         for pivots in panel.blocks().rev() {
-            let (triangle, solved) =
-                (panel.stored.block(pivots.clone(), pivots.clone()), own.rows(pivots.clone()));
-            unsafe { (self.dense.solve_upper)(triangle.adjoint(), solved) };
+            let solved = own.rows(pivots.clone());
+            unsafe { self.solve_diagonal(&panel, pivots.clone(), false) };
             panel.share(0..pivots.start, panel.width, |earlier| {
                 subtract(earlier, pivots.clone(), solved)
             });

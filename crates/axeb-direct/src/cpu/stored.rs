@@ -22,6 +22,16 @@ impl<T: Scalar> Stored<T> {
         self.first.at(self.layout.at(0, column - self.corner)).back(self.corner)
     }
 
+    /// Some rows of a column.
+    ///
+    /// # Safety
+    ///
+    /// They are stored, and nothing writes to them meanwhile.
+    pub unsafe fn entries<'a>(self, rows: Range<usize>, column: usize) -> &'a [T] {
+        // SAFETY: the caller's contract.
+        unsafe { std::slice::from_raw_parts(self.column(column).at(rows.start).0, rows.len()) }
+    }
+
     /// The columns are in one block.
     pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Block<T> {
         let pitch = self.layout.pitch(columns.start - self.corner);

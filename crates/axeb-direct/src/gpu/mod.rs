@@ -6,5 +6,5 @@ mod steps;
 mod window;
 
 pub(crate) use factor::Factorizer;
-pub(crate) use solve::{Substitutions, solve_tasks, work_len};
+pub(crate) use solve::{Substitutions, solve_tasks};
 pub(crate) use steps::Steps;

@@ -4,18 +4,19 @@ use std::ops::Range;
 
 use axeb_core::{Error, Result, Scalar, memory};
 use axeb_device::{Buffer, GpuInfo, Grid, Launch, footprint};
-use axeb_kernels::Ptr;
 use axeb_kernels::entry::Declared;
 use axeb_kernels::frontal::{
     Ordered, ReadDiagonal, SolveFronts, SolveTask, WIDE_SIDES, warp_shared_bytes,
 };
 use axeb_kernels::ilu::Queue;
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
+use axeb_kernels::{Ptr, Sums};
 
+use super::Factorizer;
 use crate::arena::Arena;
-use crate::cholesky::Sides;
+use crate::sides::{Numbering, Route, Sides};
 use crate::symbolic::Tree;
-use crate::{Part, Symbolic};
+use crate::{Form, Part, Plan, Symbolic, WholeMatrix};
 
 /// One warp takes a whole front that has one strand of pivots, and no more than this many in all.
 const SMALL_STRANDS: usize = 4;
@@ -75,9 +76,16 @@ pub(crate) struct Substitutions<T> {
     slots: Buffer<u32>,
     inbox_starts: Buffer<u32>,
     order: Buffer<u32>,
+    row_order: Buffer<u32>,
     shown: Buffer<u32>,
     tickets: Buffer<u32>,
-    /// The arena, and the part of it after the panels, which is free between factorisations.
+    result: Buffer<Sums>,
+    form: Form,
+    scales: [Ptr<f64>; 2],
+    pivots: Ptr<T>,
+    /// Where the second side starts.
+    second_side: usize,
+    /// The arena, and the part of it after the last panels, which is free between factorisations.
     arena: Ptr<T>,
     tail: Range<usize>,
     /// [`work_len`].
@@ -87,19 +95,16 @@ pub(crate) struct Substitutions<T> {
 }
 
 /// The working memory for one right-hand side: two vectors, and the inbox.
-pub(crate) fn work_len(symbolic: &Symbolic) -> usize {
+pub(super) fn work_len(symbolic: &Symbolic) -> usize {
     2 * symbolic.rows() + symbolic.inbox.slots.len()
 }
 
 impl<T: Scalar> Substitutions<T> {
-    /// `arena` has room for [`work_len`] after its panels.
-    pub fn new(
-        arena: &Buffer<T>,
-        panel_len: usize,
-        symbolic: &Symbolic,
-        tasks: &[SolveTask],
-    ) -> Result<Self> {
-        let (device, tail) = (arena.device(), panel_len..arena.len());
+    /// `scales` are those of the rows and the columns, or null.
+    pub fn new(factorizer: &Factorizer<T>, plan: &Plan<T>, scales: [Ptr<f64>; 2]) -> Result<Self> {
+        let (arena, symbolic, tasks) = (&factorizer.memory, &plan.symbolic, &plan.solve_tasks);
+        let last_side = factorizer.side_start(symbolic.form().sides() - 1);
+        let (device, tail) = (arena.device(), last_side + plan.arena.panel_len..arena.len());
         assert!(tail.len() >= work_len(symbolic));
         let mut of_pivots = Vec::new();
         memory::reserve(&mut of_pivots, tasks.len())?;
@@ -110,7 +115,13 @@ impl<T: Scalar> Substitutions<T> {
             slots: device.upload(&symbolic.inbox.slots)?,
             inbox_starts: device.upload(&symbolic.inbox.starts)?,
             order: device.upload(&symbolic.order)?,
+            row_order: device.upload(&symbolic.row_order)?,
             shown: device.upload(&symbolic.shown)?,
+            result: device.zeros(1)?,
+            form: symbolic.form(),
+            scales,
+            pivots: factorizer.pivots.ptr(),
+            second_side: factorizer.side_start(1),
             tickets: device.zeros(Queue::TICKET_WORDS)?,
             arena: arena.ptr(),
             tail,
@@ -184,20 +195,34 @@ impl<T: Scalar> Substitutions<T> {
         Ok(())
     }
 
-    /// That of the factor. `arena` is the one that this was made for.
+    /// Queues a copy of a Cholesky factor's diagonal to the start of the tail.
+    fn gather_diagonal(&self) -> Result<Ptr<T>> {
+        let ([_, tasks], diagonal) = (&self.tasks, self.arena.at(self.tail.start));
+        let kernel = ReadDiagonal { tasks: tasks.ptr(), arena: self.arena, diagonal };
+        // SAFETY: the tasks describe this arena, whose tail holds a vector.
+        unsafe { Launch::new(kernel, tasks.len() * WARP).run(tasks.device())? };
+        Ok(diagonal)
+    }
+
+    /// That of a Cholesky factor. `arena` is the one that this was made for.
     pub fn diagonal(&self, arena: &Buffer<T>) -> Result<Vec<T>> {
         assert_eq!(arena.ptr().0, self.arena.0);
-        let [_, tasks] = &self.tasks;
-        let kernel = ReadDiagonal {
-            tasks: tasks.ptr(),
-            arena: self.arena,
-            diagonal: self.arena.at(self.tail.start),
-        };
-        // SAFETY: the tasks describe this arena, whose tail holds a vector.
-        unsafe { Launch::new(kernel, tasks.len() * WARP).run(arena.device())? };
+        self.gather_diagonal()?;
         let mut diagonal = memory::zeros(self.order.len())?;
         arena.read_at(self.tail.start, &mut diagonal)?;
         Ok(diagonal)
+    }
+
+    /// The least `l_jj^2 / a_jj` of a Cholesky factor of `a`.
+    pub fn least_share(&self, a: &WholeMatrix<T>) -> Result<f64> {
+        // SAFETY: the diagonal has an entry for each row.
+        unsafe { a.least_share_on_device(self.gather_diagonal()?, &self.order, &self.result) }
+    }
+
+    fn numbering(&self) -> Numbering {
+        let rows = if self.row_order.is_empty() { &self.order } else { &self.row_order };
+        let (orders, len) = ([rows.ptr(), self.order.ptr()], self.order.len());
+        Numbering { form: self.form, len, orders, scales: self.scales, shown: self.shown.ptr() }
     }
 
     fn try_scratch(&self, len: usize, held: usize) -> Result<Option<Buffer<T>>> {
@@ -232,10 +257,11 @@ impl<T: Scalar> Substitutions<T> {
         SolveFronts<T, SIDES, false>: Declared,
     {
         let (rows, padded) = (self.order.len(), sides.count.next_multiple_of(SIDES));
-        let order = if sides.part == Part::Whole { &self.order } else { &self.shown };
-        let [input, output] = sides.ordered(order.ptr(), rows);
+        let (Route { input, output, .. }, [forth, back]) =
+            sides.route(self.numbering()).through_panels(self.form);
         let (middle, last, inbox) = (work, work.at(rows * padded), work.at(2 * rows * padded));
-        let pass = |input, results, output| Pass {
+        let pass = |side: usize, input, results, output| Pass {
+            panels: self.arena.at(side * self.second_side),
             inbox,
             input,
             earlier: middle,
@@ -247,11 +273,11 @@ impl<T: Scalar> Substitutions<T> {
         unsafe {
             self.tickets.device().fill(work, padded * self.work_len, PENDING_BYTE)?;
             match sides.part {
-                Part::Lower => self.launch::<SIDES, true>(pass(input, last, output)),
-                Part::Upper => self.launch::<SIDES, false>(pass(input, last, output)),
-                Part::Whole => {
-                    self.launch::<SIDES, true>(pass(input, middle, Ordered::NONE))?;
-                    self.launch::<SIDES, false>(pass(Ordered::NONE, last, output))
+                Part::Lower => self.launch::<SIDES, true>(pass(forth, input, last, output)),
+                Part::Upper => self.launch::<SIDES, false>(pass(back, input, last, output)),
+                Part::Whole | Part::Transpose | Part::Adjoint => {
+                    self.launch::<SIDES, true>(pass(forth, input, middle, Ordered::NONE))?;
+                    self.launch::<SIDES, false>(pass(back, Ordered::NONE, last, output))
                 }
             }
         }
@@ -261,12 +287,14 @@ impl<T: Scalar> Substitutions<T> {
     where
         SolveFronts<T, SIDES, IS_FORWARD>: Declared,
     {
-        let Pass { inbox, input, earlier, results, output, count } = pass;
+        let Pass { panels, inbox, input, earlier, results, output, count } = pass;
         let tasks = &self.tasks[usize::from(!IS_FORWARD)];
         let kernel = SolveFronts::<T, SIDES, IS_FORWARD> {
             tasks: tasks.ptr(),
             queue: Queue { slices: Ptr::NULL, len: tasks.len(), tickets: self.tickets.ptr() },
-            arena: self.arena,
+            form: self.form,
+            arena: panels,
+            pivots: self.pivots,
             below: if IS_FORWARD { self.slots.ptr() } else { self.below.ptr() },
             inbox_starts: self.inbox_starts.ptr(),
             inbox,
@@ -296,6 +324,7 @@ impl<T: Scalar> Substitutions<T> {
 
 /// The vectors of a [`SolveFronts`].
 struct Pass<T> {
+    panels: Ptr<T>,
     inbox: Ptr<T>,
     input: Ordered<T>,
     earlier: Ptr<T>,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use axeb_core::{Result, memory, require};
 use axeb_kernels::frontal::{Child, PlacedFront, TileTask};
 
+use crate::Symbolic;
 use crate::arena::{Arena, Unit};
 use crate::symbolic::{Front, Tree, rows_before};
 
@@ -44,7 +45,10 @@ pub(crate) struct Steps {
     pub(super) fronts: Vec<PlacedFront>,
     pub(super) children: Vec<Child>,
     pub(super) cuts: Vec<u32>,
+    /// Those of one side.
     pub(super) counters: usize,
+    /// Whether there are tiles above the diagonal too.
+    pub(super) has_two_sides: bool,
     /// The elements that the GPU holds, if the arena is on the host.
     pub window: Option<usize>,
 }
@@ -54,9 +58,13 @@ pub(super) fn tiles_of(front: &Front, arena: &Arena) -> usize {
 }
 
 impl Steps {
+    pub(super) fn empty(symbolic: &Symbolic) -> Self {
+        Self { has_two_sides: symbolic.form().sides() > 1, ..Self::default() }
+    }
+
     /// A step for each stage, with the whole arena on the GPU.
-    pub fn resident(tree: &Tree, arena: &Arena) -> Result<Self> {
-        let mut steps = Self::default();
+    pub fn resident(symbolic: &Symbolic, arena: &Arena) -> Result<Self> {
+        let (tree, mut steps) = (&symbolic.tree, Self::empty(symbolic));
         for stage in arena.schedule.stages() {
             let pieces = memory::collect(stage.iter().map(|&Unit { root: front, .. }| Piece {
                 front,
@@ -113,6 +121,7 @@ impl Steps {
             }
             tasks += piece.across.clone().map(|across| tiles - across).sum::<usize>();
         }
+        tasks *= 1 + usize::from(self.has_two_sides);
         let most = tasks.max(self.children.len()).max(self.counters);
         require!(most <= i32::MAX as usize, "the fronts have over 2^31 tiles in one stage");
         memory::reserve(&mut self.tasks, tasks)?;
@@ -144,17 +153,20 @@ impl Steps {
 
     /// The pivots of all fronts advance together, as each front's form a chain. The updates follow.
     fn order_tiles(&mut self, first_front: usize, pieces: &[Piece], size: usize) -> Result<()> {
-        let Self { fronts, tasks, .. } = self;
+        let Self { fronts, tasks, has_two_sides, .. } = self;
         let pivot_end = |front: usize| (fronts[front].pivots as usize).div_ceil(size);
         let mut add_band = |front: usize, band: Range<usize>, piece: &Range<usize>| {
             let (first, end) = (band.start.max(piece.start), band.end.min(piece.end));
             for down in first..(fronts[front].rows as usize).div_ceil(size) {
-                let tile = |across| TileTask {
+                let tile = |down, across| TileTask {
                     front: front as u32,
                     down: down as u16,
                     across: across as u16,
                 };
-                tasks.extend((first..end.min(down + 1)).map(tile));
+                for across in first..end.min(down + 1) {
+                    tasks.push(tile(down, across));
+                    tasks.extend((*has_two_sides && across < down).then(|| tile(across, down)));
+                }
             }
         };
         let all =

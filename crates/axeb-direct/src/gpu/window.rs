@@ -8,6 +8,7 @@ use std::ops::Range;
 use axeb_core::Result;
 
 use super::steps::{Piece, Step, Steps, Transfer, tiles_of};
+use crate::Symbolic;
 use crate::arena::Arena;
 use crate::symbolic::{Tree, rows_before};
 
@@ -88,10 +89,11 @@ impl Window {
 }
 
 impl Steps {
-    /// With a window of `len` elements, or else of as few more as will do.
-    pub fn through_window<T>(tree: &Tree, arena: &Arena, len: usize) -> Result<Self> {
+    /// With a window of `len` elements for each side, or else of as few more as will do.
+    pub fn through_window<T>(symbolic: &Symbolic, arena: &Arena, len: usize) -> Result<Self> {
+        let tree = &symbolic.tree;
         let ranges = Ranges::<T> { tree, arena, scalar: std::marker::PhantomData };
-        let mut steps = Self { window: Some(0), ..Self::default() };
+        let mut steps = Self { window: Some(0), ..Self::empty(symbolic) };
         let whole = |front: u32| 0..tiles_of(tree.front(front), arena);
         for stage in arena.schedule.stages() {
             let fronts = axeb_core::memory::collect(stage.iter().map(|unit| unit.root))?;

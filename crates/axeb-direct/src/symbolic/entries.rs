@@ -1,5 +1,7 @@
 //! Where the matrix's entries go in the fronts.
 
+use std::ops::Range;
+
 use axeb_core::{Pattern, Result, memory};
 use axeb_graph::counts_to_starts;
 use axeb_graph::ordering::places_in;
@@ -13,7 +15,8 @@ use crate::cut_up;
 const SHARE_ROWS: usize = 1 << 11;
 const SHARE_FRONTS: usize = 1 << 6;
 
-/// Column `j` of the permuted matrix is read from the caller's row, and conjugated.
+/// The columns of the first side, and then those of the second, which has no diagonal. The last
+/// side is read from the caller's rows.
 pub(crate) struct Entries {
     /// Each column's first entry, and the end of the last.
     pub starts: Vec<u32>,
@@ -21,41 +24,45 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
+    /// There are two sides if the pattern's transpose is given. `row_order` may be left empty.
     pub(super) fn new(
         (pattern, size): (&Pattern, usize),
-        order: &[u32],
+        transposed: Option<&(Pattern, Vec<u32>)>,
+        [row_order, order]: [&[u32]; 2],
         tree: &Tree,
     ) -> Result<Self> {
-        let places = places_in(order)?;
-        let rows = PlacedRows { pattern, size, places: &places };
-
-        let mut counts: Vec<u32> = memory::zeros(order.len())?;
-        counts.par_iter_mut().enumerate().with_min_len(SHARE_ROWS).for_each(|(row, count)| {
-            let own = places[row];
-            rows.for_each_entry(row, |place, _| *count += u32::from(place >= own));
+        let (places, row_places) = (places_in(order)?, places_in(row_order)?);
+        let (row_order, row_places) =
+            if row_order.is_empty() { (order, &places) } else { (row_order, &row_places) };
+        let by_columns = transposed.map(|(pattern, sources)| Lines {
+            pattern,
+            size,
+            sources,
+            order,
+            own_places: &places,
+            other_places: row_places,
+            gap: 0,
         });
-        let mut starts: Vec<u32> = memory::zeros(order.len() + 1)?;
-        let work = starts.par_iter_mut().zip(order).with_min_len(SHARE_ROWS);
-        work.for_each(|(len, &row)| *len = counts[row as usize]);
-
-        let mut list = memory::zeros(counts_to_starts(&mut starts))?;
-        let len = |columns: std::ops::Range<usize>| {
-            (starts[columns.end] - starts[columns.start]) as usize
+        let by_rows = Lines {
+            pattern,
+            size,
+            sources: &[],
+            order: row_order,
+            own_places: row_places,
+            other_places: &places,
+            gap: transposed.is_some().into(),
         };
-        let parts = cut_up(&mut list, tree.fronts.iter().map(|front| len(front.columns())))?;
-        tree.fronts.par_iter().zip(parts).with_min_len(SHARE_FRONTS).for_each(
-            |(front, entries)| {
-                let (mut row_of, mut next) = (tree.row_finder(front), 0);
-                for (pivot, column) in front.columns().enumerate() {
-                    rows.for_each_entry(order[column] as usize, |place, source| {
-                        if place as usize >= column {
-                            entries[next] = FrontEntry::new(row_of(place), pivot, source as u32);
-                            next += 1;
-                        }
-                    });
-                }
-            },
-        );
+        let (sides, len) = (Vec::from_iter(by_columns.into_iter().chain([by_rows])), order.len());
+
+        let mut starts: Vec<u32> = memory::zeros(sides.len() * len + 1)?;
+        for (side, lines) in sides.iter().enumerate() {
+            lines.count(&mut starts[side * len..][..len])?;
+        }
+        let mut list = memory::zeros(counts_to_starts(&mut starts))?;
+        for (side, lines) in sides.iter().enumerate() {
+            let starts = &starts[side * len..];
+            lines.place(tree, starts, &mut list[starts[0] as usize..])?;
+        }
         Ok(Self { starts, list })
     }
 
@@ -64,25 +71,65 @@ impl Entries {
     }
 }
 
-struct PlacedRows<'a> {
+/// The caller's scalar rows, or columns, that one side is read from.
+struct Lines<'a> {
     pattern: &'a Pattern,
     size: usize,
-    places: &'a [u32],
+    /// For columns, the caller's block for each of the pattern's.
+    sources: &'a [u32],
+    /// The line for each column of the side, and the inverse.
+    order: &'a [u32],
+    own_places: &'a [u32],
+    /// The side's row for each index within a line.
+    other_places: &'a [u32],
+    /// How far below the diagonal the side begins.
+    gap: u32,
 }
 
-impl PlacedRows<'_> {
-    /// Gives the factor's column, and the place among the values, of each entry of a scalar row.
-    fn for_each_entry(&self, row: usize, mut visit: impl FnMut(u32, usize)) {
-        let Self { pattern, size, places } = *self;
-        let blocks = |block_row| pattern.entries(block_row).zip(pattern.row(block_row));
+impl Lines<'_> {
+    fn count(&self, lens: &mut [u32]) -> Result<()> {
+        let mut counts: Vec<u32> = memory::zeros(lens.len())?;
+        counts.par_iter_mut().enumerate().with_min_len(SHARE_ROWS).for_each(|(line, count)| {
+            let top = self.own_places[line] + self.gap;
+            self.for_each_entry(line, |place, _| *count += u32::from(place >= top));
+        });
+        let work = lens.par_iter_mut().zip(self.order).with_min_len(SHARE_ROWS);
+        work.for_each(|(len, &line)| *len = counts[line as usize]);
+        Ok(())
+    }
+
+    fn place(&self, tree: &Tree, starts: &[u32], list: &mut [FrontEntry]) -> Result<()> {
+        let len = |columns: Range<usize>| (starts[columns.end] - starts[columns.start]) as usize;
+        let parts = cut_up(list, tree.fronts.iter().map(|front| len(front.columns())))?;
+        let work = tree.fronts.par_iter().zip(parts).with_min_len(SHARE_FRONTS);
+        work.for_each(|(front, entries)| {
+            let (mut row_of, mut next) = (tree.row_finder(front), 0);
+            for (pivot, column) in front.columns().enumerate() {
+                self.for_each_entry(self.order[column] as usize, |place, source| {
+                    if place >= column as u32 + self.gap {
+                        entries[next] = FrontEntry::new(row_of(place), pivot, source as u32);
+                        next += 1;
+                    }
+                });
+            }
+        });
+        Ok(())
+    }
+
+    /// Gives the side's row, and the place among the values, of each entry of a line.
+    fn for_each_entry(&self, line: usize, mut visit: impl FnMut(u32, usize)) {
+        let Self { pattern, size, sources, other_places: places, .. } = *self;
+        let source = |block: usize| sources.get(block).map_or(block, |&source| source as usize);
+        let blocks =
+            |block_line| pattern.entries(block_line).map(source).zip(pattern.row(block_line));
         if size == 1 {
-            return blocks(row)
-                .for_each(|(source, &column)| visit(places[column as usize], source));
+            return blocks(line).for_each(|(source, &other)| visit(places[other as usize], source));
         }
-        for (block, &column) in blocks(row / size) {
-            let own = places[column as usize * size..][..size].iter();
-            own.zip((block * size + row % size) * size..)
-                .for_each(|(&place, source)| visit(place, source));
+        let [between, along] = if sources.is_empty() { [size, 1] } else { [1, size] };
+        for (block, &other) in blocks(line / size) {
+            let first = block * size * size + line % size * between;
+            let own = places[other as usize * size..][..size].iter().enumerate();
+            own.for_each(|(within, &place)| visit(place, first + within * along));
         }
     }
 }

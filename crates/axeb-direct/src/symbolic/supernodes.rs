@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 
 use axeb_core::{Result, memory};
 use axeb_graph::elimination::{Elimination, NO_PARENT};
+use axeb_graph::matching::Pair;
+use axeb_kernels::frontal::WINDOW;
 use rayon::prelude::*;
 
 /// Fewer are not worth another thread.
@@ -112,6 +114,27 @@ impl Supernodes {
         let mut twin = None;
         open.into_iter().for_each(|root| merger.take_twin(&mut twin, root));
         Self::number(elimination, merger.joins)
+    }
+
+    /// A block that would lie across two windows changes places with the last single column before it.
+    pub fn keep_in_windows(&mut self, pairs: &[Pair]) -> Result<()> {
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        let mut ends_block: Vec<bool> = memory::zeros(self.order.len())?;
+        pairs.iter().for_each(|pair| ends_block[pair.second as usize] = pair.is_block);
+        for &Supernode { first, pivots, .. } in &self.list {
+            for next_window in (first as usize..(first + pivots) as usize).step_by(WINDOW).skip(1) {
+                let mut single = next_window;
+                while ends_block[self.order[single] as usize] {
+                    single -= 2;
+                }
+                self.order[single..=next_window].rotate_left(1);
+                (single..=next_window)
+                    .for_each(|place| self.places[self.order[place] as usize] = place as u32);
+            }
+        }
+        Ok(())
     }
 
     fn number(elimination: &Elimination, joins: Vec<u32>) -> Result<Self> {

@@ -5,7 +5,9 @@ mod clusters;
 mod counts;
 mod dissection;
 mod effort;
+mod estimate;
 mod minimum_degree;
+mod pairs;
 mod reduced;
 mod search;
 mod tree;
@@ -14,6 +16,7 @@ use axeb_core::{Cancel, Result, memory};
 
 pub use crate::graph::Graph;
 use arrays::{gather, places_in, tabulate};
+pub use estimate::Estimate;
 use reduced::Reduced;
 use tree::{Tree, lower_triangle};
 

@@ -15,7 +15,7 @@ mod workspace;
 use std::ops::ControlFlow;
 
 use axeb_core::{Result, Scalar};
-use axeb_device::Buffer;
+use axeb_device::{Buffer, Device};
 
 use crate::{HistoryEntry, Outcome, Progress, Stopping, System, Values};
 use recurrence::Recurrence;
@@ -43,10 +43,10 @@ pub enum KrylovMethod {
 impl KrylovMethod {
     fn recurrence<T: Scalar>(
         self,
-        system: &System<T>,
+        device: &Device,
+        rows: usize,
         stopping: &Stopping,
     ) -> Result<Box<dyn Recurrence<T>>> {
-        let (device, rows) = (system.device(), system.rows());
         Ok(match self {
             Self::Cg => Box::new(cg::Cg::new(device, rows)?),
             Self::Minres => Box::new(minres::Minres::new(device, rows)?),
@@ -61,7 +61,7 @@ impl KrylovMethod {
 }
 
 /// Sees a running solve every few iterations, and may stop it.
-pub type Observer = dyn FnMut(Progress) -> ControlFlow<()> + Send;
+pub type Observer<'a> = dyn FnMut(Progress) -> ControlFlow<()> + Send + 'a;
 
 /// The `x` that a solve starts from.
 #[derive(Clone, Copy)]
@@ -74,6 +74,12 @@ pub enum Start<'a, T> {
     Guess(Option<&'a Buffer<T>>),
 }
 
+/// See [`Krylov::detour`].
+pub struct Detour<T> {
+    recurrence: Box<dyn Recurrence<T>>,
+    stopping: Stopping,
+}
+
 /// A solver for one system.
 pub struct Krylov<T: Scalar> {
     workspace: Workspace<T>,
@@ -83,7 +89,7 @@ pub struct Krylov<T: Scalar> {
 impl<T: Scalar> Krylov<T> {
     /// Takes all the memory that solves need.
     pub fn new(system: System<T>, method: KrylovMethod, stopping: Stopping) -> Result<Self> {
-        let recurrence = method.recurrence(&system, &stopping)?;
+        let recurrence = method.recurrence(system.device(), system.rows(), &stopping)?;
         let mut workspace = Workspace::new(system, recurrence, stopping.tolerance.row_scaled)?;
         if workspace.system.device().is_rehearsal() {
             workspace.rehearse()?;
@@ -119,6 +125,41 @@ impl<T: Scalar> Krylov<T> {
     /// [`System::multiply`].
     pub fn multiply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
         self.workspace.system.multiply(input, output)
+    }
+
+    /// Room for another method on the same system, on `device` or its stand-in in a set-up.
+    pub fn detour(
+        &self,
+        device: &Device,
+        method: KrylovMethod,
+        max_iterations: u32,
+    ) -> Result<Detour<T>> {
+        let max_iterations = max_iterations.min(self.stopping.max_iterations);
+        let stopping = Stopping { max_iterations, ..self.stopping.clone() };
+        Ok(Detour {
+            recurrence: method.recurrence(device, self.system().rows(), &stopping)?,
+            stopping,
+        })
+    }
+
+    /// [`Krylov::solve`] by that method, from what `x` holds. Both methods are GMRES or refinement,
+    /// and the preconditioner is the caller's.
+    pub fn solve_by(
+        &mut self,
+        mut detour: Detour<T>,
+        b: &Buffer<T>,
+        x: &mut Buffer<T>,
+        observe: &mut Observer,
+    ) -> Result<Outcome> {
+        assert!(!self.system().only_launches() && !detour.recurrence.moves_x());
+        let mut exchange = |own: &mut Self| {
+            std::mem::swap(&mut own.workspace.recurrence, &mut detour.recurrence);
+            std::mem::swap(&mut own.stopping, &mut detour.stopping);
+        };
+        exchange(self);
+        let outcome = self.solve(b, x, Start::Guess(None), observe);
+        exchange(self);
+        outcome
     }
 
     /// Solves `A x = b`, from a start. Whatever the outcome, `x`

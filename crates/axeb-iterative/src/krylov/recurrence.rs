@@ -26,6 +26,11 @@ pub(super) trait Recurrence<T: Scalar>: Send + Sync {
         true
     }
 
+    /// Whether its preconditioner is the inverse, but for rounding.
+    fn is_exact(&self) -> bool {
+        false
+    }
+
     /// Begins `run` from `r`. `attempt` is 0 unless the last run brought no progress, and then
     /// differs each time.
     unsafe fn start(&mut self, on: &Context<T>, run: &Run, attempt: u64) -> Result<()>;

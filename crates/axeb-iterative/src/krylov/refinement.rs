@@ -14,6 +14,10 @@ impl<T: Scalar> Recurrence<T> for Refinement {
         false
     }
 
+    fn is_exact(&self) -> bool {
+        true
+    }
+
     unsafe fn start(&mut self, _: &Context<T>, _: &Run, _: u64) -> Result<()> {
         Ok(())
     }

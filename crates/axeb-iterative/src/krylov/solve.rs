@@ -24,6 +24,9 @@ const SETBACK: f64 = 1e3;
 /// In units of epsilon: below this relative residual, any failure is put down to rounding.
 const ROUNDING_LEVEL: f64 = 1e3;
 
+/// A backward error above so many epsilons is more than a direct solve should leave.
+const ROUGH_EPSILONS: f64 = 1e4;
+
 /// The true residual of some `x`.
 #[derive(Clone, Copy)]
 struct Checked {
@@ -39,7 +42,7 @@ struct Checked {
 /// One solve in progress.
 pub(super) struct Solve<'a, T: Scalar> {
     work: &'a mut Workspace<T>,
-    observe: &'a mut Observer,
+    observe: &'a mut Observer<'a>,
     stopping: &'a Stopping,
     scales: Scales,
     /// [`Workspace::true_residual`] of `x = 0`.
@@ -59,7 +62,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
         work: &'a mut Workspace<T>,
         b: &Buffer<T>,
         stopping: &'a Stopping,
-        observe: &'a mut Observer,
+        observe: &'a mut Observer<'a>,
     ) -> Result<Self> {
         let extent = work.system.matrix.import_finite("b", b, &mut work.b)?;
         let plain = normalizer(extent.largest);
@@ -84,7 +87,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
         self.note_step(current.norm)?;
         let (mut runs, mut fruitless, mut lowest_norm) = (0u32, 0, current.norm);
         let mut stop = Stop::IterationLimit;
-        while !self.accepts(&current) && !stop.is_final() && fruitless < FRUITLESS_RUNS {
+        while !self.is_finished(&current) && !stop.is_final() && fruitless < FRUITLESS_RUNS {
             if self.steps_left() == 0 {
                 stop = Stop::IterationLimit;
                 break;
@@ -103,7 +106,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
             lowest_norm = lowest_norm.min(current.norm);
         }
         let is_worse = current.excess > self.best_excess || current.residual.relative.is_nan();
-        if !self.accepts(&current) && is_worse {
+        if !self.is_finished(&current) && is_worse {
             current = self.return_to_best()?;
         }
         Ok(Outcome {
@@ -143,7 +146,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
     /// Checks what a run has left, and returns the iterate to go on from.
     fn review_run(&mut self) -> Result<Checked> {
         let mut current = self.check(Candidate::Current)?;
-        if self.accepts(&current) {
+        if self.is_finished(&current) {
             return Ok(current);
         }
         self.keep_if_best(&current)?;
@@ -283,6 +286,13 @@ impl<'a, T: Scalar> Solve<'a, T> {
 
     fn accepts(&self, checked: &Checked) -> bool {
         self.stopping.tolerance.accepts(&checked.residual)
+    }
+
+    /// Under the default tolerance, a direct solve also repairs what growth in its factor has cost.
+    fn is_finished(&self, checked: &Checked) -> bool {
+        let is_exacting = self.work.recurrence.is_exact() && self.stopping.tolerance.row_scaled;
+        let is_rough = checked.residual.backward_error > ROUGH_EPSILONS * T::EPSILON;
+        self.accepts(checked) && !(is_exacting && is_rough)
     }
 
     fn keep_if_best(&mut self, current: &Checked) -> Result<()> {

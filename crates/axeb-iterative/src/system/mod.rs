@@ -150,12 +150,17 @@ impl<T: Scalar> System<T> {
         self.has_values = false;
     }
 
+    /// An error unless the values are for its pattern and its device.
+    pub fn check_fit(&self, values: Values<T>) -> Result<()> {
+        values.check_fit(&self.matrix.pattern, self.matrix.layout.block_size, self.device())
+    }
+
     /// Takes new values and factors them, with no analysis and no allocation.
     ///
     /// Values that do not fit the pattern leave the system as it was. After any other error it
     /// refuses work until an update succeeds.
     pub fn update(&mut self, values: Values<T>) -> Result<()> {
-        values.check_fit(&self.matrix.pattern, self.matrix.layout.block_size, self.device())?;
+        self.check_fit(values)?;
         self.has_values = false;
         self.device().clone().install(self.rows(), || {
             match values {
@@ -175,17 +180,32 @@ impl<T: Scalar> System<T> {
 
     /// An error unless the values are what the recipe takes them to be.
     fn check_properties(&mut self) -> Result<()> {
-        if self.hermitian_for.is_some() || self.projector.is_some() {
-            let asymmetry = self.matrix.find_asymmetry()?;
-            self.is_hermitian = asymmetry.is_none();
-            if let (Some((row, column)), Some(needed_by)) = (asymmetry, self.hermitian_for) {
-                let is_complex = T::IS_COMPLEX;
-                return Err(Error::NotHermitian { row, column, is_complex, needed_by });
+        match self.hermitian_for {
+            Some(needed_by) => self.check_symmetry(true, needed_by)?,
+            None if self.projector.is_some() => {
+                self.is_hermitian = self.matrix.find_asymmetry(true)?.is_none()
             }
+            None => {}
         }
         let check =
             |projector: &mut Projector<T>| projector.check(&self.matrix, &mut self.spare[0]);
         self.projector.as_mut().map_or(Ok(()), check)
+    }
+
+    /// An error unless the matrix is Hermitian, or without `conjugates` symmetric.
+    pub fn check_symmetry(&self, conjugates: bool, needed_by: &'static str) -> Result<()> {
+        let asymmetry =
+            self.device().install(self.rows(), || self.matrix.find_asymmetry(conjugates))?;
+        let is_complex = T::IS_COMPLEX && conjugates;
+        asymmetry.map_or(Ok(()), |(row, column)| {
+            Err(Error::NotHermitian { row, column, is_complex, needed_by })
+        })
+    }
+
+    /// The values of the last update, even if they could not be factored.
+    pub fn to_host(&self) -> Result<SparseMatrix<T>> {
+        let Matrix { pattern, layout, .. } = &self.matrix;
+        SparseMatrix::on_pattern(Arc::clone(pattern), layout.block_size, self.matrix.to_host()?)
     }
 
     /// Must come before any use of the values.

@@ -41,20 +41,23 @@ impl Share {
     }
 }
 
-impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
+impl<T: Scalar, const IS_TENSOR: bool, const IS_PIVOTED: bool> Tile<'_, T, IS_TENSOR, IS_PIVOTED> {
     const LANE_ROWS: usize = Self::SIZE / WARP;
 
     /// Returns minus the tile.
     #[inline(always)]
     pub unsafe fn assemble(&self) -> Fragments<T> {
         let (sheet, children) = (Sheet::<T>::whole(), self.front.children as usize);
-        let (entries, mut share) = (self.entry_range(), self.share(simt::lane()));
+        let (entries, mut share) = (self.entry_range(self.side), self.share(simt::lane()));
         for turn in 0..Self::SIZE * Self::SIZE / TILE_THREADS {
             let index = turn * TILE_THREADS + simt::thread();
             sheet.set(index % Self::SIZE, index / Self::SIZE, T::ZERO);
         }
         simt::sync_block();
-        self.place_entries(sheet, entries);
+        self.place_entries(sheet, entries, false);
+        if self.has_both_sides() {
+            self.place_entries(sheet, self.entry_range(1), true);
+        }
         for first in strided(0, children, WARP) {
             if first > 0 {
                 share = self.share(first + simt::lane());
@@ -62,7 +65,10 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
             let Share { rows, columns, .. } = share;
             let mut lanes = simt::ballot(rows[0] < rows[1] && columns[0] < columns[1]);
             while lanes != 0 {
-                self.add_child(sheet, share.of_lane(lanes.trailing_zeros() as usize));
+                let share = share.of_lane(lanes.trailing_zeros() as usize);
+                for turn in 0..self.sides() {
+                    self.add_child(sheet, share, turn == 1);
+                }
                 lanes &= lanes - 1;
             }
         }
@@ -79,19 +85,20 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
 
     /// The first and the end of the matrix's entries in the tile's columns.
     #[inline(always)]
-    unsafe fn entry_range(&self) -> [usize; 2] {
-        let starts =
-            self.kernel.entry_starts.at(self.front.first_column as usize + self.corner().1);
+    unsafe fn entry_range(&self, side: usize) -> [usize; 2] {
+        let first = side * self.kernel.second_side.columns + self.front.first_column as usize;
+        let starts = self.kernel.entry_starts.at(first + self.corner().1);
         if self.pivots() == 0 { [0; 2] } else { [starts.index(0), starts.index(self.pivots())] }
     }
 
     #[inline(always)]
-    unsafe fn place_entries(&self, sheet: Sheet<T>, [first, end]: [usize; 2]) {
+    unsafe fn place_entries(&self, sheet: Sheet<T>, [first, end]: [usize; 2], is_above: bool) {
         for index in strided(first + simt::thread(), end, TILE_THREADS) {
             let entry = self.kernel.entries.get(index);
             if entry.row() / Self::SIZE == self.down {
-                let value = self.kernel.values.get(entry.source as usize).conj();
-                sheet.set(entry.row() % Self::SIZE, entry.place as usize % Self::SIZE, value);
+                let value = self.form().mirror(self.kernel.values.get(entry.source as usize));
+                let (row, column) = (entry.row() % Self::SIZE, entry.place as usize % Self::SIZE);
+                sheet.mirrored_if(is_above, row, column).set(0, 0, value);
             }
         }
     }
@@ -111,9 +118,15 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
         Share { child, rows: range(self.down), columns: range(self.across) }
     }
 
-    /// Warps take the columns in turn, and lanes the rows.
+    /// Warps take the columns in turn, and lanes the rows. With `is_above`, the second side
+    /// goes above the diagonal.
     #[inline(always)]
-    unsafe fn add_child(&self, sheet: Sheet<T>, Share { child, rows, columns }: Share) {
+    unsafe fn add_child(
+        &self,
+        sheet: Sheet<T>,
+        Share { child, rows, columns }: Share,
+        is_above: bool,
+    ) {
         let relative = self.kernel.relative.at(child.first_relative as usize);
         let in_tile =
             |index: u32, end: u32| relative.get(index.min(end - 1) as usize) % Self::SIZE as u32;
@@ -125,12 +138,14 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
             tile_rows[turn] = in_tile(row(turn), rows[1]) as usize;
         }
         let layout = Trapezoid::new::<T>(child.rows as usize, Self::SIZE);
-        let update: Ptr<T> = self.kernel.arena.at(child.update as usize);
+        let update: Ptr<T> =
+            self.arena(self.side + usize::from(is_above)).at(child.update as usize);
 
         for first in strided(0, (columns[1] - columns[0]).div_ceil(WARPS as u32) as usize, BATCH) {
             let column = |step: usize| columns[0] + warp + ((first + step) * WARPS) as u32;
             let is_there = |step, turn| {
-                column(step) < columns[1] && (column(step)..rows[1]).contains(&row(turn))
+                column(step) < columns[1]
+                    && (column(step) + u32::from(is_above)..rows[1]).contains(&row(turn))
             };
             let mut values = [[T::ZERO; MOST_ROWS]; BATCH];
             for step in 0..BATCH {
@@ -149,8 +164,8 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
                 let across = simt::shuffle_bits(lane_column, first + step) as usize;
                 for turn in 0..Self::LANE_ROWS {
                     if is_there(step, turn) {
-                        let down = tile_rows[turn];
-                        sheet.set(down, across, sheet.get(down, across) + values[step][turn]);
+                        let place = sheet.mirrored_if(is_above, tile_rows[turn], across);
+                        place.set(0, 0, place.get(0, 0) + values[step][turn]);
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! Reads the diagonal of a factor out of its panels.
+//! Reads the diagonal of a Cholesky factor out of its panels.
 
 use super::{SolveTask, Trapezoid, tile_size};
 use crate::block::BlockSize;
@@ -34,3 +34,39 @@ impl<T: Scalar> Kernel for ReadDiagonal<T> {
 }
 
 declare!("frontal_diagonal": ReadDiagonal<T>);
+
+/// Finds how much of a diagonal entry of the matrix its elimination has cancelled, at most. An
+/// item is a column of the factor.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct MostCancelled<T> {
+    /// The factor's diagonal.
+    pub roots: Ptr<T>,
+    /// The matrix's row for each column.
+    pub order: Ptr<u32>,
+    /// The diagonal block of each block row.
+    pub blocks: Ptr<u32>,
+    /// The matrix's values.
+    pub values: Ptr<T>,
+    /// Receives the largest `a_jj / l_jj^2`.
+    pub result: Ptr<Sums>,
+}
+
+impl<T: Scalar> Kernel for MostCancelled<T> {
+    const SUMS: usize = 1;
+    const MAXIMA: usize = 1;
+
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, size: S, column: usize, sums: &mut Sums) {
+        let place = crate::hermitian::diagonal_place(self.blocks, size, self.order.index(column));
+        let root = self.roots.get(column).re();
+        sums.raise(0, self.values.get(place).re() / root / root);
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, total: Sums) {
+        self.result.set(0, total);
+    }
+}
+
+declare!("frontal_cancelled": MostCancelled<T>);

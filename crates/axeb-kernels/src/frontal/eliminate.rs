@@ -1,7 +1,9 @@
-//! Eliminates the pivots of a tile, a strip of columns at a time: by substitution within the strip,
-//! and by a product for the columns after it. Nothing is inverted but single pivots.
+//! Eliminates Cholesky's pivots in a tile, a strip of columns at a time: by substitution within the
+//! strip, and by a product for the columns after it. Nothing is inverted but single pivots.
 
-use super::factor::{CHUNK, TILE_THREADS, Tile};
+use super::Verdict;
+use super::factor::{TILE_THREADS, Tile};
+use super::form::Twist;
 use super::product::{Fragments, Sheet};
 use crate::Scalar;
 use crate::ptr::strided;
@@ -21,7 +23,7 @@ struct Strip<T> {
     solved: Sheet<T>,
 }
 
-impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
+impl<T: Scalar, const IS_TENSOR: bool, const IS_PIVOTED: bool> Tile<'_, T, IS_TENSOR, IS_PIVOTED> {
     /// Finishes the tile's part of the panel, and tells those who wait for it.
     #[inline(always)]
     pub unsafe fn eliminate(&self, negated: &mut Fragments<T>) {
@@ -29,6 +31,10 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
         let (given, solved) = (above.from(0, Self::SIZE), above.from(0, Self::SIZE + STRIP));
         if !is_diagonal {
             self.fetch_diagonal_tile(above);
+            let pivot = simt::thread();
+            if pivot < self.pivots() {
+                above.set(pivot, pivot, T::from_real(1.0 / above.get(pivot, pivot).re()));
+            }
         }
         for first in strided(0, self.pivots(), STRIP) {
             negated.for_each(
@@ -45,34 +51,17 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
             }
             simt::sync_block();
             if strip.pivots <= STRIP && simt::thread() == 0 {
-                simt::store_release(self.counter(self.down), self.across as u32 + 1);
+                simt::store_release(self.counter(0, self.down), self.across as u32 + 1);
             }
             let quarter_end = Fragments::<T>::corner().1 + Fragments::<T>::SIDE;
             if self.has_quarter() && quarter_end > first + strip.pivots.min(STRIP) {
                 let right = if is_diagonal { solved } else { above.from(0, first) };
-                negated.add_product::<STRIP, IS_TENSOR>(solved, right);
+                negated.add_product::<STRIP, IS_TENSOR>(solved, right, Twist::NONE);
             }
         }
     }
 
-    /// Brings the factored tile on the diagonal, with the inverses of its pivots in their place.
-    #[inline(always)]
-    unsafe fn fetch_diagonal_tile(&self, sheet: Sheet<T>) {
-        self.await_tiles([self.across; 2], self.across);
-        let (source, pitch) = self.panel(self.corner().1, self.corner().1);
-        for first in strided(0, self.pivots(), CHUNK) {
-            let extent = (Self::SIZE, self.pivots() - first);
-            sheet.from(0, first).fetch::<CHUNK, IS_TENSOR>(source.at(first * pitch), pitch, extent);
-        }
-        Self::commit();
-        Self::await_fetches::<0>();
-        let pivot = simt::thread();
-        if pivot < self.pivots() {
-            sheet.set(pivot, pivot, T::from_real(1.0 / sheet.get(pivot, pivot).re()));
-        }
-    }
-
-    /// A thread takes a row.
+    /// A thread takes a row. The triangle has the inverses of its pivots in their place.
     #[inline(always)]
     unsafe fn solve_strip(&self, strip: Strip<T>, triangle: Sheet<T>) {
         let (row, mut entries) = (simt::thread(), [T::ZERO; STRIP]);
@@ -119,14 +108,14 @@ impl<T: Scalar, const IS_TENSOR: bool> Tile<'_, T, IS_TENSOR> {
         } else if simt::thread() < strip.pivots.min(STRIP) && !root.is_finite() {
             // A pivot that is not positive has a root of NaN.
             let column = self.front.first_column as usize + self.corner().1 + row;
-            simt::atomic_max(self.kernel.fault, !(column as u32));
+            Verdict::of_fault(column).add_to(self.kernel.verdict);
         }
     }
 
     #[inline(always)]
     unsafe fn store_row(&self, strip: Strip<T>, row: usize, entries: [T; STRIP]) {
         let (top, left) = self.corner();
-        let (first, pitch) = self.panel(top + row, left + strip.first);
+        let (first, pitch) = self.panel(0, top + row, left + strip.first);
         for column in 0..STRIP {
             strip.solved.set(row, column, entries[column]);
             if column < strip.pivots && row < self.extent().0 {

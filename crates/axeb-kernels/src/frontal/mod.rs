@@ -9,16 +9,23 @@ mod assemble;
 mod diagonal;
 mod eliminate;
 mod factor;
+mod form;
+mod pivoted;
 mod product;
 mod solve;
 mod strands;
+mod verdict;
+mod window;
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::triangular::PACK_BYTES;
-pub use diagonal::ReadDiagonal;
-pub use factor::{FactorTiles, TILE_THREADS, tile_shared_bytes};
-pub use solve::{Ordered, SolveFronts, SolveTask, WIDE_SIDES, warp_shared_bytes};
+pub use diagonal::{MostCancelled, ReadDiagonal};
+pub use factor::{FactorTiles, SecondSide, TILE_THREADS, tile_shared_bytes};
+pub use form::Form;
+pub use solve::{Ordered, OrderedRow, SolveFronts, SolveTask, WIDE_SIDES, warp_shared_bytes};
+pub use verdict::Verdict;
+pub use window::{Findings, Hands, WINDOW, Window, size_of_entry};
 
 /// The rows and the columns of a tile.
 #[inline(always)]
@@ -83,7 +90,7 @@ impl Trapezoid {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct FrontEntry {
     place: u32,
-    /// The place of its conjugate among the matrix's values.
+    /// Its place among the matrix's values. In a symmetric form, that of its mirror image.
     pub source: u32,
 }
 
@@ -146,7 +153,7 @@ pub struct Child {
     pub first_cut: u64,
 }
 
-/// One thread block's work.
+/// One thread block's work. A tile above the diagonal belongs to the second side.
 #[repr(C, align(8))]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct TileTask {

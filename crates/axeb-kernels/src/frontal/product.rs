@@ -1,6 +1,7 @@
 //! A tile in registers, and its products with columns in shared memory.
 
-use super::{TILE_THREADS, tile_size};
+use super::form::Twist;
+use super::{TILE_THREADS, WINDOW, tile_size};
 use crate::simt;
 use crate::triangular::PACK_BYTES;
 use crate::{C64, Ptr, Scalar};
@@ -35,6 +36,12 @@ impl<T: Scalar> Sheet<T> {
         Self { address: self.address + bytes, ..self }
     }
 
+    /// The part from an entry on, or else from its mirror image.
+    #[inline(always)]
+    pub fn mirrored_if(self, condition: bool, row: usize, column: usize) -> Self {
+        if condition { self.from(column, row) } else { self.from(row, column) }
+    }
+
     #[inline(always)]
     pub unsafe fn get(self, row: usize, column: usize) -> T {
         simt::load_shared(self.from(row, column).address)
@@ -43,6 +50,11 @@ impl<T: Scalar> Sheet<T> {
     #[inline(always)]
     pub unsafe fn set(self, row: usize, column: usize, value: T) {
         simt::store_shared(self.from(row, column).address, value);
+    }
+
+    #[inline(always)]
+    pub unsafe fn set_if(self, condition: bool, row: usize, column: usize, value: T) {
+        simt::store_shared_if(condition, self.from(row, column).address, value);
     }
 
     /// Has the block start to fill `COLUMNS` columns from those at `source`, which are `pitch`
@@ -73,22 +85,29 @@ impl<T: Scalar> Sheet<T> {
     }
 }
 
-/// A thread's entries of a tile, laid out as tensor cores want them.
-pub(super) struct Fragments<T>([[[T; 4]; MOST_ACROSS]; MOST_DOWN]);
+/// A thread's entries of its warp's quarter of a tile, laid out as tensor cores want them.
+pub(super) struct Fragments<T, const IS_BAND: bool = false>([[[T; 4]; MOST_ACROSS]; MOST_DOWN]);
 
-impl<T: Scalar> Fragments<T> {
-    /// The side of a warp's quarter.
-    pub const SIDE: usize = tile_size::<T>() / 2;
-    const DOWN: usize = Self::SIDE / 16;
+/// The same where a warp has 16 rows of a window's columns.
+pub(super) type Band<T> = Fragments<T, true>;
+
+impl<T: Scalar, const IS_BAND: bool> Fragments<T, IS_BAND> {
+    /// The rows and the columns of a warp's part.
+    pub const ROWS: usize = if IS_BAND { 16 } else { Self::SIDE };
+    pub const SIDE: usize = if IS_BAND { WINDOW } else { tile_size::<T>() / 2 };
+    const DOWN: usize = Self::ROWS / 16;
     const ACROSS: usize = Self::SIDE / 8;
     const IS_DOUBLE: bool = size_of::<T>() == size_of::<T::Wide>();
 
     pub const ZERO: Self = Self([[[T::ZERO; 4]; MOST_ACROSS]; MOST_DOWN]);
 
-    /// The first row and column of the warp's quarter.
+    /// The first row and column of the warp's part.
     #[inline(always)]
     pub fn corner() -> (usize, usize) {
-        (simt::warp() % 2 * Self::SIDE, simt::warp() / 2 * Self::SIDE)
+        match IS_BAND {
+            true => (simt::warp() * Self::ROWS, 0),
+            false => (simt::warp() % 2 * Self::ROWS, simt::warp() / 2 * Self::SIDE),
+        }
     }
 
     /// Calls `visit(row, column, entry)` in the strips of 8 columns whose first `is_wanted`.
@@ -119,33 +138,46 @@ impl<T: Scalar> Fragments<T> {
         &mut self,
         a: Sheet<T>,
         b: Sheet<T>,
+        twist: Twist,
     ) {
         let ((top, left), (g, t)) = (Self::corner(), (simt::lane() / 4, simt::lane() % 4));
         if IS_TENSOR && Self::IS_DOUBLE {
             for step in 0..COLUMNS / DEPTH {
                 let column = step * DEPTH + t;
-                self.add_on_tensor_cores(a.from(top + g, column), b.from(left + g, column));
+                self.add_on_tensor_cores(
+                    a.from(top + g, column),
+                    b.from(left + g, column),
+                    twist.from(column),
+                );
             }
         } else {
             for column in 0..COLUMNS {
-                self.add_outer_product(a.from(top + g, column), b.from(left + 2 * t, column));
+                self.add_outer_product(
+                    a.from(top + g, column),
+                    b.from(left + 2 * t, column),
+                    twist.from(column),
+                );
             }
         }
     }
 
-    /// The entries that are 8 rows apart.
+    /// So many entries that are 8 rows apart.
     #[inline(always)]
-    unsafe fn eighths(sheet: Sheet<T>) -> [T; MOST_ACROSS] {
+    unsafe fn eighths(sheet: Sheet<T>, count: usize, twist: Twist) -> [T; MOST_ACROSS] {
         let mut entries = [T::ZERO; MOST_ACROSS];
-        for eighth in 0..Self::ACROSS {
-            entries[eighth] = sheet.get(8 * eighth, 0);
+        for eighth in 0..count {
+            entries[eighth] = twist.apply(sheet.get(8 * eighth, 0));
         }
         entries
     }
 
     #[inline(always)]
-    unsafe fn add_outer_product(&mut self, a: Sheet<T>, b: Sheet<T>) {
-        let (a, b) = (Self::eighths(a), [Self::eighths(b), Self::eighths(b.from(1, 0))]);
+    unsafe fn add_outer_product(&mut self, a: Sheet<T>, b: Sheet<T>, twist: Twist) {
+        let a = Self::eighths(a, 2 * Self::DOWN, Twist::NONE);
+        let b = [
+            Self::eighths(b, Self::ACROSS, twist),
+            Self::eighths(b.from(1, 0), Self::ACROSS, twist),
+        ];
         for down in 0..Self::DOWN {
             for across in 0..Self::ACROSS {
                 for entry in 0..4 {
@@ -157,8 +189,9 @@ impl<T: Scalar> Fragments<T> {
     }
 
     #[inline(always)]
-    unsafe fn add_on_tensor_cores(&mut self, a: Sheet<T>, b: Sheet<T>) {
-        let (a, b) = (Self::eighths(a), Self::eighths(b));
+    unsafe fn add_on_tensor_cores(&mut self, a: Sheet<T>, b: Sheet<T>, twist: Twist) {
+        let (a, b) =
+            (Self::eighths(a, 2 * Self::DOWN, Twist::NONE), Self::eighths(b, Self::ACROSS, twist));
         for down in 0..Self::DOWN {
             let (upper, lower) = (a[2 * down], a[2 * down + 1]);
             let (a_re, a_im) = ([upper.re(), lower.re()], [upper.im(), lower.im()]);

@@ -6,6 +6,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::Form;
 use super::strands::Strands;
 use crate::block::BlockSize;
 use crate::ilu::Queue;
@@ -49,11 +50,16 @@ pub struct Ordered<T> {
     pub vectors: Panel<T>,
     /// Optional: the rows, where those are not the columns' own numbers.
     pub order: Ptr<u32>,
+    /// Optional: what each row is multiplied by as it is read or written.
+    pub scales: Ptr<f64>,
+    /// Whether it is conjugated too.
+    pub conjugates: bool,
 }
 
 impl<T: Scalar> Ordered<T> {
     /// Vectors that are left out.
-    pub const NONE: Self = Self { vectors: Panel::NONE, order: Ptr::NULL };
+    pub const NONE: Self =
+        Self { vectors: Panel::NONE, order: Ptr::NULL, scales: Ptr::NULL, conjugates: false };
 
     /// Whether they are not left out.
     #[inline(always)]
@@ -61,10 +67,41 @@ impl<T: Scalar> Ordered<T> {
         self.vectors.first.is_given()
     }
 
-    /// The address of an entry.
+    /// The row of a column of the factor.
     #[inline(always)]
-    pub unsafe fn at(self, column: usize, side: usize) -> Ptr<T> {
-        self.vectors.at(if self.order.is_given() { self.order.index(column) } else { column }, side)
+    pub unsafe fn row(self, column: usize) -> OrderedRow<T> {
+        let row = if self.order.is_given() { self.order.index(column) } else { column };
+        let scale = if self.scales.is_given() { self.scales.get(row) } else { 1.0 };
+        let scales = [scale, if self.conjugates { -scale } else { scale }];
+        OrderedRow { vectors: self.vectors, row, scales }
+    }
+}
+
+/// One row of [`Ordered`] vectors.
+#[derive(Clone, Copy)]
+pub struct OrderedRow<T> {
+    vectors: Panel<T>,
+    row: usize,
+    /// For the real and the imaginary part.
+    scales: [f64; 2],
+}
+
+impl<T: Scalar> OrderedRow<T> {
+    #[inline(always)]
+    fn scaled(self, value: T) -> T {
+        T::from_parts(value.re() * self.scales[0], value.im() * self.scales[1])
+    }
+
+    /// Its entry of a vector.
+    #[inline(always)]
+    pub unsafe fn get(self, side: usize) -> T {
+        self.scaled(self.vectors.at(self.row, side).get(0))
+    }
+
+    /// Changes that.
+    #[inline(always)]
+    pub unsafe fn set(self, side: usize, value: T) {
+        self.vectors.at(self.row, side).set(0, self.scaled(value));
     }
 }
 
@@ -76,8 +113,12 @@ pub struct SolveFronts<T, const SIDES: usize, const IS_FORWARD: bool> {
     pub tasks: Ptr<SolveTask>,
     /// Their number, and the tickets.
     pub queue: Queue,
-    /// The panels.
+    /// The kind of factor.
+    pub form: Form,
+    /// The panels of one side.
     pub arena: Ptr<T>,
+    /// The pivots, in the forms that choose them.
+    pub pivots: Ptr<T>,
     /// For each row below a front's pivots: its slot on the way forwards, and its column of the
     /// factor on the way back.
     pub below: Ptr<u32>,

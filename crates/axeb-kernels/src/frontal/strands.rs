@@ -3,7 +3,7 @@
 
 use core::ops::Range;
 
-use super::{SolveFronts, SolveTask, Trapezoid, tile_size};
+use super::{Form, SolveFronts, SolveTask, Trapezoid, tile_size};
 use crate::ptr::strided;
 use crate::simt::{self, WARP};
 use crate::triangular::PACK_BYTES;
@@ -172,12 +172,18 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
         if IS_FORWARD && simt::lane() < line.len {
             slots = kernel.inbox_starts.index(column)..kernel.inbox_starts.index(column + 1);
         }
-        for side in 0..SIDES {
-            let number = self.piece * SIDES + side;
-            if !kernel.input.is_given() {
-                sums[side] = self.values(kernel.earlier, column).get(side);
-            } else if number < kernel.count {
-                sums[side] = kernel.input.at(column, number).get(0);
+        if kernel.input.is_given() {
+            let row = kernel.input.row(column);
+            for side in 0..SIDES {
+                let number = self.piece * SIDES + side;
+                if number < kernel.count {
+                    sums[side] = row.get(number);
+                }
+            }
+        } else {
+            for side in 0..SIDES {
+                let earlier = self.values(kernel.earlier, column).get(side);
+                sums[side] = kernel.form.turn(earlier, kernel.pivots.at(column));
             }
         }
         let triangle = self.entries(line, line.first, 0..line.len);
@@ -265,12 +271,16 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
                 false if index >= end => T::ZERO,
                 false => entries[index].conj(),
             };
-            let place = |pack| Self::shared_results(index, pack);
-            let x =
-                Self::gather(|| simt::load_shared(place(0)), |pack| simt::load_shared(place(pack)));
-            for side in 0..SIDES {
-                sums[side] = entry.mul_add(x[side], sums[side]);
-            }
+            Self::add_shared(entry, index, sums);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_shared(entry: T, row: usize, sums: &mut [T; SIDES]) {
+        let place = |pack| Self::shared_results(row, pack);
+        let x = Self::gather(|| simt::load_shared(place(0)), |pack| simt::load_shared(place(pack)));
+        for side in 0..SIDES {
+            sums[side] = entry.mul_add(x[side], sums[side]);
         }
     }
 
@@ -311,6 +321,11 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
                 results = Self::load(source);
             }
         }
+        Self::share(results);
+    }
+
+    #[inline(always)]
+    unsafe fn share(results: [T; SIDES]) {
         simt::sync_warp();
         let place = |pack| Self::shared_results(simt::lane(), pack);
         Self::scatter(
@@ -321,19 +336,23 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
         simt::sync_warp();
     }
 
-    /// Substitutes through the strand's triangle, and publishes the results.
+    /// The line's entry of the strand's triangle, or window.
     #[inline(always)]
-    unsafe fn finish_pivots(&self, line: Line, mut sums: [T; SIDES]) {
-        let (kernel, lane) = (self.kernel, simt::lane());
-        let entry = |index: usize| simt::load_shared::<T>(Self::shared(index * WARP + lane));
-        let minus_inverse = -1.0 / entry(line.own - line.first).re();
+    unsafe fn own_entry(index: usize) -> T {
+        let entry = simt::load_shared::<T>(Self::shared(index * WARP + simt::lane()));
+        if IS_FORWARD { entry } else { entry.conj() }
+    }
+
+    #[inline(always)]
+    unsafe fn substitute(line: Line, mut sums: [T; SIDES]) -> [T; SIDES] {
+        let (lane, minus_inverse) =
+            (simt::lane(), -1.0 / Self::own_entry(line.own - line.first).re());
         for side in 0..SIDES {
             sums[side] = sums[side].scaled(minus_inverse);
         }
         for turn in 0..line.len - 1 {
             let step = if IS_FORWARD { turn } else { line.len - 1 - turn };
-            let factor =
-                if IS_FORWARD { entry(step) } else { entry(step).conj() }.scaled(minus_inverse);
+            let factor = Self::own_entry(step).scaled(minus_inverse);
             for side in 0..SIDES {
                 let x = simt::shuffle(sums[side], step);
                 if if IS_FORWARD { lane > step } else { lane < step } {
@@ -341,15 +360,39 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
                 }
             }
         }
-        if lane >= line.len {
+        sums
+    }
+
+    #[inline(always)]
+    unsafe fn multiply_by_inverse(line: Line, sums: [T; SIDES]) -> [T; SIDES] {
+        Self::share(sums);
+        let mut results = [T::ZERO; SIDES];
+        for index in 0..line.len {
+            Self::add_shared(-Self::own_entry(index), index, &mut results);
+        }
+        results
+    }
+
+    /// Solves with the strand's own block, and publishes the results.
+    #[inline(always)]
+    unsafe fn finish_pivots(&self, line: Line, sums: [T; SIDES]) {
+        let kernel = self.kernel;
+        let results = match kernel.form {
+            Form::Cholesky => Self::substitute(line, sums),
+            _ => Self::multiply_by_inverse(line, sums),
+        };
+        if simt::lane() >= line.len {
             return;
         }
         let column = self.task.first_column as usize + line.own;
-        Self::publish(self.values(kernel.results, column), sums);
-        for side in 0..SIDES {
-            let number = self.piece * SIDES + side;
-            if kernel.output.is_given() && number < kernel.count {
-                kernel.output.at(column, number).set(0, sums[side]);
+        Self::publish(self.values(kernel.results, column), results);
+        if kernel.output.is_given() {
+            let row = kernel.output.row(column);
+            for side in 0..SIDES {
+                let number = self.piece * SIDES + side;
+                if number < kernel.count {
+                    row.set(number, results[side]);
+                }
             }
         }
     }

@@ -105,6 +105,18 @@ fn map_halves<T: Scalar>(value: T, map: impl Fn(u32) -> u32) -> T {
     from_words(words)
 }
 
+/// Negates each part whose word is odd, with no floating-point instruction.
+#[inline(always)]
+pub(crate) fn flip_signs<T: Scalar>(value: T, [re, im]: [u32; 2]) -> T {
+    let [first, second] = to_words(value);
+    let (re, im) = (u64::from(re & 1), u64::from(im & 1));
+    from_words(match (size_of::<T>(), T::IS_COMPLEX) {
+        (4, _) => [first ^ re << 31, 0],
+        (8, true) => [first ^ re << 31 ^ im << 63, 0],
+        _ => [first ^ re << 63, second ^ im << 63],
+    })
+}
+
 /// The same value, or another NaN if this one would pass for pending.
 #[inline(always)]
 pub(crate) fn publishable<T: Scalar>(value: T) -> T {

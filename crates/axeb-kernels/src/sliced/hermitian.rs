@@ -1,4 +1,4 @@
-//! Tests whether a matrix is Hermitian.
+//! Tests whether a matrix is Hermitian, or symmetric.
 
 use super::Sliced;
 use super::crew::{Crew, RowKernel, row_loops};
@@ -11,6 +11,20 @@ use crate::{Kernel, Ptr, Scalar, Sums, mark};
 /// Each of three sums has so many bits of a hash, which keeps them exact.
 const HASH_BITS: usize = 21;
 
+/// A sign and a hash for an entry. Its mirror image has the same hash, and the other sign.
+#[inline(always)]
+pub fn mirror_hash<T: Scalar>([i, j]: [usize; 2], value: T, conjugates: bool) -> (i64, u64) {
+    let below = if j > i && conjugates { value.conj() } else { value };
+    let counts = if i == j { conjugates && value.im() != 0.0 } else { value != T::ZERO };
+    // Adding 0 makes -0 into 0.
+    let place = split_mix((i.min(j) as u64) << 32 | i.max(j) as u64, 0);
+    let mut hash = split_mix(place ^ (below.re() + 0.0).to_bits(), 0);
+    if T::IS_COMPLEX {
+        hash = split_mix(hash ^ (below.im() + 0.0).to_bits(), 0);
+    }
+    (i64::from(counts) * if j > i { -1 } else { 1 }, hash)
+}
+
 /// Tests in one pass, with no look-ups, whether a matrix is Hermitian bit for bit. Each entry below
 /// the diagonal adds a hash of its place and value, and each above takes its mirror image's away.
 /// An item is a scalar row.
@@ -19,6 +33,8 @@ const HASH_BITS: usize = 21;
 pub struct HashAsymmetry<T> {
     /// The matrix.
     pub matrix: Sliced<T>,
+    /// Without this, the test is for a symmetric matrix.
+    pub conjugates: bool,
     /// Receives zeros if it is. If it is not, the chance of that is 2^-63.
     pub result: Ptr<Sums>,
 }
@@ -40,15 +56,7 @@ impl<T: Scalar> RowKernel for HashAsymmetry<T> {
                         matrix.layout.row_columns.index(source) * b + column,
                         block.column(column).get(line),
                     );
-                    let below = if j > i { value.conj() } else { value };
-                    let counts = if i == j { value.im() != 0.0 } else { value != T::ZERO };
-                    let sign = i64::from(counts) * if j > i { -1 } else { 1 };
-                    // Adding 0 makes -0 into 0.
-                    let place = split_mix((i.min(j) as u64) << 32 | i.max(j) as u64, 0);
-                    let mut hash = split_mix(place ^ (below.re() + 0.0).to_bits(), 0);
-                    if T::IS_COMPLEX {
-                        hash = split_mix(hash ^ (below.im() + 0.0).to_bits(), 0);
-                    }
+                    let (sign, hash) = mirror_hash([i, j], value, self.conjugates);
                     for part in 0..3 {
                         totals[part] +=
                             sign * (hash >> (part * HASH_BITS) & ((1 << HASH_BITS) - 1)) as i64;
@@ -81,6 +89,8 @@ declare!("asymmetry_hash": HashAsymmetry<T>);
 pub struct FindAsymmetry<T> {
     /// The matrix.
     pub matrix: Sliced<T>,
+    /// Without this, the test is for a symmetric matrix.
+    pub conjugates: bool,
     /// The most that `a_ij` and `conj(a_ji)` may differ, relative to the larger of `|a_ij|` and
     /// `sqrt(|a_ii a_jj|)`.
     pub tolerance: f64,
@@ -110,7 +120,8 @@ impl<T: Scalar> RowKernel for FindAsymmetry<T> {
                 let mirror = matrix.find(size, &matrix.layout.row(neighbor), row.original);
                 for column in 0..b {
                     let value = block.column(column).get(line);
-                    let gap = (value - mirror.entry_or_zero(column, line).conj()).abs();
+                    let image = mirror.entry_or_zero(column, line);
+                    let gap = (value - if self.conjugates { image.conj() } else { image }).abs();
                     if gap == 0.0 {
                         continue;
                     }

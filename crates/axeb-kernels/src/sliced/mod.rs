@@ -18,10 +18,11 @@ mod lookup;
 mod multiply;
 mod residual;
 pub(crate) mod row_sum;
+mod unload;
 
 use crew::Crew;
 pub use crew::LONG_ROW;
-pub use hermitian::{FindAsymmetry, HashAsymmetry};
+pub use hermitian::{FindAsymmetry, HashAsymmetry, mirror_hash};
 pub use index::{IndexColumns, IndexSlices};
 pub use load::LoadValues;
 pub(crate) use load::row_weight;
@@ -29,6 +30,7 @@ pub use lookup::Sliced;
 pub(crate) use lookup::seek;
 pub use multiply::Multiply;
 pub use residual::TrueResidual;
+pub use unload::UnloadValues;
 
 use core::ops::Range;
 

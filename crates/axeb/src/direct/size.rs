@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use axeb_direct::{Plan, Symbolic, WholePattern};
+use axeb_direct::{Form, Pivoting, Plan, Symbolic};
 use axeb_graph::elimination::{OrderChoice, OrderKind};
 use serde::Serialize;
 
-use crate::{Cause, Device, DeviceChoice, Method, Options, Ordering, Result, Scalar, SparseMatrix};
+use crate::auto::Decision;
+use crate::given::Given;
+use crate::{
+    Cause, Device, DeviceChoice, Extras, Method, Options, Ordering, Result, Scalar, SparseMatrix,
+};
 
 /// With fewer stored values, `auto` orders for the CPU.
 const GPU_WORTHY_VALUES: usize = 1 << 20;
 
-/// What a Cholesky factorisation will take, from the pattern alone.
+/// What a complete factorisation will take.
 ///
 /// ```
 /// use axeb::{FactorSize, Options, SparseMatrix};
@@ -26,21 +30,24 @@ const GPU_WORTHY_VALUES: usize = 1 << 20;
 pub struct FactorSize {
     /// The ordering that is used.
     pub ordering: Ordering,
-    /// The entries of the factor.
+    /// The entries of the factor, or of both for LU.
     pub nnz: u64,
-    /// The sum of the squares of its columns' lengths.
+    /// The sum of the squares of its columns' lengths, which LU has twice.
     pub flops: f64,
     /// The memory of the factor and of the work on it, on the CPU. A GPU's is near that.
     pub bytes: usize,
 }
 
 impl FactorSize {
-    /// Analyses a square matrix as a [`crate::Solver`] would, and starts no GPU.
+    /// Analyses a square matrix as a [`crate::Solver`] would, and starts no GPU. Unless the options
+    /// name another factorisation it is for Cholesky, which looks at the pattern alone.
     pub fn of<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
-        let options = Options { method: Method::Cholesky, ..options.clone() };
-        options.validate()?;
-        let stand_in = WholePattern::new(a, options.triangle)?.stand_in()?;
-        let symbolic = analyze(stand_in.as_ref().unwrap_or(a), &options)?;
+        let method =
+            if options.method.is_factorization() { options.method } else { Method::Cholesky };
+        let options = Options { method, ..options.clone() };
+        let given = Given::new(a, &options)?;
+        let form = Decision::new(&given.matrix, &options, &Extras::default())?.form;
+        let symbolic = analyze(&given.matrix, form.unwrap_or(Form::Cholesky), &options)?;
         Ok(Self::of_plan(&symbolic, &Plan::<T>::new(&Device::cpu(None)?, &symbolic)?))
     }
 
@@ -63,6 +70,7 @@ impl FactorSize {
 /// For a matrix that holds both triangles.
 pub(crate) fn analyze<T: Scalar>(
     a: &SparseMatrix<T>,
+    form: Form,
     options: &Options,
 ) -> std::result::Result<Arc<Symbolic>, Cause> {
     let choice = match (&options.permutation, options.ordering) {
@@ -72,15 +80,14 @@ pub(crate) fn analyze<T: Scalar>(
         (None, Ordering::NestedDissection) => OrderChoice::NestedDissection,
         (None, _) => OrderChoice::Auto,
     };
-    let (is_for_gpu, threads) = match &options.device {
-        DeviceChoice::Auto => (
-            a.values().len() >= GPU_WORTHY_VALUES && axeb_device::has_driver(),
-            Device::cpu(options.threads)?,
-        ),
-        DeviceChoice::Open(device) => (device.gpu_info().is_some(), device.clone()),
-        other => (*other != DeviceChoice::Cpu, Device::cpu(options.threads)?),
+    let is_for_gpu = match &options.device {
+        DeviceChoice::Auto => a.values().len() >= GPU_WORTHY_VALUES && axeb_device::has_driver(),
+        DeviceChoice::Open(device) => device.gpu_info().is_some(),
+        other => *other != DeviceChoice::Cpu,
     };
     let pattern = (&**a.square_pattern()?, a.block_size());
-    threads
-        .install(a.values().len(), || Symbolic::new(pattern, choice, is_for_gpu, &options.cancel))
+    crate::set_up::host_threads(options)?.install(a.values().len(), || {
+        let pivoting = Pivoting::of(a, form, &options.cancel)?;
+        Symbolic::new(pattern, pivoting, choice, is_for_gpu, &options.cancel)
+    })
 }

@@ -68,6 +68,21 @@ impl Symmetry {
         Ok(in_parallel(a.rows()).map(of_row).reduce(|| Self::PERFECT, Self::followed_by))
     }
 
+    /// Whether the matrix is Hermitian, or without `conjugates` symmetric. It stops at the first
+    /// entry that says no.
+    pub(crate) fn holds<T: Scalar>(a: &SparseMatrix<T>, conjugates: bool) -> bool {
+        let root = |row: usize| a.get(row, row).map_or(0.0, magnitude).sqrt();
+        let matches = |row: usize, column: usize, value: T| {
+            let mirror = a.get(column, row);
+            mirror.map(|mirror| if conjugates { mirror.conj() } else { mirror }) == Some(value) || {
+                let entry = Self::of_entry((row, column), value, mirror, root(row) * root(column));
+                if conjugates { entry.hermitian } else { entry.symmetric }
+            }
+        };
+        in_parallel(a.rows())
+            .all(|row| a.row(row).all(|(column, value)| matches(row, column, value)))
+    }
+
     fn of_entry<T: Scalar>(
         (row, column): (usize, usize),
         value: T,

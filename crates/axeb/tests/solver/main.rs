@@ -64,8 +64,13 @@ impl Target {
     }
 }
 
+/// The method is BiCGStab, unless a test names another.
 fn on(device: &Device) -> Options {
-    Options { device: DeviceChoice::Open(device.clone()), ..Options::default() }
+    Options {
+        method: Method::Bicgstab,
+        device: DeviceChoice::Open(device.clone()),
+        ..Options::default()
+    }
 }
 
 const METHODS: [Method; 4] = [Method::Cg, Method::Minres, Method::Bicgstab, Method::Gmres];

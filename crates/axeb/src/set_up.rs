@@ -5,7 +5,7 @@ use std::time::Instant;
 use axeb_graph::Levels;
 use axeb_iterative::{Structure, System, SystemPlan};
 
-use crate::cost::Forecast;
+use crate::cost::{FactorWork, Forecast};
 use crate::direct::{self, FactorSize};
 use crate::placement::{Placed, place};
 use crate::selection::Selection;
@@ -34,14 +34,18 @@ pub(crate) fn analyze<T: Scalar, R>(
     options.cancel.check()?;
     let began = Instant::now();
     let structure = Structure::of(a, &selection.recipe, &options.cancel)?;
-    let symbolic = selection.factor.as_ref().map(|_| direct::analyze(a, options)).transpose()?;
+    let symbolic = selection
+        .factor
+        .as_ref()
+        .map(|&(_, form)| direct::analyze(a, form, options))
+        .transpose()?;
     let structure_time = began.elapsed();
     let forecast = || {
         let rtol = options.tolerance::<T>()?.rtol;
         Ok(match (&symbolic, structure.sweep_levels()) {
-            (Some(symbolic), _) => Forecast::of_factor(a, symbolic, options),
-            (None, Some(levels)) => Forecast::new(a, levels, options, rtol),
-            (None, None) => Forecast::new(a, &Levels::of(a)?, options, rtol),
+            (Some(symbolic), _) => Forecast::of_factor(a, FactorWork::of(symbolic), options),
+            (None, Some(levels)) => Forecast::new(a, levels, selection, options, rtol),
+            (None, None) => Forecast::new(a, &Levels::of(a)?, selection, options, rtol),
         })
     };
     let stays_on_cpu = selection.calls_back() && options.device == DeviceChoice::Auto;
@@ -55,7 +59,9 @@ pub(crate) fn analyze<T: Scalar, R>(
             complete(System::analyze(device, plan)?)
         };
         let made = match selection.factor.as_ref().zip(symbolic.as_ref()) {
-            Some((factor, symbolic)) => factor.set_up(device, options, symbolic, plan, build)?,
+            Some(((factor, _), symbolic)) => {
+                factor.set_up(device, options.gpu_memory, (a, symbolic), plan, build)?
+            }
             None => {
                 let plan = plan()?;
                 let (rest, peak) =
@@ -98,6 +104,7 @@ fn new_report<T: Scalar>(
         relative_residual: None,
         backward_error: None,
         replaced_pivots: None,
+        perturbed_pivots: None,
         shift: None,
         ordering: None,
         factor_nnz: None,
@@ -109,5 +116,13 @@ fn new_report<T: Scalar>(
         reanalyzed: false,
         peak_device_bytes: None,
         ms: Milliseconds::default(),
+    }
+}
+
+/// The threads for the host's part of an analysis.
+pub(crate) fn host_threads(options: &Options) -> Result<Device, Cause> {
+    match &options.device {
+        DeviceChoice::Open(device) => Ok(device.clone()),
+        _ => Device::cpu(options.threads),
     }
 }

@@ -1,0 +1,142 @@
+//! One solve, through all the methods that it takes.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use axeb_iterative::{Outcome, Start};
+
+use crate::auto::{Fallback, Watch};
+use crate::solver::write_vector;
+use crate::{
+    Buffer, Cause, Error, Milliseconds, Part, Result, Scalar, Singularity, Solver, Stop, Unsolved,
+};
+
+/// The caller's `b` and `x`, unless a solve is on the solver's own.
+pub(crate) type Vectors<'a, T> = Option<(&'a Buffer<T>, &'a mut Buffer<T>)>;
+
+/// Where a solve starts.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Beginning {
+    Scratch,
+    /// What `x` holds.
+    Given,
+    /// What the complete factor has already left in our own `x`.
+    Guess,
+}
+
+/// How a solve has ended.
+#[derive(Clone, Copy)]
+pub(crate) struct Ending {
+    pub outcome: Outcome,
+    /// The equilibrated condition, if that excuses the residual.
+    condition: Option<f64>,
+    pub singularity: Option<Singularity>,
+}
+
+impl Ending {
+    pub fn of(outcome: Outcome) -> Self {
+        Self { outcome, condition: None, singularity: None }
+    }
+
+    pub fn is_solved(&self) -> bool {
+        self.outcome.stop == Stop::Converged
+    }
+
+    pub fn excused_by(self, condition: f64) -> Self {
+        let outcome = Outcome { stop: Stop::Converged, ..self.outcome };
+        Self { outcome, condition: (!self.is_solved()).then_some(condition), ..self }
+    }
+}
+
+impl<T: Scalar> Solver<T> {
+    pub(crate) fn solve_host(&mut self, part: Part, b: &[T], x0: Option<&[T]>) -> Result<Vec<T>> {
+        let began = Instant::now();
+        write_vector("b", b, &mut self.b)?;
+        if let Some(x0) = x0 {
+            write_vector("x0", x0, &mut self.x)?;
+        }
+        match self.run(part, None, if x0.is_some() { Beginning::Given } else { Beginning::Scratch })
+        {
+            Ok(()) => {
+                let x = self.x.to_vec()?;
+                self.report.ms.solve = Milliseconds::since(began);
+                Ok(x)
+            }
+            Err(Error::NotSolved(mut unsolved)) => {
+                unsolved.best_x = Some(Box::new(self.x.to_vec()?));
+                Err(Error::NotSolved(unsolved))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn run(
+        &mut self,
+        part: Part,
+        mut vectors: Vectors<T>,
+        mut from: Beginning,
+    ) -> Result<()> {
+        let began = Instant::now();
+        let Ending { outcome, condition, singularity } = loop {
+            if self.direct.is_some() {
+                break self.solve_directly(part, &mut vectors, from)?;
+            }
+            let (outcome, is_given_up) = self.iterate(&mut vectors, from)?;
+            let is_final =
+                matches!(outcome.stop, Stop::Converged | Stop::Cancelled) && !is_given_up;
+            if is_final || !self.fall_back(&self.describe_failure(&outcome, is_given_up))? {
+                if !is_given_up {
+                    break Ending::of(outcome);
+                }
+                // Nothing else is to be had, and the iteration goes on unwatched.
+                self.fallback = Fallback::Nothing;
+            }
+            from = if self.direct.is_some() { Beginning::Scratch } else { Beginning::Given };
+        };
+        self.b.device().synchronize()?;
+        self.report.record(&outcome);
+        self.report.equilibrated_condition = condition;
+        if self.is_matrix_free {
+            self.report.backward_error = None;
+        }
+        self.report.ms.solve = Milliseconds::since(began);
+        if outcome.stop == Stop::Converged {
+            return Ok(());
+        }
+        let mut unsolved =
+            Unsolved::new(self.report.clone(), &self.options.tolerance::<T>()?, &outcome.residual);
+        unsolved.singularity = singularity;
+        Err(unsolved.into())
+    }
+
+    /// Also returns whether it was stopped for being too slow.
+    fn iterate(
+        &mut self,
+        vectors: &mut Vectors<T>,
+        from: Beginning,
+    ) -> std::result::Result<(Outcome, bool), Cause> {
+        let mut watch = match self.fallback {
+            Fallback::Factorization { allowance } if self.may_reanalyze() => {
+                Some(Watch::new(allowance))
+            }
+            _ => None,
+        };
+        let (b, x) = match vectors {
+            Some((b, x)) => (*b, &mut **x),
+            None => (&self.b, &mut self.x),
+        };
+        let (start, mut is_given_up) =
+            (if from == Beginning::Given { Start::Given } else { Start::Zero }, false);
+        let outcome = self.method.solve(b, x, start, &mut |progress| {
+            (self.observer)(progress)?;
+            is_given_up = watch.as_mut().is_some_and(|watch| watch.gives_up(progress));
+            if is_given_up { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok((outcome, is_given_up && outcome.stop == Stop::Cancelled))
+    }
+
+    fn describe_failure(&self, outcome: &Outcome, is_given_up: bool) -> String {
+        let verb = if is_given_up { "was converging too slowly" } else { "failed" };
+        format!("it {verb} after {} iterations", outcome.iterations)
+    }
+}

@@ -1,0 +1,183 @@
+//! A solve with a complete factor: refinement, then GMRES, then a stronger factor.
+
+use axeb_iterative::{KrylovMethod, Outcome, Start};
+
+use super::examination::Diagnosis;
+use crate::attempts::{Beginning, Ending, Vectors};
+use crate::selection::DEFAULT_RESTART;
+use crate::set_up::SETTING_UP;
+use crate::{Cause, Part, Scalar, Singularity, Solver, Stop};
+
+type Result<R> = std::result::Result<R, Cause>;
+
+/// With a factor that is of any use, GMRES needs no more iterations.
+const GMRES_ITERATIONS: u32 = 60;
+/// A pivot below so many epsilons calls for an estimate of the condition.
+const TINY_EPSILONS: f64 = 1e4;
+
+impl<T: Scalar> Solver<T> {
+    pub(crate) fn solve_directly(
+        &mut self,
+        part: Part,
+        vectors: &mut Vectors<T>,
+        mut from: Beginning,
+    ) -> Result<Ending> {
+        loop {
+            let mut ending = Ending::of(self.refine(part, vectors, from)?);
+            let is_settled = ending.is_solved() && self.report.singular.is_some();
+            if is_settled || ending.outcome.stop == Stop::Cancelled {
+                return Ok(ending);
+            }
+            if !ending.is_solved() {
+                ending = self.rescue(part, vectors, ending)?;
+            }
+            let diagnosis = self.diagnose()?;
+            let is_done = match (ending.is_solved(), diagnosis) {
+                (true, Diagnosis::Regular { .. } | Diagnosis::Singular) => true,
+                (true, Diagnosis::Unsure) | (false, Diagnosis::Singular) => {
+                    !self.can_afford_second_opinion()
+                }
+                (false, _) => ending.outcome.stop == Stop::Cancelled,
+            };
+            if is_done || !self.strengthen()? {
+                return self.conclude(ending);
+            }
+            from = Beginning::Scratch;
+        }
+    }
+
+    /// Starts from what the factor gives, unless there is an `x` already.
+    fn refine(&mut self, part: Part, vectors: &mut Vectors<T>, from: Beginning) -> Result<Outcome> {
+        let factor = self.direct_parts().0.factor.clone();
+        factor.with(|factor| factor.sizes())?;
+        self.prepare_for(part)?;
+        if from == Beginning::Scratch {
+            factor.solve(part, vectors.as_ref().map_or(&self.b, |(b, _)| b), &mut self.x)?;
+        }
+        let (b, x, guess) = match vectors {
+            Some((b, x)) => (*b, &mut **x, Some(&self.x)),
+            None => (&self.b, &mut self.x, None),
+        };
+        let start = if from == Beginning::Given { Start::Given } else { Start::Guess(guess) };
+        let method = self
+            .direct
+            .as_mut()
+            .and_then(|direct| direct.method_for(part))
+            .unwrap_or(&mut self.method);
+        method.solve(b, x, start, &mut *self.observer)
+    }
+
+    /// Goes on from `x` by another method, if there is room for it.
+    fn detour(
+        &mut self,
+        part: Part,
+        vectors: &mut Vectors<T>,
+        by: KrylovMethod,
+        iterations: u32,
+    ) -> Result<Option<Outcome>> {
+        let made = self.b.device().set_up(SETTING_UP, self.spare_budget(), |device| {
+            self.method.detour(device, by, iterations)
+        });
+        let (detour, bytes) = match made {
+            Err(Cause::OutOfGpuMemory { .. }) => return Ok(None),
+            made => made?,
+        };
+        self.touch(bytes);
+        let (b, x) = match vectors {
+            Some((b, x)) => (*b, &mut **x),
+            None => (&self.b, &mut self.x),
+        };
+        let method = self
+            .direct
+            .as_mut()
+            .and_then(|direct| direct.method_for(part))
+            .unwrap_or(&mut self.method);
+        method.solve_by(detour, b, x, &mut *self.observer).map(Some)
+    }
+
+    /// Does what can be done with the same factor for an `x` that misses the tolerance.
+    fn rescue(&mut self, part: Part, vectors: &mut Vectors<T>, missed: Ending) -> Result<Ending> {
+        let further = |outcome: Outcome| {
+            Ending::of(Outcome {
+                iterations: missed.outcome.iterations + outcome.iterations,
+                ..outcome
+            })
+        };
+        if let Some(condition) = self.examine(|examination, spare| examination.condition(spare))? {
+            let (b, mut x) = match vectors {
+                Some((b, x)) => (b.to_vec()?, x.to_vec()?),
+                None => (self.b.to_vec()?, self.x.to_vec()?),
+            };
+            if self.examine(|examination, spare| examination.refine(part, &mut x, b, spare))? {
+                vectors.as_mut().map_or(&mut self.x, |(_, x)| x).write(&x)?;
+                let measured = self.detour(part, vectors, KrylovMethod::Refinement, 0)?;
+                // The check puts zeros in place of an `x` whose residual overflows.
+                let is_kept = vectors.as_ref().map_or(&self.x, |(_, x)| x).to_vec()? == x;
+                let ending = measured.map_or(missed, further);
+                return Ok(if is_kept { ending.excused_by(condition) } else { ending });
+            }
+        }
+        if self.report.perturbed_pivots.is_none() || self.diagnose()? == Diagnosis::Singular {
+            return Ok(missed);
+        }
+        let gmres = KrylovMethod::Gmres { restart: DEFAULT_RESTART };
+        let ending = self.detour(part, vectors, gmres, GMRES_ITERATIONS)?.map_or(missed, further);
+        if ending.is_solved() {
+            self.tell("refinement stalled, so GMRES finished the solve with that factor");
+        }
+        Ok(ending)
+    }
+
+    /// What is wrong with the matrix, as far as the present factor shows. The report says so too.
+    pub(super) fn diagnose(&mut self) -> Result<Diagnosis> {
+        let (is_delayed, (direct, _)) = (self.is_delayed()?, self.direct_parts());
+        let (sizes, deficiency) = direct
+            .factor
+            .with(|factor| Ok((factor.sizes()?, factor.symbolic().pivoting.deficiency)))?;
+        let is_deficient = direct.is_analysis_fresh && deficiency.is_some();
+        let found = self.examine(|examination, spare| {
+            if sizes.least < TINY_EPSILONS * T::EPSILON {
+                examination.condition(spare)?;
+            }
+            Ok(examination.diagnosis)
+        })?;
+        // A factor with delayed pivots is as near to the matrix as rounding allows.
+        let diagnosis = if is_delayed && (found == Diagnosis::Unsure || is_deficient) {
+            Diagnosis::Singular
+        } else {
+            found
+        };
+        self.report.singular = match diagnosis {
+            _ if is_deficient => Some(true),
+            Diagnosis::Regular { .. } => Some(false),
+            Diagnosis::Singular => Some(true),
+            Diagnosis::Unsure => None,
+        };
+        Ok(diagnosis)
+    }
+
+    /// Blames a singular matrix for a failure.
+    fn conclude(&mut self, mut ending: Ending) -> Result<Ending> {
+        if ending.is_solved()
+            || ending.outcome.stop == Stop::Cancelled
+            || self.report.singular != Some(true)
+        {
+            return Ok(ending);
+        }
+        let direct = self.direct_parts().0;
+        let (deficiency, without_pivot) = direct.factor.with(|factor| {
+            Ok((factor.symbolic().pivoting.deficiency, factor.pivots()?.dependent_row()))
+        })?;
+        let deficiency = deficiency.filter(|_| direct.is_analysis_fresh);
+        let row = match deficiency.map(|deficiency| deficiency.row).or(without_pivot) {
+            Some(row) => row,
+            None => self.examine(|examination, spare| examination.dependent_row(spare))?,
+        };
+        ending.outcome.stop = Stop::Singular;
+        ending.singularity = Some(Singularity {
+            structural_rank: deficiency.map(|deficiency| deficiency.rank),
+            row,
+        });
+        Ok(ending)
+    }
+}

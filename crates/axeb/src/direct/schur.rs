@@ -1,0 +1,4 @@
+//! The Schur complement.
+
+/// The Schur complement.
+pub fn schur_complement() {}

@@ -1,0 +1,33 @@
+//! The matrix that the caller's stands for, on the host.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axeb_direct::WholePattern;
+
+use crate::{Cause, Method, Options, Scalar, SparseMatrix};
+
+/// A matrix with its triangle mirrored and its diagonal shifted.
+pub(crate) struct Given<'a, T: Scalar> {
+    pub matrix: Cow<'a, SparseMatrix<T>>,
+    /// How the caller's values become its own, unless they are that already.
+    pub pattern: Option<Arc<WholePattern>>,
+}
+
+impl<'a, T: Scalar> Given<'a, T> {
+    /// It also checks the options.
+    pub fn new(a: &'a SparseMatrix<T>, options: &Options) -> Result<Self, Cause> {
+        options.validate()?;
+        a.square_pattern()?;
+        let needs_diagonal = options.shift != 0.0 || options.method == Method::Cholesky;
+        if options.triangle.is_none() && !needs_diagonal {
+            return Ok(Self { matrix: Cow::Borrowed(a), pattern: None });
+        }
+        let pattern = Arc::new(WholePattern::new(a, options.triangle, needs_diagonal)?);
+        let matrix = match pattern.is_unchanged() && options.shift == 0.0 {
+            true => Cow::Borrowed(a),
+            false => Cow::Owned(pattern.matrix_of(a.values(), options.shift)?),
+        };
+        Ok(Self { matrix, pattern: Some(pattern) })
+    }
+}
