@@ -1,6 +1,8 @@
 //! Times axeb beside cuSPARSE and cuDSS, on one GPU and in one run.
 
-mod cholesky;
+mod choice;
+mod direct;
+mod kind;
 mod measurement;
 mod ours;
 mod peer;
@@ -33,13 +35,16 @@ struct Arguments {
     #[arg(long)]
     no_peer: bool,
     /// Time triangular solves with the lower triangle of each PROBLEM, beside SpSV and SpSM
-    #[arg(long, requires = "problems", group = "direct")]
+    #[arg(long, requires = "problems", group = "mode")]
     triangular: bool,
-    /// Time sparse Cholesky, beside cuDSS if libcudss.so.0 is found
-    #[arg(long, group = "direct")]
-    cholesky: bool,
-    /// With --triangular or --cholesky: time axeb alone, on the CPU
-    #[arg(long, requires = "direct")]
+    /// Time sparse Cholesky, LDL' or LU, as suits each matrix, beside cuDSS if libcudss.so.0 is found
+    #[arg(long, group = "mode")]
+    direct: bool,
+    /// Time the automatic choice of method for each PROBLEM, beside every explicit one
+    #[arg(long, requires = "problems", group = "mode")]
+    choice: bool,
+    /// With --triangular, --direct or --choice: time axeb alone, on the CPU
+    #[arg(long, requires = "mode")]
     cpu: bool,
     /// The relative residual at which both sides stop
     #[arg(long, default_value = "1e-6")]
@@ -61,17 +66,21 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let problems = if arguments.problems.is_empty() && arguments.cholesky {
-        cholesky::STANDARD_SET.map(Problem::named).into()
+    let problems = if arguments.problems.is_empty() && arguments.direct {
+        direct::STANDARD_SET.map(Problem::named).into()
     } else if arguments.problems.is_empty() {
         Problem::standard_set(&arguments.matrices)
     } else {
         arguments.problems.iter().map(|name| Problem::named(name)).collect()
     };
 
-    if arguments.triangular || arguments.cholesky {
+    if arguments.choice {
+        choice::print_table(&problems, arguments.cpu)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if arguments.triangular || arguments.direct {
         let print_table =
-            if arguments.cholesky { cholesky::print_table } else { triangular::print_table };
+            if arguments.direct { direct::print_table } else { triangular::print_table };
         print_table(&problems, !arguments.no_peer && !arguments.cpu, arguments.cpu)?;
         return Ok(ExitCode::SUCCESS);
     }

@@ -55,13 +55,21 @@ impl Problem {
         Self { source, is_single: name != text }
     }
 
-    /// The matrix with its own right-hand side, or else with `b = A 1`.
+    /// The matrix, in double precision.
+    pub fn matrix(&self) -> Result<AnyMatrix> {
+        Ok(match &self.source {
+            Source::Gallery(name) => io::gallery::make(name)?,
+            Source::File(path) => io::read(path)?.matrix,
+        })
+    }
+
+    /// The real matrix with its own right-hand side, or else with `b = A 1`.
     pub fn load(&self) -> Result<System<f64>> {
-        let (a, rhs_file) = match &self.source {
-            Source::Gallery(name) => (io::gallery::make(name)?, None),
-            Source::File(path) => (io::read(path)?.matrix, rhs_beside(path)),
+        let a = real(self.matrix()?)?.into_sparse()?;
+        let rhs_file = match &self.source {
+            Source::Gallery(_) => None,
+            Source::File(path) => rhs_beside(path),
         };
-        let a = real(a)?.into_sparse()?;
         let b = match rhs_file {
             Some(path) => real(io::read(&path)?.matrix)?.into_dense()?.values().to_vec(),
             None => a.multiply(&vec![1.0; a.columns()])?,
@@ -70,13 +78,38 @@ impl Problem {
     }
 }
 
+/// Evaluates `$work` with `$a` as the problem's sparse matrix, in the problem's scalar type.
+macro_rules! with_matrix {
+    ($problem:expr, |$a:ident| $work:expr) => {
+        match ($problem.matrix()?, $problem.is_single) {
+            (axeb::io::AnyMatrix::Real(a), false) => {
+                let $a = &a.into_sparse()?;
+                $work
+            }
+            (axeb::io::AnyMatrix::Real(a), true) => {
+                let $a = &a.into_sparse()?.cast::<f32>()?;
+                $work
+            }
+            (axeb::io::AnyMatrix::Complex(a), false) => {
+                let $a = &a.into_sparse()?;
+                $work
+            }
+            (axeb::io::AnyMatrix::Complex(a), true) => {
+                let $a = &a.into_sparse()?.cast::<axeb::C32>()?;
+                $work
+            }
+        }
+    };
+}
+pub(crate) use with_matrix;
+
 impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let name = match &self.source {
             Source::Gallery(name) => name.as_str(),
             Source::File(path) => match stem_of(path) {
                 Some(stem) => stem,
-                None => &path.to_string_lossy(),
+                None => &path.file_name().unwrap_or_default().to_string_lossy(),
             },
         };
         write!(formatter, "{name}{}", if self.is_single { "/f32" } else { "" })

@@ -61,13 +61,17 @@ impl fmt::Display for Row {
     }
 }
 
+/// The first two lines of a Markdown table.
+pub fn header(columns: &[&str]) -> String {
+    format!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()))
+}
+
 pub fn markdown(device: &Device, rows: &[Row]) -> String {
     let headings = [&["problem"][..], &PHASES, &["iterations", "memory"]].concat();
     let mut lines = vec![
         format!("Milliseconds on {device}: axeb / cuSPARSE / how many times faster axeb is."),
         "Iterations are axeb's, and memory is its peak over the bytes of the matrix.\n".to_owned(),
-        format!("| {} |", headings.join(" | ")),
-        format!("|{}", "---|".repeat(headings.len())),
+        header(&headings),
     ];
     lines.extend(rows.iter().map(|row| format!("| {} |", row.cells().join(" | "))));
     lines.join("\n")

@@ -91,7 +91,7 @@ impl<T: Real> Substitution<T> for Ours<'_, T> {
 }
 
 /// In CSR.
-pub fn lower_triangle<T: Real>(a: &SparseMatrix<T>) -> Result<SparseMatrix<T>> {
+pub fn lower_triangle<T: axeb::Scalar>(a: &SparseMatrix<T>) -> Result<SparseMatrix<T>> {
     let entries: Vec<_> = a.triplets().filter(|entry| entry.column <= entry.row).collect();
     Ok(SparseMatrix::from_triplets((a.rows(), a.columns()), 1, &entries)?)
 }

@@ -1,4 +1,4 @@
-//! Cholesky by cuDSS 0.7, with its defaults and its threading layer, on the default stream.
+//! Sparse factorisations by cuDSS 0.7, with its defaults and its threading layer, on the default stream.
 //!
 //! SAFETY, throughout: the calls follow `cudss.h`, and each buffer outlives the work on it.
 
@@ -9,17 +9,23 @@ use std::time::Instant;
 
 use axeb::{Buffer, Device, SparseMatrix};
 
-use super::Real;
+use super::CudaScalar;
 use super::library::{Opaque, Owned, call, open};
 use crate::Result;
-use crate::cholesky::{Factorization, Figures};
+use crate::direct::{Factorization, Figures};
+use crate::kind::Kind;
 
 const ANALYSIS: c_int = 0b11;
 const FACTORIZATION: c_int = 1 << 2;
 const REFACTORIZATION: c_int = 1 << 3;
 const SOLVE: c_int = 0b11_1111 << 4;
 const INDEX_32: c_int = 10;
-const POSITIVE_DEFINITE: c_int = 3;
+const GENERAL: c_int = 0;
+const SYMMETRIC: c_int = 1;
+const HERMITIAN: c_int = 2;
+const SYMMETRIC_DEFINITE: c_int = 3;
+const HERMITIAN_DEFINITE: c_int = 4;
+const FULL_VIEW: c_int = 0;
 const LOWER_VIEW: c_int = 1;
 const FROM_ZERO: c_int = 0;
 const BY_COLUMNS: c_int = 0;
@@ -51,7 +57,7 @@ type CreateCsr = unsafe extern "C" fn(
     *mut Opaque, i64, i64, i64, Opaque, Opaque, Opaque, Opaque, c_int, c_int, c_int, c_int, c_int,
 ) -> c_int;
 
-impl<T: Real> Cudss<T> {
+impl<T: CudaScalar> Cudss<T> {
     pub fn load() -> Result<Self> {
         let library = open("libcudss.so.0")?;
         unsafe {
@@ -74,9 +80,12 @@ impl<T: Real> Cudss<T> {
         }
     }
 
-    /// Puts the lower triangle on the GPU.
-    pub fn with_matrix(self, device: &Device, a: &SparseMatrix<T>) -> Result<Peer<T>> {
-        let lower = crate::triangular::lower_triangle(a)?;
+    /// Puts the matrix on the GPU: its lower triangle, if that is enough.
+    pub fn with_matrix(self, device: &Device, a: &SparseMatrix<T>, kind: Kind) -> Result<Peer<T>> {
+        let (given, view) = match kind {
+            Kind::General => (a.with_block_size(1)?, FULL_VIEW),
+            _ => (crate::triangular::lower_triangle(a)?, LOWER_VIEW),
+        };
         let handle = unsafe { Owned::new(|out| call!(self, create(out)), self.destroy)? };
         unsafe { call!(self, set_threading(handle.raw, c"libcudss_mtlayer_gomp.so.0".as_ptr()))? };
         Ok(Peer {
@@ -84,13 +93,25 @@ impl<T: Real> Cudss<T> {
                 Owned::new(|out| call!(self, create_config(out)), self.destroy_config)?
             },
             handle,
-            row_starts: device.upload(lower.pattern().row_starts())?,
-            columns: device.upload(lower.pattern().columns())?,
-            values: device.upload(lower.values())?,
-            vector: device.zeros(lower.rows())?,
-            lower,
+            row_starts: device.upload(given.pattern().row_starts())?,
+            columns: device.upload(given.pattern().columns())?,
+            values: device.upload(given.values())?,
+            vector: device.zeros(given.rows())?,
+            given,
+            matrix_type: matrix_type::<T>(kind),
+            view,
             api: self,
         })
+    }
+}
+
+fn matrix_type<T: CudaScalar>(kind: Kind) -> c_int {
+    match kind {
+        Kind::PositiveDefinite if T::IS_COMPLEX => HERMITIAN_DEFINITE,
+        Kind::PositiveDefinite => SYMMETRIC_DEFINITE,
+        Kind::Hermitian if T::IS_COMPLEX => HERMITIAN,
+        Kind::Hermitian | Kind::ComplexSymmetric => SYMMETRIC,
+        Kind::General => GENERAL,
     }
 }
 
@@ -98,7 +119,9 @@ pub struct Peer<T> {
     api: Cudss<T>,
     config: Owned,
     handle: Owned,
-    lower: SparseMatrix<T>,
+    given: SparseMatrix<T>,
+    matrix_type: c_int,
+    view: c_int,
     row_starts: Buffer<u32>,
     columns: Buffer<u32>,
     values: Buffer<T>,
@@ -106,20 +129,21 @@ pub struct Peer<T> {
     vector: Buffer<T>,
 }
 
-impl<T: Real> Peer<T> {
-    pub fn lower(&self) -> &SparseMatrix<T> {
-        &self.lower
+impl<T: CudaScalar> Peer<T> {
+    /// The values that cuDSS takes.
+    pub fn values(&self) -> &[T] {
+        self.given.values()
     }
 
     /// Analyses and factors.
     #[rustfmt::skip]
     pub fn factor(&self) -> Result<Factored<'_, T>> {
-        let (api, rows, began) = (&self.api, self.lower.rows() as i64, Instant::now());
+        let (api, rows, began) = (&self.api, self.given.rows() as i64, Instant::now());
         let create = |out| unsafe {
             call!(api, create_csr(
                 out, rows, rows, self.values.len() as i64, self.row_starts.address().cast(),
                 null_mut(), self.columns.address().cast(), self.values.address().cast(), INDEX_32,
-                T::DATA_TYPE, POSITIVE_DEFINITE, LOWER_VIEW, FROM_ZERO,
+                T::DATA_TYPE, self.matrix_type, self.view, FROM_ZERO,
             ))
         };
         let matrix = unsafe { Owned::new(create, api.destroy_matrix)? };
@@ -140,9 +164,9 @@ pub struct Factored<'a, T> {
     analysis_ms: f64,
 }
 
-impl<T: Real> Factored<'_, T> {
+impl<T: CudaScalar> Factored<'_, T> {
     fn execute(&self, phase: c_int, b: &Buffer<T>, x: &Buffer<T>) -> Result<()> {
-        let (Peer { api, handle, config, .. }, rows) = (self.peer, self.peer.lower.rows() as i64);
+        let (Peer { api, handle, config, .. }, rows) = (self.peer, self.peer.given.rows() as i64);
         let dense = |vectors: &Buffer<T>| unsafe {
             let (count, first) = (vectors.len() as i64 / rows, vectors.address().cast());
             let create = |out| {
@@ -167,7 +191,7 @@ impl<T: Real> Factored<'_, T> {
     }
 }
 
-impl<T: Real> Factorization<T> for Factored<'_, T> {
+impl<T: CudaScalar> Factorization<T> for Factored<'_, T> {
     fn refactor(&mut self, values: &Buffer<T>) -> Result<()> {
         unsafe { call!(self.peer.api, set_values(self.matrix.raw, values.address().cast()))? };
         self.execute(REFACTORIZATION, &self.peer.vector, &self.peer.vector)

@@ -17,7 +17,7 @@ pub mod triangular;
 use std::ffi::c_int;
 use std::time::Instant;
 
-use axeb::{Buffer, Device, Options, Preconditioner, Random, Residual, Scalar, norm};
+use axeb::{Buffer, C32, C64, Device, Options, Preconditioner, Random, Residual, Scalar, norm};
 
 use self::bicgstab::Bicgstab;
 use self::blocks::{BlockIlu, BlockProduct};
@@ -33,22 +33,40 @@ use crate::triangular::synchronized_ms;
 const SOLVE_MS: f64 = 1000.0;
 const WARM_UP_ITERATIONS: u32 = 3;
 
-/// A precision, as the CUDA libraries name it.
-pub trait Real: Scalar {
-    /// The letter in the names of functions.
-    const LETTER: &str;
+/// A scalar type, as the CUDA libraries name it.
+pub trait CudaScalar: Scalar {
     /// The `cudaDataType`.
     const DATA_TYPE: c_int;
 }
 
+impl CudaScalar for f32 {
+    const DATA_TYPE: c_int = 0;
+}
+
+impl CudaScalar for f64 {
+    const DATA_TYPE: c_int = 1;
+}
+
+impl CudaScalar for C32 {
+    const DATA_TYPE: c_int = 4;
+}
+
+impl CudaScalar for C64 {
+    const DATA_TYPE: c_int = 5;
+}
+
+/// A precision in which cuSPARSE is measured.
+pub trait Real: CudaScalar {
+    /// The letter in the names of functions.
+    const LETTER: &str;
+}
+
 impl Real for f32 {
     const LETTER: &str = "S";
-    const DATA_TYPE: c_int = 0;
 }
 
 impl Real for f64 {
     const LETTER: &str = "D";
-    const DATA_TYPE: c_int = 1;
 }
 
 trait Product<T> {

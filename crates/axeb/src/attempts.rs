@@ -42,6 +42,11 @@ impl Ending {
         self.outcome.stop == Stop::Converged
     }
 
+    /// That of a solve that went on from this one.
+    pub fn followed_by(self, later: Outcome) -> Self {
+        Self::of(Outcome { iterations: self.outcome.iterations + later.iterations, ..later })
+    }
+
     pub fn excused_by(self, condition: f64) -> Self {
         let outcome = Outcome { stop: Stop::Converged, ..self.outcome };
         Self { outcome, condition: (!self.is_solved()).then_some(condition), ..self }

@@ -6,6 +6,7 @@ use axeb_core::random::Random;
 use axeb_core::{Cancel, Result, Scalar, memory};
 
 use super::Deficiency;
+use super::auction::auction;
 use super::magnitudes::{EMPTY, Magnitudes, logarithm};
 use super::scales::{Scales, column_scales};
 use super::search::Search;
@@ -15,6 +16,13 @@ use crate::elimination::arrays::{NONE, select};
 const HUB_RATIO: usize = 16;
 /// The rows that a search may scan in the first pass.
 const SHORT_SEARCH: usize = 64;
+
+/// The rows that a greedy start leaves.
+struct Free {
+    ordinary: Vec<u32>,
+    /// These are matched last, or every search might pass through them.
+    hubs: Vec<u32>,
+}
 
 /// A matching with as many entries as any.
 pub struct Assignment {
@@ -26,27 +34,58 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    /// Starts from the scales that equilibrate `a`.
-    pub fn of<T: Scalar>(a: Magnitudes<T>, scales: Scales, cancel: &Cancel) -> Result<Self> {
+    /// The best matching, from the scales that equilibrate `a`.
+    pub fn best<T: Scalar>(a: Magnitudes<T>, plain: Scales, cancel: &Cancel) -> Result<Self> {
+        let (found, free) = Self::greedy(a, plain)?;
+        found.completed(a, free, cancel)
+    }
+
+    /// One that is sooner found, in which scaled entries may exceed 1 by an auction's margin.
+    pub fn nearly_best<T: Scalar>(
+        a: Magnitudes<T>,
+        plain: &Scales,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let (mut found, Free { ordinary, hubs }) = Self::greedy(a, plain.try_clone()?)?;
+        if auction(a, &mut found, ordinary, cancel)? {
+            found.completed(a, Free { ordinary: Vec::new(), hubs }, cancel)
+        } else {
+            Self::best(a, plain.try_clone()?, cancel)
+        }
+    }
+
+    /// Matches entries that are scaled to 1 already, the diagonal first.
+    fn greedy<T: Scalar>(a: Magnitudes<T>, scales: Scales) -> Result<(Self, Free)> {
         let unmatched = || memory::collect(std::iter::repeat_n(NONE, a.len()));
         let mut found = Self { rows: unmatched()?, columns: unmatched()?, scales };
-        // Hubs are matched last, or every search might pass through them.
         let longest = HUB_RATIO * a.mean_row_len();
         let is_hub = |row: u32| a.row_len(row) > longest;
         let hubs = select(a.len(), |row| is_hub(row as u32))?;
         if !hubs.is_empty() {
             found.scale_hubs_last(a, &hubs, is_hub)?;
         }
-        cancel.check()?;
-        let mut free = select(a.len(), |row| !is_hub(row as u32))?;
-        free.retain(|&row| !found.take_diagonal(a, row));
-        free.retain(|&row| !found.take_any(a, row));
+        let mut ordinary = select(a.len(), |row| !is_hub(row as u32))?;
+        ordinary.retain(|&row| !found.take_diagonal(a, row));
+        ordinary.retain(|&row| !found.take_any(a, row));
+        Ok((found, Free { ordinary, hubs }))
+    }
 
+    /// Matches every free row that can be, by shortest paths.
+    fn completed<T: Scalar>(
+        mut self,
+        a: Magnitudes<T>,
+        free: Free,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let Free { ordinary, hubs } = free;
+        if ordinary.is_empty() && hubs.is_empty() {
+            return Ok(self);
+        }
         let mut search = Search::new(a)?;
         let mut postponed = Vec::new();
-        for row in free {
+        for row in ordinary {
             cancel.check()?;
-            if !search.decide(&mut found, row, SHORT_SEARCH)? {
+            if !search.decide(&mut self, row, SHORT_SEARCH)? {
                 memory::reserve(&mut postponed, 1)?;
                 postponed.push(row);
             }
@@ -55,11 +94,11 @@ impl Assignment {
         shuffle(&mut postponed);
         for row in postponed.into_iter().chain(hubs) {
             cancel.check()?;
-            search.decide(&mut found, row, usize::MAX)?;
+            search.decide(&mut self, row, usize::MAX)?;
         }
-        search.repair_dead(&mut found)?;
-        found.scale_unmatched(a)?;
-        Ok(found)
+        search.repair_dead(&mut self)?;
+        self.scale_unmatched(a)?;
+        Ok(self)
     }
 
     pub fn deficiency(&self) -> Option<Deficiency> {
@@ -136,7 +175,10 @@ impl Assignment {
         for row in (0..a.len()).filter(|&row| self.columns[row] == NONE) {
             rows[row] = a.row_scale(row as u32, |column| columns[column]);
         }
-        *columns = column_scales(a, rows, |_| true)?;
+        let equilibrating = column_scales(a, rows, |_| true)?;
+        for column in (0..a.len()).filter(|&column| self.rows[column] == NONE) {
+            columns[column] = equilibrating[column];
+        }
         Ok(())
     }
 }

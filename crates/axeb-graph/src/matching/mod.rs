@@ -2,9 +2,10 @@
 //!
 //! [`Matching`] permutes and scales for LU. [`Pairing`] scales and proposes pivots for LDL'.
 //! Both ignore stored zeros, and neither depends on the number of threads. All scales are normal
-//! powers of two, and no scaled entry exceeds 2.5.
+//! powers of two, and no scaled entry exceeds 3.3.
 
 mod assignment;
+mod auction;
 mod magnitudes;
 mod pairing;
 mod scales;
@@ -59,7 +60,7 @@ impl Matching {
         if has_large_diagonal(a, &plain.rows) {
             return Self::in_place(&plain, None);
         }
-        let found = Assignment::of(a, plain.try_clone()?, cancel)?;
+        let found = Assignment::nearly_best(a, &plain, cancel)?;
         let are_tame = found.scales.are_tame::<T>(&plain);
         let scales = if are_tame { &found.scales } else { &plain };
         let in_place = Self::in_place(scales, found.deficiency())?;

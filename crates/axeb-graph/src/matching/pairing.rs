@@ -45,13 +45,13 @@ impl Pairing {
             let scales = powers_of_two(&scales, 0)?;
             return Ok(Self { scales, pairs: Vec::new(), deficiency: None });
         }
-        let mut found = Assignment::of(a, Scales::equilibrating(a)?, cancel)?;
+        let mut found = Assignment::best(a, Scales::equilibrating(a)?, cancel)?;
         let deficiency = found.deficiency();
         if deficiency.is_some() {
             // The matched rows and their own columns have a perfect matching, which has only cycles.
             let is_unmatched = tabulate(a.len(), |row| found.columns[row as usize] == NONE)?;
             let rest = a.without(&is_unmatched);
-            found = Assignment::of(rest, Scales::equilibrating(rest)?, cancel)?;
+            found = Assignment::best(rest, Scales::equilibrating(rest)?, cancel)?;
         }
         let scales = powers_of_two(&tamed(a, symmetrised(a, &found)?, cancel)?, 0)?;
         let diagonal =

@@ -1,7 +1,7 @@
 //! Shortest augmenting paths, by Dijkstra's method.
 //!
-//! The length of an entry is its *slack*, `-log |r_i a_ij c_j|`. No slack is negative, and that of a
-//! matched entry is 0.
+//! The length of an entry is its *slack*, `-log |r_i a_ij c_j|`. That of a matched entry is 0. An
+//! auction leaves some a little below 0: they count as 0, and get no lower.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -92,9 +92,10 @@ impl<'a, T: Scalar> Search<'a, T> {
         let len = self.a.row_len(row);
         let bytes = (self.waiting.len() + len) * size_of::<(i64, u32)>();
         self.waiting.try_reserve(len).map_err(|_| Error::OutOfHostMemory { bytes })?;
-        let (a, start) = (self.a, distance - found.scales.rows[row as usize]);
+        let (a, row_scale) = (self.a, found.scales.rows[row as usize]);
         a.for_each(row, |at, size| {
-            let (column, through) = (at as u32, start - size - found.scales.columns[at]);
+            let slack = -(row_scale + size + found.scales.columns[at]);
+            let (column, through) = (at as u32, distance + slack.max(0));
             let bound = self.nearest_free.distance;
             if through > bound {
                 return;

@@ -11,9 +11,9 @@ use axeb_direct::{WholeMatrix, inverse_norm};
 use super::SharedFactor;
 use crate::{Buffer, Cause, Part, Random, Residual, Scalar, SparseMatrix};
 
-/// The most backward error, in epsilons, and the most steps of refinement to reach it.
+/// The most backward error, in epsilons.
 const BACKWARD_EPSILONS: f64 = 50.0;
-const MOST_REFINEMENTS: usize = 8;
+
 /// Refinement converges if each step leaves at most the first share of an error, until the second
 /// is left in all. That is far less than a random vector has along any one direction.
 const CONTRACTION: f64 = 0.75;
@@ -141,14 +141,16 @@ impl<T: Scalar> Examination<T> {
         Ok(self.condition)
     }
 
-    /// Refines `x` until it solves a system as near as rounding leaves it. Returns whether it does.
+    /// Refines `x` until it solves a system as near as rounding leaves it. Returns the steps, if so
+    /// many are enough.
     pub fn refine(
         &self,
         part: Part,
         x: &mut [T],
         mut b: Vec<T>,
+        most_steps: u32,
         spare: &mut Buffer<T>,
-    ) -> Result<bool> {
+    ) -> Result<Option<u32>> {
         let transposed = (part != Part::Whole)
             .then(|| self.matrix.transposed(part == Part::Adjoint))
             .transpose()?;
@@ -156,17 +158,17 @@ impl<T: Scalar> Examination<T> {
             (transposed.as_ref().unwrap_or(&self.matrix), self.inverse.scales_for(part));
         rescale(&mut b, of_b, |scale| scale);
         rescale(x, of_x, f64::recip);
-        for _ in 0..MOST_REFINEMENTS {
+        for step in 0..=most_steps {
             if Residual::of(matrix, x, &b)?.backward_error <= BACKWARD_EPSILONS * T::EPSILON {
                 rescale(x, of_x, |scale| scale);
-                return Ok(max_norm(x).is_finite());
+                return Ok(max_norm(x).is_finite().then_some(step));
             }
             let mut excess = accurate_product(matrix, x)?;
             subtract(&mut excess, &b);
             self.inverse.apply(part, &mut excess, spare)?;
             subtract(x, &excess);
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// The row with the largest part in a combination that vanishes, which `F^-T` brings out of any vector.

@@ -12,6 +12,8 @@ type Result<R> = std::result::Result<R, Cause>;
 
 /// With a factor that is of any use, GMRES needs no more iterations.
 const GMRES_ITERATIONS: u32 = 60;
+/// Nor does refinement, to reach the level of rounding.
+const REFINEMENTS: u32 = 8;
 /// A pivot below so many epsilons calls for an estimate of the condition.
 const TINY_EPSILONS: f64 = 1e4;
 
@@ -97,35 +99,59 @@ impl<T: Scalar> Solver<T> {
 
     /// Does what can be done with the same factor for an `x` that misses the tolerance.
     fn rescue(&mut self, part: Part, vectors: &mut Vectors<T>, missed: Ending) -> Result<Ending> {
-        let further = |outcome: Outcome| {
-            Ending::of(Outcome {
-                iterations: missed.outcome.iterations + outcome.iterations,
-                ..outcome
-            })
-        };
-        if let Some(condition) = self.examine(|examination, spare| examination.condition(spare))? {
-            let (b, mut x) = match vectors {
-                Some((b, x)) => (b.to_vec()?, x.to_vec()?),
-                None => (self.b.to_vec()?, self.x.to_vec()?),
-            };
-            if self.examine(|examination, spare| examination.refine(part, &mut x, b, spare))? {
-                vectors.as_mut().map_or(&mut self.x, |(_, x)| x).write(&x)?;
-                let measured = self.detour(part, vectors, KrylovMethod::Refinement, 0)?;
-                // The check puts zeros in place of an `x` whose residual overflows.
-                let is_kept = vectors.as_ref().map_or(&self.x, |(_, x)| x).to_vec()? == x;
-                let ending = measured.map_or(missed, further);
-                return Ok(if is_kept { ending.excused_by(condition) } else { ending });
-            }
+        if let Some(ending) = self.excuse(part, vectors, missed)? {
+            return Ok(ending);
         }
         if self.report.perturbed_pivots.is_none() || self.diagnose()? == Diagnosis::Singular {
             return Ok(missed);
         }
         let gmres = KrylovMethod::Gmres { restart: DEFAULT_RESTART };
-        let ending = self.detour(part, vectors, gmres, GMRES_ITERATIONS)?.map_or(missed, further);
+        let iterations = GMRES_ITERATIONS.min(self.iterations_left(missed));
+        let ending = self
+            .detour(part, vectors, gmres, iterations)?
+            .map_or(missed, |outcome| missed.followed_by(outcome));
         if ending.is_solved() {
             self.tell("refinement stalled, so GMRES finished the solve with that factor");
         }
         Ok(ending)
+    }
+
+    fn iterations_left(&self, ending: Ending) -> u32 {
+        self.options.max_iter.saturating_sub(ending.outcome.iterations as u32)
+    }
+
+    /// If the matrix is regular, an `x` as good as its condition allows counts as a solution.
+    fn excuse(
+        &mut self,
+        part: Part,
+        vectors: &mut Vectors<T>,
+        missed: Ending,
+    ) -> Result<Option<Ending>> {
+        let Some(condition) = self.examine(|examination, spare| examination.condition(spare))?
+        else {
+            return Ok(None);
+        };
+        let (b, mut x) = match vectors {
+            Some((b, x)) => (b.to_vec()?, x.to_vec()?),
+            None => (self.b.to_vec()?, self.x.to_vec()?),
+        };
+        let most_steps = REFINEMENTS.min(self.iterations_left(missed));
+        match self
+            .examine(|examination, spare| examination.refine(part, &mut x, b, most_steps, spare))?
+        {
+            None => Ok(None),
+            Some(0) => Ok(Some(missed.excused_by(condition))),
+            Some(steps) => {
+                vectors.as_mut().map_or(&mut self.x, |(_, x)| x).write(&x)?;
+                let measured = self.detour(part, vectors, KrylovMethod::Refinement, 0)?;
+                let ending = measured.map_or(missed, |outcome| {
+                    missed.followed_by(Outcome { iterations: steps.into(), ..outcome })
+                });
+                // The check puts zeros in place of an `x` whose residual overflows.
+                let is_kept = vectors.as_ref().map_or(&self.x, |(_, x)| x).to_vec()? == x;
+                Ok(Some(if is_kept { ending.excused_by(condition) } else { ending }))
+            }
+        }
     }
 
     /// What is wrong with the matrix, as far as the present factor shows. The report says so too.

@@ -51,7 +51,7 @@ fn check<T: Scalar>(options: &Options, graph: &Graph, size: usize) {
 }
 
 /// Two cliques, which meet only through a third.
-fn bridged_cliques(side: usize, bridge: usize) -> Graph {
+pub fn bridged_cliques(side: usize, bridge: usize) -> Graph {
     let rows = 2 * side + bridge;
     let are_joined = |&(i, j): &(usize, usize)| i >= 2 * side || i / side == j / side;
     Graph((0..rows).flat_map(|i| (0..i).map(move |j| (i, j))).filter(are_joined).collect(), rows)

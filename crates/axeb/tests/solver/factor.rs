@@ -127,7 +127,7 @@ fn cholesky_options_that_make_no_sense_are_refused(target: Target) {
         (Options { ordering: Ordering::Rcm, ..options(target) }, "orderings for cholesky"),
         (
             Options { ordering: Ordering::MinimumDegree, ..target.options() },
-            "is for the method cholesky",
+            "is for the methods cholesky, ldlt and lu",
         ),
         (Options { precond: axeb::Precond::Ic0, ..options(target) }, "no preconditioner"),
         (Options { shift: f64::INFINITY, ..options(target) }, "finite"),

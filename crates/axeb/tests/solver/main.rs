@@ -1,6 +1,7 @@
 //! Every test here runs three times: on the CPU, on the emulated GPU and on a real one.
 //! What cannot run, for want of a GPU or of `../shared/matrices`, is reported as ignored.
 
+mod auto;
 mod bicgstab;
 mod budgets;
 mod cholesky;
@@ -8,9 +9,11 @@ mod data;
 mod extras;
 mod factor;
 mod failures;
+mod hard;
 mod ilu;
 mod krylov;
 mod oracle;
+mod pivoted;
 mod preconditioners;
 mod problems;
 mod public;
@@ -142,6 +145,9 @@ fn main() {
         (triangular::TESTS, true),
         (cholesky::TESTS, true),
         (factor::TESTS, true),
+        (pivoted::TESTS, true),
+        (hard::TESTS, true),
+        (auto::TESTS, true),
         (public::TESTS, public_matrices().is_dir()),
     ];
     let mut trials = Vec::new();

@@ -217,3 +217,79 @@ pub fn cholesky<T: Scalar>(a: &SparseMatrix<T>, p: &[u32]) -> Vec<Vec<C64>> {
     }
     l
 }
+
+/// The textbook's elimination with complete pivoting, on the dense matrix.
+pub struct Eliminated {
+    pub sign: C64,
+    pub logarithm: f64,
+    /// The smallest pivot over the largest: a rough inverse of the condition.
+    pub spread: f64,
+}
+
+fn dense_rows<T: Scalar>(a: &SparseMatrix<T>) -> Vec<Vec<C64>> {
+    let row = |i| (0..a.rows()).map(|j| a.get(i, j).map_or(C64::ZERO, T::cast)).collect();
+    (0..a.rows()).map(row).collect()
+}
+
+pub fn eliminate<T: Scalar>(a: &SparseMatrix<T>) -> Eliminated {
+    let (mut rows, n) = (dense_rows(a), a.rows());
+    let (mut sign, mut sizes) = (C64::ONE, Vec::new());
+    for k in 0..n {
+        let size = |&(i, j): &(usize, usize)| Scalar::abs(rows[i][j]);
+        let places = (k..n).flat_map(|i| (k..n).map(move |j| (i, j)));
+        let (p, q) = places.max_by(|a, b| size(a).total_cmp(&size(b))).unwrap();
+        sizes.push(size(&(p, q)));
+        if sizes[k] == 0.0 {
+            return Eliminated { sign: C64::ZERO, logarithm: f64::NEG_INFINITY, spread: 0.0 };
+        }
+        rows.swap(k, p);
+        rows.iter_mut().for_each(|row| row.swap(k, q));
+        let pivot_row = rows[k].clone();
+        sign *= pivot_row[k] / if (p == k) == (q == k) { sizes[k] } else { -sizes[k] };
+        for row in &mut rows[k + 1..] {
+            let multiple = row[k] / pivot_row[k];
+            row.iter_mut().zip(&pivot_row).for_each(|(entry, above)| *entry -= multiple * above);
+        }
+    }
+    let [least, most] =
+        [f64::min, f64::max].map(|pick| sizes.iter().copied().reduce(pick).unwrap_or(1.0));
+    Eliminated { sign, logarithm: sizes.iter().map(|size| size.ln()).sum(), spread: least / most }
+}
+
+/// The eigenvalues of a Hermitian matrix, by Jacobi's rotations.
+pub fn eigenvalues<T: Scalar>(a: &SparseMatrix<T>) -> Vec<f64> {
+    let (mut rows, n) = (dense_rows(a), a.rows());
+    for (p, q) in (0..12).flat_map(|_| (0..n).flat_map(|p| (0..p).map(move |q| (p, q)))) {
+        let size = Scalar::abs(rows[p][q]);
+        if size < 1e-30 {
+            continue;
+        }
+        let angle = 0.5 * (2.0 * size / (rows[p][p].re - rows[q][q].re)).atan();
+        let (c, s) = (angle.cos(), rows[p][q] / size * angle.sin());
+        for row in &mut rows {
+            (row[p], row[q]) = (row[p] * c + row[q] * s.conj(), row[q] * c - row[p] * s);
+        }
+        for j in 0..n {
+            let (upper, lower) = (rows[p][j], rows[q][j]);
+            (rows[p][j], rows[q][j]) = (upper * c + lower * s, lower * c - upper * s.conj());
+        }
+    }
+    (0..n).map(|i| rows[i][i].re).collect()
+}
+
+/// Entry by entry, conjugated or not.
+pub fn transposed<T: Scalar>(a: &SparseMatrix<T>, conjugates: bool) -> SparseMatrix<T> {
+    let mirror = |entry: Triplet<T>| {
+        Triplet::new(
+            entry.column,
+            entry.row,
+            if conjugates { entry.value.conj() } else { entry.value },
+        )
+    };
+    SparseMatrix::from_triplets(
+        (a.rows(), a.rows()),
+        1,
+        &a.triplets().map(mirror).collect::<Vec<_>>(),
+    )
+    .unwrap()
+}

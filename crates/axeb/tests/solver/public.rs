@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use axeb::io::{AnyMatrix, Matrix};
-use axeb::{Cause, Error, Method, Options, Scalar, Solver, SparseMatrix};
+use axeb::{Cause, Error, Inertia, Method, Options, Random, Scalar, Solver, SparseMatrix};
 
 use crate::oracle::{backward_error, relative_residual};
 use crate::problems::solution_and_rhs;
@@ -14,7 +14,9 @@ tests! {
         reservoir_systems_take_as_many_iterations_as_in_flow,
         collection_matrices_are_solved_or_refused,
         cg_solves_the_positive_definite_ones,
-        cholesky_is_backward_stable_on_the_positive_definite_ones,
+ the_defaults_solve_all_but_the_singular_ones,
+ the_inertias_are_those_of_the_eigenvalues,
+ cholesky_is_backward_stable_on_the_positive_definite_ones,
     ],
 }
 
@@ -115,5 +117,67 @@ fn cholesky_is_backward_stable_on_the_positive_definite_ones(target: Target) {
             AnyMatrix::Real(a) => check(target, name, &a.into_sparse().unwrap()),
             AnyMatrix::Complex(a) => check(target, name, &a.into_sparse().unwrap()),
         }
+    }
+}
+
+fn the_defaults_solve_all_but_the_singular_ones(target: Target) {
+    fn check<T: Scalar>(target: Target, name: &str, a: &SparseMatrix<T>) {
+        let is_singular = ["laser", "plsk1919", "oscil_dcop_24"].contains(&name);
+        for method in [Method::Auto, Method::Direct] {
+            let options = Options { method, expected_solves: 1, ..target.options() };
+            let (mut solver, b) = (Solver::new(a, &options).unwrap(), solution_and_rhs(a).1);
+            assert!(relative_residual(a, &solver.solve(&b).unwrap(), &b) <= 1.001e-8, "{name}");
+            assert_eq!(solver.report().singular == Some(true), is_singular, "{name}");
+
+            let b = Random::new(1).vector(a.rows()).unwrap();
+            match solver.solve(&b) {
+                Ok(x) => {
+                    let is_good =
+                        relative_residual(a, &x, &b) <= 1.1e-8 || backward_error(a, &x, &b) < 1e-14;
+                    assert!(is_good && !is_singular, "{name}");
+                }
+                Err(Error::NotSolved(unsolved)) if is_singular => {
+                    assert_eq!(
+                        unsolved.singularity.unwrap().structural_rank,
+                        (name == "laser").then_some(3000)
+                    );
+                }
+                Err(error) => panic!("{name}: {error}"),
+            }
+        }
+    }
+    let files = ["collection", "reservoir"]
+        .map(|folder| public_matrices().join(folder).read_dir().unwrap());
+    for path in files.into_iter().flatten().map(|file| file.unwrap().path()) {
+        let name = path.file_prefix().unwrap().to_str().unwrap();
+        match axeb::io::read(&path).unwrap().matrix {
+            _ if name.starts_with("norne") => {}
+            AnyMatrix::Real(Matrix::Sparse(a)) if a.rows() == a.columns() => {
+                check(target, name, &a)
+            }
+            AnyMatrix::Complex(Matrix::Sparse(a)) => check(target, name, &a),
+            _ => {}
+        }
+    }
+}
+
+fn the_inertias_are_those_of_the_eigenvalues(target: Target) {
+    for (name, [positive, negative, zero]) in [
+        ("hangGlider_2", [914, 733, 0]),
+        ("reorientation_1", [396, 281, 0]),
+        ("ACTIVSg200_kkt", [2768, 1876, 0]),
+        ("laser", [2000, 1000, 2]),
+        ("1138_bus", [1138, 0, 0]),
+    ] {
+        let a = read_real(&public_matrices().join(format!("collection/{name}.mtx.xz")))
+            .into_sparse()
+            .unwrap();
+        let mut solver =
+            Solver::new(&a, &Options { method: Method::Auto, ..target.options() }).unwrap();
+        assert_eq!(
+            solver.factor().unwrap().inertia().unwrap(),
+            Inertia { positive, negative, zero },
+            "{name}"
+        );
     }
 }

@@ -1,19 +1,33 @@
-//! Times sparse Cholesky on both sides.
+//! Times sparse Cholesky, LDL' and LU on both sides.
 
 use std::time::Instant;
 
-use axeb::{Buffer, Device, DeviceChoice, Method, Options, Random, Residual, Solver, SparseMatrix};
+use axeb::{Buffer, Device, DeviceChoice, Options, Random, Residual, Solver, SparseMatrix};
 
 use crate::Result;
+use crate::kind::Kind;
 use crate::measurement::three_digits;
-use crate::peer::Real;
+use crate::peer::CudaScalar;
 use crate::peer::cudss::Cudss;
 use crate::peer::triangular::default_stream;
-use crate::problem::Problem;
+use crate::problem::{Problem, with_matrix};
+use crate::table::header;
 use crate::triangular::synchronized_ms;
 
-const HEADER: &str = "| problem | analysis | first solution | refactor | solve 1 | solve 32 | nnz(L), M | Gflop | peak MB | backward error |";
-pub const STANDARD_SET: [&str; 7] = [
+const COLUMNS: [&str; 11] = [
+    "problem",
+    "method",
+    "analysis",
+    "first solution",
+    "refactor",
+    "solve 1",
+    "solve 32",
+    "nnz(factor), M",
+    "Gflop",
+    "peak MB",
+    "backward error",
+];
+pub const STANDARD_SET: [&str; 10] = [
     "poisson2d:100",
     "poisson2d:1000",
     "poisson3d:64",
@@ -21,6 +35,9 @@ pub const STANDARD_SET: [&str; 7] = [
     "elasticity3d:40",
     "mesh2d:1000000",
     "mesh3d:300000",
+    "kkt:40",
+    "convdiff3d:64",
+    "helmholtz3d:64",
 ];
 const MANY: usize = 32;
 /// A first solution is timed so often, after one to warm up.
@@ -40,7 +57,7 @@ pub struct Figures {
     pub peak_bytes: f64,
 }
 
-impl<T: Real> Factorization<T> for Solver<T> {
+impl<T: CudaScalar> Factorization<T> for Solver<T> {
     fn refactor(&mut self, values: &Buffer<T>) -> Result<()> {
         Ok(self.update_on_device(values)?)
     }
@@ -65,54 +82,76 @@ pub fn print_table(problems: &[Problem], with_peer: bool, on_cpu: bool) -> Resul
     let device = if on_cpu { Device::cpu(None)? } else { default_stream()? };
     let with_peer =
         with_peer && Cudss::<f64>::load().inspect_err(|why| println!("no cuDSS: {why}")).is_ok();
-    println!("{device}, in ms\n\n{HEADER}\n{}|", "|---".repeat(HEADER.matches('|').count() - 1));
+    println!("{device}, in ms\n\n{}", header(&COLUMNS));
+    let mut failures = 0;
     for problem in problems {
-        let a = problem.load()?.a;
-        let cells = match problem.is_single {
-            true => compare(&device, &a.cast::<f32>()?, with_peer)?,
-            false => compare(&device, &a, with_peer)?,
-        };
-        println!("| {problem} | {} |", cells.join(" | "));
+        match with_matrix!(problem, |a| compare(&device, a, with_peer)) {
+            Ok(cells) => println!("| {problem} | {} |", cells.join(" | ")),
+            Err(error) => {
+                println!("| {problem} | FAILED: {error} |");
+                failures += 1;
+            }
+        }
     }
-    Ok(())
+    if failures == 0 { Ok(()) } else { Err(format!("{failures} of the problems failed").into()) }
 }
 
-fn compare<T: Real>(device: &Device, a: &SparseMatrix<T>, with_peer: bool) -> Result<Vec<String>> {
+fn compare<T: CudaScalar>(
+    device: &Device,
+    a: &SparseMatrix<T>,
+    with_peer: bool,
+) -> Result<Vec<String>> {
+    let (kind, (ours, our_error)) = measure_ours(device, a, Kind::of(a)?)?;
+    let mut cells = vec![kind.factorization()?.to_string()];
+    if with_peer {
+        device.release_memory();
+        let peer = Cudss::load()?.with_matrix(device, a, kind)?;
+        let (theirs, their_error) = measure(device, a, peer.values(), || peer.factor())?;
+        cells.extend(ours.into_iter().zip(theirs).map(side_by_side));
+        cells.push(format!("{our_error:.0e} / {their_error:.0e}"));
+    } else {
+        cells.extend(ours.into_iter().map(three_digits));
+        cells.push(format!("{our_error:.0e}"));
+    }
+    Ok(cells)
+}
+
+fn side_by_side((ours, theirs): (f64, f64)) -> String {
+    if theirs.is_nan() {
+        return three_digits(ours);
+    }
+    let [ours, theirs, ratio] = [ours, theirs, theirs / ours].map(three_digits);
+    format!("{ours} / {theirs}, {ratio}")
+}
+
+/// [`measure`] for axeb, and the kind that the matrix proves to be.
+fn measure_ours<T: CudaScalar>(
+    device: &Device,
+    a: &SparseMatrix<T>,
+    kind: Kind,
+) -> Result<(Kind, (Vec<f64>, f64))> {
     let options = Options {
-        method: Method::Cholesky,
+        method: kind.factorization()?,
         device: DeviceChoice::Open(device.clone()),
         ..Options::default()
     };
-    let (ours, our_error) = measure(device, a, a.values(), || Ok(Solver::new(a, &options)?))?;
-    if !with_peer {
-        return Ok(ours
-            .into_iter()
-            .map(three_digits)
-            .chain([format!("{our_error:.0e}")])
-            .collect());
+    match measure(device, a, a.values(), || Ok(Solver::new(a, &options)?)) {
+        Err(error) if kind == Kind::PositiveDefinite && is_indefinite(&*error) => {
+            measure_ours(device, a, Kind::Hermitian)
+        }
+        measured => Ok((kind, measured?)),
     }
-    device.release_memory();
-    let peer = Cudss::load()?.with_matrix(device, a)?;
-    let (theirs, their_error) = measure(device, a, peer.lower().values(), || peer.factor())?;
-    let cell = |(ours, theirs): (f64, f64)| match theirs.is_nan() {
-        true => three_digits(ours),
-        false => format!(
-            "{} / {}, {}",
-            three_digits(ours),
-            three_digits(theirs),
-            three_digits(theirs / ours)
-        ),
-    };
-    Ok(ours
-        .into_iter()
-        .zip(theirs)
-        .map(cell)
-        .chain([format!("{our_error:.0e} / {their_error:.0e}")])
-        .collect())
+}
+
+fn is_indefinite(error: &(dyn std::error::Error + 'static)) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(axeb::Error::Failed(axeb::Cause::NotPositiveDefinite { .. }))
+    )
 }
 
 /// A row of the table, and the backward error. `values` are those that the side takes.
-fn measure<T: Real, F: Factorization<T>>(
+fn measure<T: CudaScalar, F: Factorization<T>>(
     device: &Device,
     a: &SparseMatrix<T>,
     values: &[T],
