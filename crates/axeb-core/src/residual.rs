@@ -73,7 +73,7 @@ pub fn accurate_product<T: Scalar>(a: &SparseMatrix<T>, x: &[T]) -> Result<Vec<T
     let mut product: Vec<T> = memory::zeros(a.rows())?;
     product.par_iter_mut().enumerate().with_min_len(4096).for_each(|(row, entry)| {
         let mut sum = RowResidual::new(T::ZERO);
-        a.row(row).for_each(|(column, value)| sum.subtract(-value, x[column]));
+        a.for_each_in_row(row, |column, value| sum.subtract(-value, x[column]));
         *entry = sum.value().cast();
     });
     Ok(product)

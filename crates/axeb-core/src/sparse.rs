@@ -162,14 +162,26 @@ impl<T: Scalar> SparseMatrix<T> {
         })
     }
 
-    /// [`SparseMatrix::row`] for inner loops, where blocks of one entry need no division.
-    #[inline]
+    /// [`SparseMatrix::row`] for inner loops.
+    #[inline(always)]
     pub fn for_each_in_row(&self, row: usize, mut visit: impl FnMut(usize, T)) {
-        if self.block_size > 1 {
-            return self.row(row).for_each(|(column, value)| visit(column, value));
+        let size = self.block_size;
+        if size == 1 {
+            for (&column, &value) in
+                self.pattern.row(row).iter().zip(&self.values[self.pattern.entries(row)])
+            {
+                visit(column as usize, value);
+            }
+            return;
         }
-        let entries = self.pattern.row(row).iter().zip(&self.values[self.pattern.entries(row)]);
-        entries.for_each(|(&column, &value)| visit(column as usize, value));
+        let (block_row, line) = (row / size, row % size);
+        for (block, &column) in self.pattern.entries(block_row).zip(self.pattern.row(block_row)) {
+            for (within, &value) in
+                self.values[(block * size + line) * size..][..size].iter().enumerate()
+            {
+                visit(column as usize * size + within, value);
+            }
+        }
     }
 
     /// The number of stored entries in a scalar row.

@@ -41,3 +41,13 @@ fn cut_up<E>(
 ) -> axeb_core::Result<Vec<&mut [E]>> {
     axeb_core::memory::collect(lens.map(|len| items.split_off_mut(..len).expect("the parts fit")))
 }
+
+/// Does two things, at once if a matrix has enough values to be worth waking another thread.
+pub fn both<A: Send, B: Send>(
+    values: usize,
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    const SHARE_VALUES: usize = 1 << 15;
+    if values < SHARE_VALUES { (a(), b()) } else { rayon::join(a, b) }
+}

@@ -43,8 +43,11 @@ impl<T: Scalar> Plan<T> {
             return Ok(Self { symbolic, arena, steps: None, solve_tasks: Vec::new(), scalar });
         }
         let arena = Arc::new(Self::gpu_arena(&symbolic)?);
-        let (steps, tasks) =
-            rayon::join(|| Steps::resident(&symbolic, &arena), || solve_tasks(tree, &arena));
+        let (steps, tasks) = crate::both(
+            symbolic.stored_values,
+            || Steps::resident(&symbolic, &arena),
+            || solve_tasks(tree, &arena),
+        );
         Ok(Self { symbolic, arena, steps: Some(steps?), solve_tasks: tasks?, scalar })
     }
 

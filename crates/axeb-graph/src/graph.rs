@@ -11,6 +11,9 @@ use rayon::prelude::*;
 /// The nodes that one task takes in a parallel pass.
 pub(crate) const CHUNK: usize = 4096;
 
+/// Fewer links are not worth another thread.
+const SHARE_LINKS: usize = 1 << 13;
+
 /// A list of neighbours for each node.
 #[derive(Clone, Debug)]
 pub struct Graph<Link = u32> {
@@ -22,21 +25,20 @@ pub struct Graph<Link = u32> {
 impl Graph {
     /// For each row, the other rows that it refers to or that refer to it, in ascending order.
     pub fn of(pattern: &Pattern) -> Result<Self> {
-        let mirrors = if is_symmetric(pattern) { Vec::new() } else { missing_mirrors(pattern)? };
-        let mirrors_before = |row: usize| mirrors.partition_point(|&[of, _]| (of as usize) < row);
-        let links_before = |row: usize| pattern.row_starts()[row] as usize + mirrors_before(row);
-        let room = |rows: Range<usize>| links_before(rows.end) - links_before(rows.start);
+        let mirrors = (!is_symmetric(pattern)).then(|| missing_mirrors(pattern)).transpose()?;
+        let missing =
+            |row: usize| mirrors.as_ref().map_or(&[][..], |mirrors| mirrors.around(row as u32));
+        let room = |rows: Range<usize>| {
+            let own = (pattern.row_starts()[rows.end] - pattern.row_starts()[rows.start]) as usize;
+            own + if mirrors.is_some() { rows.map(|row| missing(row).len()).sum() } else { 0 }
+        };
         Self::build(pattern.rows(), room, |rows, lists| {
-            let mut mirrors = &mirrors[mirrors_before(rows.start)..];
             for row in rows {
-                let own = mirrors.iter().take_while(|&&[of, _]| of as usize == row).count();
-                let columns = pattern.row(row).iter().copied();
-                let all = columns.chain(mirrors[..own].iter().map(|&[_, other]| other));
+                let all = pattern.row(row).iter().chain(missing(row)).copied();
                 let list = lists.push_list(all, |other| other as usize != row);
-                if own > 0 {
+                if !missing(row).is_empty() {
                     // A stable sort merges the two sorted halves in one pass.
                     list.sort();
-                    mirrors = &mirrors[own..];
                 }
             }
             Ok(())
@@ -124,6 +126,7 @@ impl<Link: Pod + Send + Sync> Graph<Link> {
         let nodes_of = |chunk: usize| chunk * chunk_len..len.min((chunk + 1) * chunk_len);
         let rooms: Vec<usize> = (0..len.div_ceil(chunk_len))
             .into_par_iter()
+            .with_min_len(CHUNK / chunk_len)
             .map(|chunk| room(nodes_of(chunk)))
             .collect();
         let mut graph =
@@ -137,8 +140,10 @@ impl<Link: Pod + Send + Sync> Graph<Link> {
             chunks.push(Lists { spans, links, offset, ended: 0, used: 0 });
             offset += room;
         }
+        let share = SHARE_LINKS * chunks.len() / offset.max(1);
         chunks
             .into_par_iter()
+            .with_min_len(share)
             .enumerate()
             .try_for_each(|(chunk, mut lists)| fill(nodes_of(chunk), &mut lists))?;
         Ok(graph)
@@ -205,8 +210,8 @@ fn is_symmetric(pattern: &Pattern) -> bool {
     rows.map(excess_above).sum::<Wrapping<u64>>() == Wrapping(0)
 }
 
-/// The row and column of each entry that a pattern lacks to be symmetric, sorted.
-fn missing_mirrors(pattern: &Pattern) -> Result<Vec<[u32; 2]>> {
+/// The columns that each row lacks for the pattern to be symmetric, in ascending order.
+fn missing_mirrors(pattern: &Pattern) -> Result<Graph> {
     let starts = pattern.row_starts();
     let room = |rows: Range<usize>| (starts[rows.end] - starts[rows.start]) as usize;
     let unmirrored = Graph::build(pattern.rows(), room, |rows, lists| {
@@ -221,6 +226,5 @@ fn missing_mirrors(pattern: &Pattern) -> Result<Vec<[u32; 2]>> {
     for row in 0..pattern.rows() as u32 {
         mirrors.extend(unmirrored.around(row).iter().map(|&column| [column, row]));
     }
-    mirrors.par_sort_unstable_by_key(|&[row, column]| u64::from(row) << 32 | u64::from(column));
-    Ok(mirrors)
+    Graph::from_links(pattern.rows(), &mirrors)
 }

@@ -64,8 +64,14 @@ impl Entry {
 unsafe fn cpu_range<K: Kernel, S: BlockSize>(call: *const (), items: Range<usize>) -> Sums {
     // A copy on the stack cannot alias the data, so its fields stay in registers.
     let call = *call.cast::<Call<K>>();
-    pulp::Arch::new().dispatch(
+    vectorized(
         #[inline(always)]
         move || call.kernel.cpu_range(S::new(call.block_size), items),
     )
+}
+
+/// Runs code that is inlined into it with the widest vector instructions that the CPU has.
+#[inline(always)]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
 }

@@ -100,11 +100,8 @@ impl<T: Scalar> Solver<T> {
             && !options.implies_factorization();
         let mut solver = match Self::set_up(&given, &decision, options, extras, None) {
             Err(cause) if may_iterate && is_shortage(&cause) => {
-                let decision = Decision::iteration(
-                    &given.matrix,
-                    options,
-                    ", and its factor did not fit in memory",
-                );
+                let decision =
+                    Decision::iteration(&given.matrix, ", and its factor did not fit in memory");
                 Self::set_up(&given, &decision, options, extras, None)?
             }
             solver => solver?,

@@ -7,6 +7,8 @@ use axeb_core::random::Random;
 /// Several orders are tried, until about so many batches have been placed.
 const EFFORT: usize = 1 << 13;
 const MOST_TRIES: usize = 100;
+/// Each try must have so many elements of panels to pay for it.
+const TRY_ELEMENTS: usize = 1 << 16;
 
 /// Updates that one stage makes, and one stage takes in.
 pub(super) struct Batch {
@@ -25,17 +27,20 @@ impl Packing {
     /// `panel_ends` says how far the panels reach after each stage.
     pub fn tightest(batches: &[Batch], panel_ends: &[usize]) -> Self {
         let mut random = Random::new(0);
-        let tries = (0..(EFFORT / batches.len().max(1)).clamp(1, MOST_TRIES)).map(|_| {
-            // Large batches are hard to place, and late ones have least room.
-            let weight = random.uniform(0.0, 1.0);
-            let urgency = |batch: &Batch| {
-                batch.len as f64 * random.uniform(0.5, 1.5)
-                    + weight * panel_ends[batch.stages.end - 1] as f64
-            };
-            let mut order: Vec<(usize, f64)> = batches.iter().map(urgency).enumerate().collect();
-            order.sort_by(|a, b| b.1.total_cmp(&a.1));
-            Self::in_order(batches, panel_ends, order.iter().map(|&(batch, _)| batch))
-        });
+        let paid_for = panel_ends.last().map_or(0, |len| len / TRY_ELEMENTS);
+        let tries =
+            (0..(EFFORT / batches.len().max(1)).min(paid_for).clamp(1, MOST_TRIES)).map(|_| {
+                // Large batches are hard to place, and late ones have least room.
+                let weight = random.uniform(0.0, 1.0);
+                let urgency = |batch: &Batch| {
+                    batch.len as f64 * random.uniform(0.5, 1.5)
+                        + weight * panel_ends[batch.stages.end - 1] as f64
+                };
+                let mut order: Vec<(usize, f64)> =
+                    batches.iter().map(urgency).enumerate().collect();
+                order.sort_by(|a, b| b.1.total_cmp(&a.1));
+                Self::in_order(batches, panel_ends, order.iter().map(|&(batch, _)| batch))
+            });
         tries.min_by_key(|packing| packing.len).expect("there is a try")
     }
 

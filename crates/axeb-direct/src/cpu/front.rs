@@ -22,6 +22,11 @@ pub(super) const PATCH_ROWS: usize = 480;
 /// A product takes so many columns at a time, which keeps a register block's in the L1 cache.
 const DEPTH: usize = 48;
 
+/// Up to this size, it is quicker to compute a square than its lower triangle.
+const SMALL_TRIANGLE: usize = 40;
+/// Each page of a function's stack is touched on entry, so small copies get less room.
+const SMALL_COPY: usize = 512;
+
 /// Some rows of a block of columns of one side. The first patch of a block starts on the diagonal.
 pub(super) struct Patch {
     pub side: usize,
@@ -165,8 +170,14 @@ impl<T: Scalar> Panels<T> {
         replaces: bool,
     ) {
         let Patch { side, rows, columns } = patch;
-        let below = if rows.start == columns.start { columns.end } else { rows.start };
-        for slice in cut(inner.clone(), inner.len().div_ceil(inner.len().div_ceil(DEPTH))) {
+        let has_triangle = rows.start == columns.start && columns.len() > SMALL_TRIANGLE;
+        let below = if has_triangle { columns.end } else { rows.start };
+        let depth = if inner.len() <= DEPTH {
+            DEPTH
+        } else {
+            inner.len().div_ceil(inner.len().div_ceil(DEPTH))
+        };
+        for slice in cut(inner.clone(), depth) {
             let replaces = replaces && slice.start == inner.start;
             let multiply = |right: Block<T>| {
                 for (rows, is_lower) in [(rows.start..below, true), (below..rows.end, false)] {
@@ -179,7 +190,11 @@ impl<T: Scalar> Panels<T> {
                 }
             };
             if slice.clone().any(|pivot| unsafe { self.is_negative(pivot) }) {
-                unsafe { self.with_signs(columns.clone(), slice.clone(), &multiply) };
+                let with_signs = match columns.len() * slice.len() {
+                    ..=SMALL_COPY => Self::with_signs::<SMALL_COPY>,
+                    _ => Self::with_signs::<{ BLOCK_WIDTH * DEPTH }>,
+                };
+                unsafe { with_signs(self, columns.clone(), slice.clone(), &multiply) };
             } else {
                 multiply(self.sides[1 - side].block(columns.clone(), slice.clone()));
             }
@@ -197,13 +212,13 @@ impl<T: Scalar> Panels<T> {
 
     /// Shows `work` a copy of a part of the panel, times `S`.
     #[inline(never)]
-    unsafe fn with_signs(
+    unsafe fn with_signs<const ROOM: usize>(
         &self,
         rows: Range<usize>,
         columns: Range<usize>,
         work: &dyn Fn(Block<T>),
     ) {
-        let mut room = [MaybeUninit::<T>::uninit(); BLOCK_WIDTH * DEPTH];
+        let mut room = [MaybeUninit::<T>::uninit(); ROOM];
         for (column, copy) in columns.clone().zip(room.chunks_mut(rows.len())) {
             let entries = unsafe { self.sides[0].entries(rows.clone(), column) };
             let sign = if unsafe { self.is_negative(column) } { -1.0 } else { 1.0 };

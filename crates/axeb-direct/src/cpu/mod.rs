@@ -2,6 +2,7 @@
 
 mod assemble;
 mod front;
+mod narrow;
 mod solve;
 mod stored;
 mod windows;
@@ -24,8 +25,11 @@ pub(crate) const BLOCK_WIDTH: usize = 256;
 const PARALLEL_FLOPS: f64 = 1e6;
 
 /// Pieces of `len`, but for the last.
+#[inline]
 fn cut(range: Range<usize>, len: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
-    range.clone().step_by(len).map(move |first| first..range.end.min(first + len))
+    let count = if range.len() <= len { range.len().min(1) } else { range.len().div_ceil(len) };
+    (0..count)
+        .map(move |piece| range.start + piece * len..range.end.min(range.start + (piece + 1) * len))
 }
 
 /// Calls `work` on each item, with other threads if `is_shared`.

@@ -12,6 +12,7 @@ use axeb_kernels::Ptr;
 use axeb_kernels::frontal::{Form, Ordered, WINDOW};
 use rayon::prelude::*;
 
+use super::narrow::{NARROW_ROWS, Narrow};
 use super::stored::Stored;
 use super::{HostFactor, cut, for_each};
 use crate::arena::Arena;
@@ -126,10 +127,11 @@ impl<T: Scalar> Pass<'_, T> {
                 if self.part == Part::Upper { 0..0 } else { starts[column]..starts[column + 1] };
             let (own, given) =
                 (self.results.at(column * self.count), unsafe { self.input.row(column) });
-            (0..self.count).for_each(|side| unsafe { own.set(side, given.get(side)) });
-            for added in slots.map(|slot| self.inbox.at(slot as usize * self.count)) {
-                (0..self.count)
-                    .for_each(|side| unsafe { own.set(side, own.get(side) + added.get(side)) });
+            for side in 0..self.count {
+                let added = slots
+                    .clone()
+                    .map(|slot| unsafe { self.inbox.get(slot as usize * self.count + side) });
+                unsafe { own.set(side, added.fold(given.get(side), |sum, added| sum + added)) };
             }
         }
     }
@@ -198,11 +200,38 @@ impl<T: Scalar> Pass<'_, T> {
 
     unsafe fn forward(&self, number: u32) {
         let panel = self.panel(0, number);
-        let (front, own) = (panel.front, self.own(panel.front));
+        let front = panel.front;
         unsafe { self.begin(front) };
+        if let Some(narrow) = self.narrow(&panel) {
+            let slots = &self.symbolic.inbox.slots[front.below()];
+            unsafe { narrow.forward(slots, self.inbox) };
+        } else {
+            unsafe { self.forward_by_blocks(&panel) };
+        }
+        if self.part == Part::Lower {
+            unsafe { self.finish(front) };
+        }
+    }
+
+    /// A small front with one right-hand side.
+    fn narrow(&self, Panel { front, stored, .. }: &Panel<T>) -> Option<Narrow<T>> {
+        let (pivots, rows) = (front.pivots(), front.rows());
+        let own = self.results.at(front.columns().start);
+        let is_triangular = self.symbolic.form() == Form::Cholesky;
+        (self.count == 1 && pivots <= WINDOW && rows <= NARROW_ROWS).then_some(Narrow {
+            panel: *stored,
+            pivots,
+            rows,
+            own,
+            is_triangular,
+        })
+    }
+
+    unsafe fn forward_by_blocks(&self, panel: &Panel<T>) {
+        let (front, own) = (panel.front, self.own(panel.front));
         for pivots in panel.blocks() {
             let solved = own.rows(pivots.clone());
-            unsafe { self.solve_diagonal(&panel, pivots.clone(), true) };
+            unsafe { self.solve_diagonal(panel, pivots.clone(), true) };
             panel.share(pivots.end..front.pivots(), RUN_ROWS, |rows| unsafe {
                 let operands =
                     [own.rows(rows.clone()), panel.stored.block(rows, pivots.clone()), solved];
@@ -224,18 +253,26 @@ impl<T: Scalar> Pass<'_, T> {
                 unsafe { self.copy_row(held.at(index * self.count), to) };
             }
         });
-        if self.part == Part::Lower {
-            unsafe { self.finish(front) };
-        }
     }
 
     unsafe fn backward(&self, number: u32) {
         let panel = self.panel(1, number);
-        let (front, own) = (panel.front, self.own(panel.front));
+        let front = panel.front;
         if self.part == Part::Upper {
             unsafe { self.begin(front) };
         }
         unsafe { self.turn(front) };
+        match self.narrow(&panel) {
+            Some(narrow) => unsafe {
+                narrow.backward(&self.symbolic.tree.below[front.below()], self.results)
+            },
+            None => unsafe { self.backward_by_blocks(&panel) },
+        }
+        unsafe { self.finish(front) };
+    }
+
+    unsafe fn backward_by_blocks(&self, panel: &Panel<T>) {
+        let (front, own) = (panel.front, self.own(panel.front));
         let subtract = |pivots: Range<usize>, rows: Range<usize>, known: Block<T>| unsafe {
             let operands =
                 [own.rows(pivots.clone()), panel.stored.block(rows, pivots).adjoint(), known];
@@ -260,12 +297,11 @@ impl<T: Scalar> Pass<'_, T> {
         });
         for pivots in panel.blocks().rev() {
             let solved = own.rows(pivots.clone());
-            unsafe { self.solve_diagonal(&panel, pivots.clone(), false) };
+            unsafe { self.solve_diagonal(panel, pivots.clone(), false) };
             panel.share(0..pivots.start, panel.width, |earlier| {
                 subtract(earlier, pivots.clone(), solved)
             });
         }
-        unsafe { self.finish(front) };
     }
 }
 

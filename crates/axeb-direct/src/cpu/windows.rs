@@ -10,11 +10,13 @@ use axeb_dense::{Block, Product};
 use axeb_kernels::Ptr;
 use axeb_kernels::frontal::{Findings, Hands, Verdict, WINDOW, Window};
 
+use axeb_kernels::entry::vectorized;
+
 use super::cut;
 use super::front::{Panels, Patch};
 
 /// The entries that are multiplied by a window's inverse at a time.
-const HELD: usize = 96 * WINDOW;
+const HELD: usize = 48 * WINDOW;
 
 impl<T: Scalar> Panels<T> {
     /// Factors the square at the top of a block.
@@ -79,7 +81,10 @@ impl<T: Scalar> Panels<T> {
         }
         let pivots = self.pivots.at(window.start);
         let window = Window { hands: OneThread, form, len, matrix, left, right, pivots };
-        let Findings { perturbed, least, .. } = unsafe { window.factor() };
+        let Findings { perturbed, least, .. } = vectorized(
+            #[inline(always)]
+            || unsafe { window.factor() },
+        );
         Verdict::of_window(perturbed, least)
     }
 
@@ -123,50 +128,79 @@ struct OneThread;
 impl<T: Scalar> Hands<T> for OneThread {
     type Square = Square<T>;
 
+    #[inline(always)]
     unsafe fn get(square: Square<T>, row: usize, column: usize) -> T {
         unsafe { square.at(row, column).get(0) }
     }
 
+    #[inline(always)]
     unsafe fn set(square: Square<T>, row: usize, column: usize, value: T) {
         unsafe { square.at(row, column).set(0, value) };
     }
 
-    unsafe fn largest(self, lines: Range<usize>, key: impl Fn(usize) -> u32) -> u32 {
-        lines.map(key).max().unwrap_or(0)
+    #[inline(always)]
+    unsafe fn largest(
+        self,
+        square: Square<T>,
+        lines: Range<usize>,
+        key: impl Fn(usize, usize, T) -> u32,
+    ) -> u32 {
+        let mut largest = 0;
+        for column in lines.clone() {
+            for row in lines.clone() {
+                largest = largest.max(key(row, column, unsafe { Self::get(square, row, column) }));
+            }
+        }
+        largest
     }
 
+    #[inline(always)]
     unsafe fn any(self, mut lines: Range<usize>, test: impl Fn(usize) -> bool) -> bool {
         lines.any(test)
     }
 
+    #[inline(always)]
     unsafe fn change(self, lines: Range<usize>, change: impl Fn(usize)) {
         lines.for_each(change);
     }
 
+    #[inline(always)]
     unsafe fn subtract_multiples(
         self,
         square: Square<T>,
         [rows, columns]: [Range<usize>; 2],
         multiple: impl Fn(usize) -> T,
     ) {
-        if rows.is_empty() {
+        let (mut room, mut len) = ([MaybeUninit::<T>::uninit(); WINDOW], 0);
+        for (index, (to, row)) in room.iter_mut().zip(rows.clone()).enumerate() {
+            len = if *to.write(multiple(row)) == T::ZERO { len } else { index + 1 };
+        }
+        if len == 0 {
             return;
         }
-        let mut multiples = [T::ZERO; WINDOW];
-        multiples.iter_mut().zip(rows.clone()).for_each(|(to, row)| *to = multiple(row));
+        let multiples = unsafe { room[..len].assume_init_ref() };
         for column in columns {
             let factor = unsafe { square.at(rows.start - 1, column).get(0) };
             if factor != T::ZERO {
-                let entries = unsafe {
-                    std::slice::from_raw_parts_mut(square.at(rows.start, column).0, rows.len())
-                };
-                entries
-                    .iter_mut()
-                    .zip(&multiples)
-                    .for_each(|(entry, &multiple)| *entry = *entry - multiple * factor);
+                let entries =
+                    unsafe { std::slice::from_raw_parts_mut(square.at(rows.start, column).0, len) };
+                for (entry, &multiple) in entries.iter_mut().zip(multiples) {
+                    *entry = *entry - multiple * factor;
+                }
             }
         }
     }
 
+    #[inline(always)]
+    unsafe fn scale_rows(self, square: Square<T>, len: usize, factor: impl Fn(usize) -> T) {
+        for row in 0..len {
+            let factor = factor(row);
+            (0..len).for_each(|column| unsafe {
+                Self::set(square, row, column, Self::get(square, row, column) * factor)
+            });
+        }
+    }
+
+    #[inline(always)]
     unsafe fn sync(self) {}
 }

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use super::Tree;
 use crate::cut_up;
 
-/// Fewer rows, or fronts, are not worth another thread.
+/// Fewer rows, or entries, are not worth another thread.
 const SHARE_ROWS: usize = 1 << 11;
-const SHARE_FRONTS: usize = 1 << 6;
+const SHARE_ENTRIES: usize = 1 << 13;
 
 /// The columns of the first side, and then those of the second, which has no diagonal. The last
 /// side is read from the caller's rows.
@@ -100,8 +100,9 @@ impl Lines<'_> {
 
     fn place(&self, tree: &Tree, starts: &[u32], list: &mut [FrontEntry]) -> Result<()> {
         let len = |columns: Range<usize>| (starts[columns.end] - starts[columns.start]) as usize;
+        let share = SHARE_ENTRIES * tree.fronts.len() / len(0..self.order.len()).max(1);
         let parts = cut_up(list, tree.fronts.iter().map(|front| len(front.columns())))?;
-        let work = tree.fronts.par_iter().zip(parts).with_min_len(SHARE_FRONTS);
+        let work = tree.fronts.par_iter().zip(parts).with_min_len(share);
         work.for_each(|(front, entries)| {
             let (mut row_of, mut next) = (tree.row_finder(front), 0);
             for (pivot, column) in front.columns().enumerate() {

@@ -1,5 +1,6 @@
 //! The work on the pattern, which serves any device and scalar type.
 
+mod bundles;
 mod entries;
 mod inbox;
 mod pivoting;
@@ -63,7 +64,8 @@ impl Symbolic {
         given.map(|order| check_permutation(order, rows)).transpose()?;
         let node_size = if given.is_none() && pivoting.keeps_graph() { block_size } else { 1 };
         let costs = Costs { block_size: node_size, is_for_gpu };
-        let (ordered, transposed) = rayon::join(
+        let (ordered, transposed) = crate::both(
+            stored,
             || Ordered::new((pattern, block_size), &pivoting, choice, costs, cancel),
             || (pivoting.form == Form::General).then(|| pattern.transposed()).transpose(),
         );
@@ -71,7 +73,8 @@ impl Symbolic {
         let moved = if pivoting.rows.is_empty() { &[][..] } else { &order };
         let row_order =
             memory::collect(moved.iter().map(|&column| pivoting.rows[column as usize]))?;
-        let (entries, inbox) = rayon::join(
+        let (entries, inbox) = crate::both(
+            stored,
             || {
                 Entries::new(
                     (pattern, block_size),
@@ -168,6 +171,7 @@ impl Ordered {
         cancel.check()?;
         let mut supernodes = Supernodes::relaxed(&elimination, size)?;
         supernodes.keep_in_windows(&pivoting.pairs)?;
+        supernodes.bundle_leaves(&graph, size)?;
         let tree = Tree::new(&graph, &supernodes, size)?;
         cancel.check()?;
         let nodes = supernodes.order;

@@ -11,7 +11,7 @@ use super::supernodes::Supernodes;
 use crate::cut_up;
 
 /// Fewer rows of fronts are not worth another thread.
-const SHARE_ROWS: usize = 1 << 11;
+const SHARE_ROWS: usize = 1 << 12;
 
 /// Sizes count scalars.
 #[derive(Clone, Copy)]

@@ -14,6 +14,7 @@ mod pivoted;
 mod product;
 mod solve;
 mod strands;
+mod threads;
 mod verdict;
 mod window;
 

@@ -1,17 +1,15 @@
 //! Eliminates the pivots of a tile, a window at a time, in the forms that choose them.
 
-use core::ops::Range;
-
 use super::factor::{TILE_THREADS, Tile};
 use super::form::Twist;
 use super::product::{Band, Fragments, Sheet};
-use super::window::{Findings, Hands, WINDOW, Window};
+use super::threads::Threads;
+use super::window::{Findings, WINDOW, Window};
 use super::{Form, Verdict};
 use crate::Scalar;
 use crate::ptr::strided;
-use crate::simt::{self, WARP};
+use crate::simt;
 
-const WARPS: usize = TILE_THREADS / WARP;
 /// A window's columns are padded with zeros to a multiple of this.
 const RUN: usize = 8;
 
@@ -103,22 +101,25 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_PIVOTED: bool> Tile<'_, T, IS_TE
     ) -> u32 {
         let (form, row) = (self.form(), simt::lane());
         let (left, right) = (own.from(first, 0), other.from(first, 0));
-        let columns = || strided(simt::warp(), if row < len { len } else { 0 }, WARPS);
-        for column in columns() {
-            let is_mirrored = form != Form::General && row < column;
-            let entry = if is_mirrored {
-                form.mirror(left.get(column, row))
-            } else {
-                left.get(row, column)
-            };
-            matrix.set(row, column, entry);
-        }
+        let entries = Threads::gather(
+            #[inline(always)]
+            |column| {
+                let is_mirrored = form != Form::General && row < column;
+                let entry = left.mirrored_if(is_mirrored, row, column).get(0, 0);
+                if is_mirrored { form.mirror(entry) } else { entry }
+            },
+        );
         simt::sync_block();
-        for column in columns() {
-            let entry = if row == column { T::ONE } else { T::ZERO };
-            left.set(row, column, entry);
-            right.set(row, column, entry);
-        }
+        Threads::scatter(
+            entries,
+            #[inline(always)]
+            |column, entry| {
+                let identity = if row == column { T::ONE } else { T::ZERO };
+                matrix.set(row, column, entry);
+                left.set_if(row < len, row, column, identity);
+                right.set_if(row < len, row, column, identity);
+            },
+        );
         simt::sync_block();
 
         let first_column = self.front.first_column as usize + self.corner().1 + first;
@@ -181,82 +182,18 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_PIVOTED: bool> Tile<'_, T, IS_TE
         let ((top, left), row) = (self.corner(), simt::thread() % Self::SIZE);
         let (target, pitch) = self.panel(side, top + row, left + first);
         let len = if row < rows { len } else { 0 };
-        for column in strided(simt::thread() / Self::SIZE, len, TILE_THREADS / Self::SIZE) {
-            target.set(column * pitch, sheet.get(row, column));
-        }
-    }
-}
-
-/// A thread block. A lane has a row, and the warps take the columns in turn.
-#[derive(Clone, Copy)]
-struct Threads;
-
-impl<T: Scalar> Hands<T> for Threads {
-    type Square = Sheet<T>;
-
-    #[inline(always)]
-    unsafe fn get(square: Sheet<T>, row: usize, column: usize) -> T {
-        square.get(row, column)
-    }
-
-    #[inline(always)]
-    unsafe fn set(square: Sheet<T>, row: usize, column: usize, value: T) {
-        square.set(row, column, value);
-    }
-
-    #[inline(always)]
-    unsafe fn largest(self, lines: Range<usize>, key: impl Fn(usize) -> u32) -> u32 {
-        let mut largest = if lines.contains(&simt::lane()) { key(simt::lane()) } else { 0 };
-        for round in 0..WARP.ilog2() {
-            largest = largest.max(simt::shuffle_bits(largest, simt::lane() ^ (1 << round)));
-        }
-        largest
-    }
-
-    #[inline(always)]
-    unsafe fn any(self, lines: Range<usize>, test: impl Fn(usize) -> bool) -> bool {
-        simt::any(lines.contains(&simt::lane()) && test(simt::lane()))
-    }
-
-    #[inline(always)]
-    unsafe fn change(self, lines: Range<usize>, change: impl Fn(usize)) {
-        simt::sync_block();
-        if lines.contains(&simt::thread()) {
-            change(simt::thread());
-        }
-        simt::sync_block();
-    }
-
-    #[inline(always)]
-    unsafe fn subtract_multiples(
-        self,
-        square: Sheet<T>,
-        [rows, columns]: [Range<usize>; 2],
-        multiple: impl Fn(usize) -> T,
-    ) {
-        const BATCH: usize = WINDOW / WARPS / 2;
-        let row = simt::lane();
-        if !rows.contains(&row) {
-            return;
-        }
-        let negated = -multiple(row);
-        for first in strided(columns.start + simt::warp(), columns.end, BATCH * WARPS) {
-            let mut entries = [T::ZERO; BATCH];
-            for turn in 0..BATCH {
-                let column = first + turn * WARPS;
-                let column = if column < columns.end { column } else { first };
-                entries[turn] =
-                    negated.mul_add(square.get(rows.start - 1, column), square.get(row, column));
+        let step = TILE_THREADS / Self::SIZE;
+        for run in strided(simt::thread() / Self::SIZE, len, RUN) {
+            let mut entries = [T::ZERO; RUN];
+            for turn in 0..RUN / step {
+                entries[turn] = sheet.get(row, run + turn * step);
             }
-            for turn in 0..BATCH {
-                let column = first + turn * WARPS;
-                square.set_if(column < columns.end, row, column, entries[turn]);
+            for turn in 0..RUN / step {
+                if run + turn * step < len {
+                    simt::offset(target, (run + turn * step) as u32, pitch as u32)
+                        .set(0, entries[turn]);
+                }
             }
         }
-    }
-
-    #[inline(always)]
-    unsafe fn sync(self) {
-        simt::sync_block();
     }
 }

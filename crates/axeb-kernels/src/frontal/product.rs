@@ -36,6 +36,12 @@ impl<T: Scalar> Sheet<T> {
         Self { address: self.address + bytes, ..self }
     }
 
+    /// That of its first entry.
+    #[inline(always)]
+    pub fn address(self) -> u32 {
+        self.address
+    }
+
     /// The part from an entry on, or else from its mirror image.
     #[inline(always)]
     pub fn mirrored_if(self, condition: bool, row: usize, column: usize) -> Self {
@@ -117,16 +123,19 @@ impl<T: Scalar, const IS_BAND: bool> Fragments<T, IS_BAND> {
         is_wanted: impl Fn(usize) -> bool,
         mut visit: impl FnMut(usize, usize, &mut T),
     ) {
+        // The pins keep all that depends on an entry's place from being computed early, and spilt.
         let ((top, left), lane) = (Self::corner(), simt::lane());
+        let own = [top + lane / 4, left + lane % 4 * 2];
+        let [own_row, own_column] = unsafe { [simt::pin(own[0] as u32), simt::pin(own[1] as u32)] };
         for across in 0..Self::ACROSS {
             if !is_wanted(left + 8 * across) {
                 continue;
             }
             for odd in 0..2 {
-                let column = left + 8 * across + lane % 4 * 2 + odd;
+                let column = own_column as usize + 8 * across + odd;
                 for eighth in 0..2 * Self::DOWN {
                     let entry = &mut self.0[eighth / 2][across][eighth % 2 * 2 + odd];
-                    visit(top + 8 * eighth + lane / 4, column, entry);
+                    visit(own_row as usize + 8 * eighth, column, entry);
                 }
             }
         }

@@ -30,20 +30,27 @@ pub trait Hands<T>: Copy {
     unsafe fn get(square: Self::Square, row: usize, column: usize) -> T;
     /// Changes an entry.
     unsafe fn set(square: Self::Square, row: usize, column: usize, value: T);
-    /// The largest `key` of some rows or columns.
-    unsafe fn largest(self, lines: Range<usize>, key: impl Fn(usize) -> u32) -> u32;
-    /// Whether a test holds for any of them.
+    /// The largest `key(row, column, entry)` among the entries in some rows and the same columns.
+    unsafe fn largest(
+        self,
+        square: Self::Square,
+        lines: Range<usize>,
+        key: impl Fn(usize, usize, T) -> u32,
+    ) -> u32;
+    /// Whether a test holds for any of some rows or columns.
     unsafe fn any(self, lines: Range<usize>, test: impl Fn(usize) -> bool) -> bool;
     /// Calls `change` once for each of them, after all earlier work and before all later.
     unsafe fn change(self, lines: Range<usize>, change: impl Fn(usize));
-    /// Takes from each of `rows` a multiple of the row before them.
+    /// Takes from each of some rows a multiple of the row before them. It may go on past the columns.
     unsafe fn subtract_multiples(
         self,
         square: Self::Square,
         rows_and_columns: [Range<usize>; 2],
         multiple: impl Fn(usize) -> T,
     );
-    /// Makes those subtractions visible.
+    /// Multiplies each of the first rows, in as many columns or more.
+    unsafe fn scale_rows(self, square: Self::Square, len: usize, factor: impl Fn(usize) -> T);
+    /// Makes earlier work visible.
     unsafe fn sync(self);
 }
 
@@ -88,32 +95,32 @@ impl<T: Scalar, H: Hands<T>> Window<T, H> {
     pub unsafe fn factor(&self) -> Findings {
         let Self { hands, form, len, matrix, left, right, .. } = *self;
         let mut findings = Findings { negatives: 0, perturbed: 0, least: f32::INFINITY };
-        let mut is_odd = false;
+        // The factors are triangular until there has been a search.
+        let (mut is_odd, mut is_mixed) = (false, false);
         for step in 0..len {
-            if self.needs_search(step) {
+            let mut entry = self.diagonal(step);
+            if self.needs_search(step, size_of_entry(entry)) {
                 is_odd ^= self.bring_largest(step);
+                (entry, is_mixed) = (self.diagonal(step), true);
             }
-            let (size, pivot) = (size_of_entry(self.diagonal(step)), self.pivot(step));
+            let (size, pivot) = (size_of_entry(entry), Self::pivot_for(entry));
             findings.negatives |= u32::from(form.is_negative(pivot)) << (step % WINDOW);
             findings.perturbed |= u32::from(Self::is_noise(size)) << (step % WINDOW);
             findings.least =
                 if size as f32 > findings.least { findings.least } else { size as f32 };
 
             let (inverse, later) = (pivot.recip(), || step + 1..len);
+            let filled = || 0..if is_mixed { len } else { step + 1 };
             let of_row = |row| H::get(matrix, row, step) * inverse;
             hands.subtract_multiples(matrix, [later(), later()], of_row);
-            hands.subtract_multiples(left, [later(), 0..len], of_row);
+            hands.subtract_multiples(left, [later(), filled()], of_row);
             if form == Form::General {
                 let of_column = |column| H::get(matrix, step, column) * inverse;
-                hands.subtract_multiples(right, [later(), 0..len], of_column);
+                hands.subtract_multiples(right, [later(), filled()], of_column);
             }
             hands.sync();
         }
-        hands.change(
-            0..len,
-            #[inline(always)]
-            |row| self.finish_row(row, is_odd && row == 0),
-        );
+        self.finish(is_odd);
         findings
     }
 
@@ -130,14 +137,12 @@ impl<T: Scalar, H: Hands<T>> Window<T, H> {
 
     /// The root of epsilon replaces noise: the change and the rounding that it leads to are then alike.
     #[inline(always)]
-    unsafe fn pivot(&self, step: usize) -> T {
-        let entry = self.diagonal(step);
+    fn pivot_for(entry: T) -> T {
         if Self::is_noise(size_of_entry(entry)) { T::from_real(sqrt(T::EPSILON)) } else { entry }
     }
 
     #[inline(always)]
-    unsafe fn needs_search(&self, step: usize) -> bool {
-        let size = size_of_entry(self.diagonal(step));
+    unsafe fn needs_search(&self, step: usize, size: f64) -> bool {
         let exceeds =
             |row, column| size_of_entry(H::get(self.matrix, row, column)) > THRESHOLD * size;
         let is_outweighed = self.hands.any(
@@ -151,19 +156,15 @@ impl<T: Scalar, H: Hands<T>> Window<T, H> {
     /// The row and the column of the largest entry left. A symmetric form favours the diagonal.
     #[inline(always)]
     unsafe fn largest(&self, step: usize) -> (usize, usize) {
-        let favor = if self.form == Form::General { 1.0 } else { THRESHOLD };
+        let favor = if self.form == Form::General { 1.0 } else { THRESHOLD as f32 };
         let key = self.hands.largest(
+            self.matrix,
             step..self.len,
             #[inline(always)]
-            |row| {
-                let mut best = 0;
-                for column in step..self.len {
-                    let size = size_of_entry(H::get(self.matrix, row, column));
-                    let bits = ((if row == column { favor * size } else { size }) as f32).to_bits();
-                    let places = (WINDOW * WINDOW) as u32;
-                    best = best.max(bits / places * places + (row * WINDOW + column) as u32);
-                }
-                best
+            |row, column, entry| {
+                let size = size_of_entry(entry) as f32 * if row == column { favor } else { 1.0 };
+                let places = (WINDOW * WINDOW) as u32;
+                size.to_bits() / places * places + (row * WINDOW + column) as u32
             },
         );
         (key as usize / WINDOW % WINDOW, key as usize % WINDOW)
@@ -224,20 +225,28 @@ impl<T: Scalar, H: Hands<T>> Window<T, H> {
         H::set(square, b.0, b.1, second);
     }
 
-    /// Divides the pivot out of the factors, and stores it.
+    /// Divides the pivots out of the factors, and stores them.
     #[inline(always)]
-    unsafe fn finish_row(&self, row: usize, is_negated: bool) {
-        let pivot = self.pivot(row);
-        self.pivots.set(row, if is_negated { -pivot } else { pivot });
-        let (factor, divisor) = match self.form {
-            Form::General => (self.right, pivot),
-            Form::Symmetric => (self.left, complex_root(pivot.cast()).cast()),
-            _ => (self.left, T::from_real(sqrt(pivot.re().abs()))),
-        };
-        let inverse = divisor.recip();
-        for column in 0..self.len {
-            H::set(factor, row, column, H::get(factor, row, column) * inverse);
-        }
+    unsafe fn finish(&self, is_odd: bool) {
+        let pivot = |row: usize| Self::pivot_for(self.diagonal(row));
+        self.hands.scale_rows(
+            if self.form == Form::General { self.right } else { self.left },
+            self.len,
+            #[inline(always)]
+            |row| {
+                let divisor = match self.form {
+                    Form::General => pivot(row),
+                    Form::Symmetric if T::IS_COMPLEX => complex_root(pivot(row).cast()).cast(),
+                    _ => T::from_real(sqrt(pivot(row).re().abs())),
+                };
+                divisor.recip()
+            },
+        );
+        self.hands.change(
+            0..self.len,
+            #[inline(always)]
+            |row| self.pivots.set(row, if is_odd && row == 0 { -pivot(row) } else { pivot(row) }),
+        );
     }
 }
 

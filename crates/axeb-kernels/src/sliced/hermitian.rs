@@ -17,8 +17,8 @@ pub fn mirror_hash<T: Scalar>([i, j]: [usize; 2], value: T, conjugates: bool) ->
     let below = if j > i && conjugates { value.conj() } else { value };
     let counts = if i == j { conjugates && value.im() != 0.0 } else { value != T::ZERO };
     // Adding 0 makes -0 into 0.
-    let place = split_mix((i.min(j) as u64) << 32 | i.max(j) as u64, 0);
-    let mut hash = split_mix(place ^ (below.re() + 0.0).to_bits(), 0);
+    let mut hash =
+        split_mix((below.re() + 0.0).to_bits(), (i.min(j) as u64) << 32 | i.max(j) as u64);
     if T::IS_COMPLEX {
         hash = split_mix(hash ^ (below.im() + 0.0).to_bits(), 0);
     }

@@ -7,14 +7,16 @@ mod watch;
 use axeb_direct::Form;
 
 use crate::{Cause, Extras, Method, Options, Precond, Scalar, SparseMatrix};
-use outlook::Outlook;
+use outlook::{Iteration, Outlook};
 use survey::Survey;
 pub(crate) use watch::Watch;
 
 /// A factorisation is surer, and more accurate. So it is taken if it costs under this many times as
-/// much as iterating, or under this time.
-const FACTOR_FAVOR: f64 = 1.5;
-const NO_TIME_MS: f64 = 0.5;
+/// much as iterating, or as merely setting an iteration up,
+const FAVOR_OVER_ITERATING: f64 = 1.2;
+const FAVOR_OVER_SET_UP: f64 = 3.0;
+/// or under this time: for any matrix, and for a doubtful one.
+const NO_TIME_MS: [f64; 2] = [1.0, 25.0];
 
 /// A method, and the reason for it.
 pub(crate) struct Decision {
@@ -89,51 +91,40 @@ impl Decision {
         Self { why, precond: Some(options.precond_for_matrix()), ..Self::named(Method::Gmres) }
     }
 
-    /// The Krylov method that suits a matrix best, with nothing after it but GMRES.
-    pub fn iteration<T: Scalar>(a: &SparseMatrix<T>, options: &Options, reason: &str) -> Self {
-        Self::iterating::<T>(&Survey::of(a), options, false, reason)
+    /// The surest Krylov method for a matrix, with nothing after it but GMRES.
+    pub fn iteration<T: Scalar>(a: &SparseMatrix<T>, reason: &str) -> Self {
+        let survey = Survey::of(a);
+        Self::iterating::<T>(&survey, Iteration::suiting(&survey)[0], reason)
     }
 
-    /// On a GPU, sweeps cost CG more than they save.
     fn iterating<T: Scalar>(
         survey: &Survey,
-        options: &Options,
-        is_on_gpu: bool,
+        Iteration { method, precond, .. }: Iteration,
         reason: &str,
     ) -> Self {
-        let is_open = !options.implies_iteration();
-        let (method, precond) = match (survey.form, options.precond) {
-            (Form::Cholesky, _) if is_open => {
-                (Method::Cg, if is_on_gpu { Precond::Jacobi } else { Precond::Ic0 })
-            }
-            (Form::Cholesky, Precond::Ic0 | Precond::Jacobi | Precond::None) => {
-                (Method::Cg, options.precond)
-            }
-            (Form::Hermitian, _) if is_open && survey.is_indefinite() => {
-                (Method::Minres, Precond::Jacobi)
-            }
-            _ => (Method::Bicgstab, options.precond_for_matrix()),
+        let (title, matrix) = (method.title(), survey.describe(T::IS_COMPLEX));
+        let why = format!("{title} with {}, as the matrix is {matrix}{reason}", precond.title());
+        Self { method, precond: Some(precond), form: None, why, fallback: Fallback::Gmres }
+    }
+
+    /// The Krylov method for the caller's choice of preconditioner.
+    fn for_preconditioner<T: Scalar>(survey: &Survey, precond: Precond) -> Self {
+        let is_symmetric = matches!(precond, Precond::Ic0 | Precond::Jacobi | Precond::None);
+        let decision = match survey.form {
+            Form::Cholesky if is_symmetric => Self {
+                why: format!("CG, as the matrix is {}", survey.describe(T::IS_COMPLEX)),
+                ..Self::named(Method::Cg)
+            },
+            _ => Self::named(Method::Auto),
         };
-        let with = if is_open { format!(" with {}", precond.title()) } else { String::new() };
-        let why = format!(
-            "{}{with}, as the matrix is {}{reason}",
-            method.title(),
-            survey.describe(T::IS_COMPLEX)
-        );
-        Self {
-            method,
-            precond: is_open.then_some(precond),
-            form: None,
-            why,
-            fallback: Fallback::Gmres,
-        }
+        Self { fallback: Fallback::Gmres, ..decision }
     }
 
     fn automatic<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Result<Self, Cause> {
-        if options.implies_iteration() {
-            return Ok(Self::iteration(a, options, ""));
-        }
         let survey = Survey::of(a);
+        if options.implies_iteration() {
+            return Ok(Self::for_preconditioner::<T>(&survey, options.precond));
+        }
         if survey.is_triangular() && options.triangle.is_none() {
             return Ok(Self {
                 precond: Some(Precond::None),
@@ -142,25 +133,27 @@ impl Decision {
                 ..Self::named(Method::Triangular)
             });
         }
-        let Outlook { iteration_ms, factor_ms, iterates_on_gpu, allowance, fits } =
+        let Outlook { iteration, iteration_ms, set_up_ms, factor_ms, allowance, fits } =
             Outlook::of(a, &survey, options)?;
-        let iterating =
-            |reason: &str| Self::iterating::<T>(&survey, options, iterates_on_gpu, reason);
-        let defeats_iteration = match survey.form {
-            Form::General => survey.has_zero_diagonal() && a.block_size() == 1,
-            _ => survey.is_indefinite(),
-        };
+        let bounds = [
+            NO_TIME_MS[usize::from(survey.is_doubtful())],
+            FAVOR_OVER_ITERATING * iteration_ms,
+            FAVOR_OVER_SET_UP * set_up_ms,
+        ];
         Ok(if !fits {
-            iterating(", and a factor would not fit in memory")
-        } else if defeats_iteration {
-            let zeros =
-                if survey.has_zero_diagonal() { ", and has zeros on its diagonal" } else { "" };
-            Self::factoring::<T>(&survey, zeros)
-        } else if factor_ms < NO_TIME_MS.max(FACTOR_FAVOR * iteration_ms) {
-            Self::factoring::<T>(&survey, ", and fills in little")
+            Self::iterating::<T>(
+                &survey,
+                Iteration::suiting(&survey)[0],
+                ", and a factor would not fit in memory",
+            )
+        } else if survey.needs_row_exchanges() || bounds.iter().any(|&bound| factor_ms < bound) {
+            Self::factoring::<T>(&survey, ", and iterating would gain little")
         } else {
             let reason = format!(", and factoring it would take some {factor_ms:.0} ms");
-            Self { fallback: Fallback::Factorization { allowance }, ..iterating(&reason) }
+            Self {
+                fallback: Fallback::Factorization { allowance },
+                ..Self::iterating::<T>(&survey, iteration, &reason)
+            }
         })
     }
 }

@@ -6,29 +6,65 @@ use axeb_graph::elimination::Estimate;
 
 use super::survey::Survey;
 use crate::cost::{FactorWork, Forecast};
-use crate::{Cause, Options, Scalar, SparseMatrix};
+use crate::{Cause, Method, Options, Precond, Scalar, SparseMatrix};
 
-/// Ordering and laying out a complete factorisation, for each block row and each block.
-const ORDER_ROW_MS: f64 = 4e-4;
-const ORDER_BLOCK_MS: f64 = 2.5e-5;
-/// The same for an iteration, in iterations on the CPU.
-const LAYOUT_ITERATIONS: f64 = 2.0;
-/// An iteration of CG with IC(0) costs this many of BiCGStab with ILU(0), and gains as many.
-const CG_SHARE: f64 = 0.6;
+/// The host's analysis, for each block row and each block: of a complete factorisation, and of an
+/// iteration without sweeps and with them.
+const ORDER_MS: [f64; 2] = [6e-4, 2.5e-5];
+const LAYOUT_MS: [[f64; 2]; 2] = [[2e-5, 3e-6], [6e-5, 8e-6]];
+/// An incomplete factorisation costs one more iteration for so many blocks in a row.
+const BLOCKS_PER_ITERATION: f64 = 5.0;
 /// BiCGStab with ILU(0) gains a digit in the graph's diameter over this many iterations,
 const DIAMETER_DIGITS: f64 = 32.0;
 /// and as much in one as Jacobi's method does in so many.
 const JACOBI_STEPS: f64 = 6.0;
 const LEAST_ITERATIONS: f64 = 3.0;
+/// It takes this many times longer on a symmetric matrix that is far from diagonal dominance, and
+/// on any that is doubtful.
+const STIFF_BOUND: f64 = 1.5;
+const STIFF_PENALTY: f64 = 3.0;
+const DOUBTFUL_PENALTY: f64 = 6.0;
 /// The factor, with the updates that live beside it.
 const MEMORY_MARGIN: f64 = 1.6;
 
+/// A preconditioned Krylov method, measured by BiCGStab with ILU(0).
+#[derive(Clone, Copy)]
+pub(super) struct Iteration {
+    pub method: Method,
+    pub precond: Precond,
+    /// The cost of an iteration, and the number of them.
+    step: f64,
+    count: f64,
+}
+
+impl Iteration {
+    const BICGSTAB: Self =
+        Self { method: Method::Bicgstab, precond: Precond::Ilu0, step: 1.0, count: 1.0 };
+    const CG: [Self; 2] = [
+        Self { method: Method::Cg, precond: Precond::Ic0, step: 0.55, count: 1.5 },
+        Self { method: Method::Cg, precond: Precond::Jacobi, step: 0.3, count: 3.5 },
+    ];
+    const MINRES: Self =
+        Self { method: Method::Minres, precond: Precond::Jacobi, step: 0.35, count: 3.5 };
+
+    /// Those that suit a matrix, the surest first.
+    pub fn suiting(survey: &Survey) -> &'static [Self] {
+        match survey.form {
+            Form::Cholesky => &Self::CG,
+            Form::Hermitian if survey.is_indefinite() => &[Self::MINRES],
+            _ => &[Self::BICGSTAB],
+        }
+    }
+}
+
 /// Times are for all the solves that are expected.
 pub(super) struct Outlook {
+    /// The quickest.
+    pub iteration: Iteration,
     pub iteration_ms: f64,
+    /// The part of that which is lost even if it is given up at once.
+    pub set_up_ms: f64,
     pub factor_ms: f64,
-    /// Whether the iteration would run on a GPU.
-    pub iterates_on_gpu: bool,
     /// The iterations of one solve that cost as much as its share of the factorisation.
     pub allowance: f64,
     /// Whether the host could hold the factor.
@@ -42,36 +78,75 @@ impl Outlook {
         options: &Options,
     ) -> Result<Self, Cause> {
         let Estimate { entries, flops, diameter } = Estimate::of(a.pattern(), a.block_size())?;
+        let (rows, blocks) = (a.pattern().rows().max(1) as f64, a.pattern().columns().len() as f64);
+        let host_ms = |[row, block]: [f64; 2]| row * rows + block * blocks;
         let (sides, solves) = (survey.form.sides() as f64, f64::from(options.expected_solves));
-        let work = FactorWork {
-            entries: sides * entries,
-            flops: sides * flops,
-            levels: (a.rows() as f64).max(1.0).log2(),
-        };
-        let factor = Forecast::of_factor(a, work, options);
-        let order_ms = ORDER_ROW_MS * a.pattern().rows() as f64
-            + ORDER_BLOCK_MS * a.pattern().columns().len() as f64;
         // Some of the solves have new values, and some only a new right-hand side.
+        let updates = solves.sqrt();
+
+        let work =
+            FactorWork { entries: sides * entries, flops: sides * flops, levels: rows.log2() };
+        let factor = Forecast::of_factor(a, work, options);
         let factors_on_gpu = factor.uses_gpu(&options.device);
-        let factor_ms = order_ms + solves.sqrt() * factor.each_ms(factors_on_gpu);
+        let factor_ms = host_ms(ORDER_MS) + updates * factor.each_ms(factors_on_gpu);
+        let fits = memory::check_fit::<T>((MEMORY_MARGIN * work.entries) as usize).is_ok();
 
-        let digits = -options.tolerance::<T>()?.rtol.clamp(T::EPSILON, 0.1).log10();
-        let by_dominance = 1.0 / (JACOBI_STEPS * -survey.jacobi_bound().min(1.0).log10()).abs();
-        let iterations = LEAST_ITERATIONS + digits * (diameter / DIAMETER_DIGITS).min(by_dominance);
-        let of = |iterations| Forecast::of_iterations(a, diameter, iterations, options);
-        let iterates_on_gpu = of(iterations).uses_gpu(&options.device);
-        let step_ms = |is_on_gpu| of(1.0).each_ms(is_on_gpu) - of(0.0).each_ms(is_on_gpu);
-        let iteration_ms =
-            LAYOUT_ITERATIONS * step_ms(false) + solves * of(iterations).each_ms(iterates_on_gpu);
-
-        let share = if survey.form == Form::Cholesky { CG_SHARE } else { 1.0 };
-        let further_start_ms = factor.start_ms(factors_on_gpu && !iterates_on_gpu);
-        Ok(Self {
-            iteration_ms: iteration_ms + factor.start_ms(iterates_on_gpu),
-            factor_ms: factor_ms + factor.start_ms(factors_on_gpu),
-            iterates_on_gpu,
-            allowance: (factor_ms + further_start_ms) / (solves * share * step_ms(iterates_on_gpu)),
-            fits: memory::check_fit::<T>((MEMORY_MARGIN * work.entries) as usize).is_ok(),
-        })
+        let iterations = likely_iterations::<T>(survey, diameter, options)?;
+        let with = |&iteration: &Iteration| {
+            let has_sweeps = iteration.precond != Precond::Jacobi;
+            let of = |count| {
+                Forecast::of_iterations(
+                    a,
+                    if has_sweeps { diameter } else { 1.0 },
+                    count * iteration.step,
+                    options,
+                )
+            };
+            let count = iterations * iteration.count;
+            let is_on_gpu = of(count).uses_gpu(&options.device);
+            let step_ms = of(1.0).each_ms(is_on_gpu) - of(0.0).each_ms(is_on_gpu);
+            let update = if has_sweeps {
+                blocks / rows / BLOCKS_PER_ITERATION / iteration.step
+            } else {
+                0.0
+            };
+            let set_up_ms = host_ms(LAYOUT_MS[usize::from(has_sweeps)])
+                + updates * of(update).each_ms(is_on_gpu);
+            // A start that both would pay favours neither.
+            let start_ms =
+                |is_needed: bool| factor.start_ms(is_needed && is_on_gpu != factors_on_gpu);
+            let (set_up_ms, factor_ms) =
+                (set_up_ms + start_ms(is_on_gpu), factor_ms + start_ms(factors_on_gpu));
+            let iteration_ms = set_up_ms + solves * count * step_ms;
+            Self {
+                iteration,
+                iteration_ms,
+                set_up_ms,
+                factor_ms,
+                allowance: factor_ms / (solves * step_ms),
+                fits,
+            }
+        };
+        let loss_ms = |outlook: &Self| outlook.iteration_ms - outlook.factor_ms;
+        let outlooks = Iteration::suiting(survey).iter().map(with);
+        Ok(outlooks
+            .min_by(|a, b| loss_ms(a).total_cmp(&loss_ms(b)))
+            .expect("some iteration suits any matrix"))
     }
+}
+
+/// Those of BiCGStab with ILU(0).
+fn likely_iterations<T: Scalar>(
+    survey: &Survey,
+    diameter: f64,
+    options: &Options,
+) -> Result<f64, Cause> {
+    let digits = -options.tolerance::<T>()?.rtol.clamp(T::EPSILON, 0.1).log10();
+    let by_dominance = 1.0 / (JACOBI_STEPS * survey.jacobi_bound().min(1.0).log10()).abs();
+    let penalty = match survey.form {
+        _ if survey.is_doubtful() => DOUBTFUL_PENALTY,
+        Form::Cholesky | Form::Hermitian if survey.jacobi_bound() > STIFF_BOUND => STIFF_PENALTY,
+        _ => 1.0,
+    };
+    Ok(penalty * (LEAST_ITERATIONS + digits * (diameter / DIAMETER_DIGITS).min(by_dominance)))
 }

@@ -1,14 +1,15 @@
 //! What one pass over a matrix tells of the methods that suit it.
 
 use axeb_direct::Form;
+use axeb_kernels::frontal::size_of_entry;
 use axeb_kernels::sliced::mirror_hash;
 use rayon::prelude::*;
 
 use crate::info::Symmetry;
 use crate::{Scalar, SparseMatrix};
 
-/// The block rows in a task. Sums are formed in this order at any number of threads.
-const CHUNK_ROWS: usize = 2048;
+/// The values in a task. Sums are formed in this order at any number of threads.
+const CHUNK_VALUES: usize = 1 << 15;
 
 /// Sums and counts over scalar rows.
 #[derive(Clone, Copy, Default)]
@@ -23,13 +24,14 @@ struct Tally {
     trace: f64,
     /// The largest ratio of a row's other entries, together, to its diagonal one.
     worst_ratio: f64,
-    /// They cancel in a Hermitian matrix, and in a symmetric one.
-    hashes: [u64; 2],
+    /// It cancels if the matrix has the symmetry that was looked for.
+    hash: u64,
 }
 
 /// The properties of a square matrix that the choice of a method rests on.
 pub(crate) struct Survey {
     rows: usize,
+    has_blocks: bool,
     tally: Tally,
     /// The cheapest factorisation that may serve.
     pub form: Form,
@@ -37,22 +39,13 @@ pub(crate) struct Survey {
 
 impl Survey {
     pub fn of<T: Scalar>(a: &SparseMatrix<T>) -> Self {
-        let chunks = (0..a.rows().div_ceil(CHUNK_ROWS * a.block_size())).into_par_iter();
-        let of_chunk = |chunk: usize| {
-            let rows =
-                (chunk * CHUNK_ROWS * a.block_size()..a.rows()).take(CHUNK_ROWS * a.block_size());
-            rows.fold(Tally::default(), |tally, row| tally.and(Tally::of_row(a, row)))
-        };
-        let tally =
-            chunks.map(of_chunk).collect::<Vec<_>>().into_iter().fold(Tally::default(), Tally::and);
-        let mut survey = Self { rows: a.rows(), tally, form: Form::General };
-        let holds = |conjugates: bool| {
-            tally.hashes[usize::from(!conjugates)] == 0 || Symmetry::holds(a, conjugates)
-        };
-        if holds(true) {
+        let tally = Tally::of(a, true);
+        let mut survey =
+            Self { rows: a.rows(), has_blocks: a.block_size() > 1, tally, form: Form::General };
+        if tally.hash == 0 || Symmetry::holds(a, true) {
             let may_be_definite = tally.positive == survey.rows && !survey.is_indefinite();
             survey.form = if may_be_definite { Form::Cholesky } else { Form::Hermitian };
-        } else if T::IS_COMPLEX && holds(false) {
+        } else if T::IS_COMPLEX && (Tally::of(a, false).hash == 0 || Symmetry::holds(a, false)) {
             survey.form = Form::Symmetric;
         }
         survey
@@ -64,14 +57,22 @@ impl Survey {
         (positive < self.rows && negative < self.rows) || total / trace < -1e-6
     }
 
-    /// Whether a diagonal entry is zero or missing.
-    pub fn has_zero_diagonal(&self) -> bool {
-        self.tally.zero > 0
+    /// Whether it is of a kind on which iterations often fail.
+    pub fn is_doubtful(&self) -> bool {
+        match self.form {
+            Form::General => self.tally.zero > 0 && !self.has_blocks,
+            _ => self.is_indefinite(),
+        }
+    }
+
+    /// Whether it has next to no diagonal for an incomplete factorisation to pivot on.
+    pub fn needs_row_exchanges(&self) -> bool {
+        self.form == Form::General && self.is_doubtful() && self.tally.zero > self.rows / 2
     }
 
     /// Whether substitution solves it.
     pub fn is_triangular(&self) -> bool {
-        !self.has_zero_diagonal() && self.tally.has_entries.contains(&false)
+        self.tally.zero == 0 && self.tally.has_entries.contains(&false)
     }
 
     /// The most that a step of Jacobi's method leaves of an error. It means little unless it is below 1.
@@ -86,35 +87,53 @@ impl Survey {
             Form::Cholesky => format!("{symmetric} with a positive diagonal"),
             Form::Hermitian => format!("{symmetric}, but not positive definite"),
             Form::Symmetric => "complex symmetric".to_owned(),
+            Form::General if self.is_doubtful() => {
+                format!("not {symmetric}, with zeros on its diagonal")
+            }
             Form::General => format!("not {symmetric}"),
         }
     }
 }
 
 impl Tally {
-    fn of_row<T: Scalar>(a: &SparseMatrix<T>, row: usize) -> Self {
-        let (mut tally, mut diagonal, mut others) = (Self::default(), T::ZERO, 0.0);
-        a.for_each_in_row(row, |column, value| {
-            tally.total += value.re();
-            if column == row {
-                diagonal = value;
-            } else {
-                others += value.abs();
-                tally.has_entries[usize::from(column > row)] |= value != T::ZERO;
-            }
-            for (sum, conjugates) in
-                tally.hashes.iter_mut().zip([true, false]).take(1 + usize::from(T::IS_COMPLEX))
-            {
-                let (sign, hash) = mirror_hash([row, column], value, conjugates);
-                *sum = sum.wrapping_add(hash.wrapping_mul(sign as u64));
-            }
-        });
+    fn of<T: Scalar>(a: &SparseMatrix<T>, conjugates: bool) -> Self {
+        let len = (CHUNK_VALUES * a.rows()).div_ceil(a.values().len().max(1)).max(1);
+        let of_chunk = |chunk: usize| {
+            let rows = (chunk * len..a.rows()).take(len);
+            rows.fold(Self::default(), |tally, row| tally.and(Self::of_row(a, row, conjugates)))
+        };
+        let chunks: Vec<Self> = (0..a.rows().div_ceil(len)).into_par_iter().map(of_chunk).collect();
+        chunks.into_iter().fold(Self::default(), Self::and)
+    }
+
+    #[inline]
+    fn of_row<T: Scalar>(a: &SparseMatrix<T>, row: usize, conjugates: bool) -> Self {
+        let (mut tally, mut diagonal) = (Self::default(), T::ZERO);
+        let (mut below, mut above) = (0.0, 0.0);
+        a.for_each_in_row(
+            row,
+            #[inline(always)]
+            |column, value| {
+                let (size, (sign, hash)) =
+                    (size_of_entry(value), mirror_hash([row, column], value, conjugates));
+                below += if column < row { size } else { 0.0 };
+                above += if column > row { size } else { 0.0 };
+                diagonal = if column == row { value } else { diagonal };
+                tally.total += value.re();
+                tally.hash = tally.hash.wrapping_add(hash.wrapping_mul(sign as u64));
+            },
+        );
         Self {
+            has_entries: [below > 0.0, above > 0.0],
             positive: (diagonal.re() > 0.0).into(),
             negative: (diagonal.re() < 0.0).into(),
             zero: (diagonal == T::ZERO).into(),
             trace: diagonal.re(),
-            worst_ratio: if diagonal == T::ZERO { f64::INFINITY } else { others / diagonal.abs() },
+            worst_ratio: if diagonal == T::ZERO {
+                f64::INFINITY
+            } else {
+                (below + above) / size_of_entry(diagonal)
+            },
             ..tally
         }
     }
@@ -128,7 +147,7 @@ impl Tally {
             total: self.total + other.total,
             trace: self.trace + other.trace,
             worst_ratio: self.worst_ratio.max(other.worst_ratio),
-            hashes: [0, 1].map(|kind| self.hashes[kind].wrapping_add(other.hashes[kind])),
+            hash: self.hash.wrapping_add(other.hash),
         }
     }
 }

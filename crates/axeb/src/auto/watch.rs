@@ -2,10 +2,12 @@
 
 use crate::Progress;
 
-/// An iteration is given this share of its allowance, and so many steps, before it is judged: its
-/// residual often stands still at first.
-const TRIAL_SHARE: f64 = 0.15;
-const TRIAL_ITERATIONS: f64 = 6.0;
+/// A residual often stands still at first. So an iteration has a trial of this many steps, but of a
+/// share of its allowance within these bounds.
+const TRIAL_ITERATIONS: f64 = 30.0;
+const TRIAL_SHARES: [f64; 2] = [0.15, 0.45];
+/// And it often speeds up, so it may seem to need this many allowances.
+const LENIENCE: f64 = 2.0;
 /// It is judged whenever its steps have grown by this factor.
 const INTERVAL: f64 = 1.3;
 
@@ -24,7 +26,7 @@ impl Watch {
         Self { allowance, best: f64::INFINITY, looks: [(0.0, f64::INFINITY); 2] }
     }
 
-    /// Whether, at its recent rate, what is left would exceed the allowance.
+    /// Whether, at its recent rate, what is left would far exceed the allowance.
     pub fn gives_up(&mut self, Progress { iterations, excess, .. }: Progress) -> bool {
         self.best = self.best.min(excess.ln());
         let [(then, best_then), last] = self.looks;
@@ -33,8 +35,10 @@ impl Watch {
         }
         self.looks = [last, (iterations, self.best)];
         let rate = (best_then - self.best) / (iterations - then);
-        let is_on_course = self.best <= rate * self.allowance && iterations <= self.allowance;
-        iterations >= TRIAL_ITERATIONS.max(TRIAL_SHARE * self.allowance) && !is_on_course
+        let is_on_course =
+            self.best <= rate * LENIENCE * self.allowance && iterations <= self.allowance;
+        let [least, most] = TRIAL_SHARES.map(|share| share * self.allowance);
+        iterations >= TRIAL_ITERATIONS.min(most).max(least) && !is_on_course
     }
 }
 

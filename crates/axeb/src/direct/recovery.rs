@@ -14,7 +14,7 @@ type Result<R> = std::result::Result<R, Cause>;
 const GMRES_ITERATIONS: u32 = 60;
 /// Nor does refinement, to reach the level of rounding.
 const REFINEMENTS: u32 = 8;
-/// A pivot below so many epsilons calls for an estimate of the condition.
+/// A pivot below so many epsilons, if it was kept, calls for an estimate of the condition.
 const TINY_EPSILONS: f64 = 1e4;
 
 impl<T: Scalar> Solver<T> {
@@ -162,7 +162,7 @@ impl<T: Scalar> Solver<T> {
             .with(|factor| Ok((factor.sizes()?, factor.symbolic().pivoting.deficiency)))?;
         let is_deficient = direct.is_analysis_fresh && deficiency.is_some();
         let found = self.examine(|examination, spare| {
-            if sizes.least < TINY_EPSILONS * T::EPSILON {
+            if sizes.perturbed == 0 && sizes.least < TINY_EPSILONS * T::EPSILON {
                 examination.condition(spare)?;
             }
             Ok(examination.diagnosis)

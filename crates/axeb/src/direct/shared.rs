@@ -35,8 +35,9 @@ impl<T: Scalar> SharedFactor<T> {
         plan_rest: impl FnOnce() -> Result<P, Cause> + Send,
         build_rest: impl Fn(&Device, &P) -> Result<R, Cause>,
     ) -> Result<Made<R>, Cause> {
-        let plans = || rayon::join(plan_rest, || Plan::<T>::new(device, symbolic));
-        let (rest_plan, plan) = device.install(symbolic.rows(), plans);
+        let plans =
+            || axeb_direct::both(a.values().len(), plan_rest, || Plan::<T>::new(device, symbolic));
+        let (rest_plan, plan) = device.install(a.values().len(), plans);
         let (rest_plan, mut plan) = (rest_plan?, plan?);
         let ((mut factor, rest), peak_device_bytes) = loop {
             let build = |device: &Device| {

@@ -79,8 +79,11 @@ impl Symmetry {
                 if conjugates { entry.hermitian } else { entry.symmetric }
             }
         };
-        in_parallel(a.rows())
-            .all(|row| a.row(row).all(|(column, value)| matches(row, column, value)))
+        let row_matches =
+            |row: usize| a.row(row).all(|(column, value)| matches(row, column, value));
+        // A look at a few rows settles most matrices with no need of another thread.
+        (0..a.rows()).step_by(a.rows() / 16 + 1).all(row_matches)
+            && in_parallel(a.rows()).all(row_matches)
     }
 
     fn of_entry<T: Scalar>(
