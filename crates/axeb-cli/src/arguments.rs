@@ -210,7 +210,7 @@ impl Common {
 }
 
 /// Parses a whole number that is at least `LEAST`.
-fn count_from<const LEAST: u32>(text: &str) -> Result<u32, String> {
+pub fn count_from<const LEAST: u32>(text: &str) -> Result<u32, String> {
     let number = text.parse().ok().filter(|&number| number >= LEAST);
     number.ok_or_else(|| format!("it must be a whole number, at least {LEAST} and below 2^32"))
 }

@@ -63,7 +63,7 @@ pub fn run(command: &Solving) -> Result<Summary> {
 
 /// Starts GPUs during `work`. They stay started, so the solver does not pay again; and if one
 /// fails, the solver meets that failure too.
-fn while_starting<R>(gpus: &[usize], work: impl FnOnce() -> Result<R>) -> Result<R> {
+pub fn while_starting<R>(gpus: &[usize], work: impl FnOnce() -> Result<R>) -> Result<R> {
     std::thread::scope(|scope| {
         if !gpus.is_empty() {
             let _ = std::thread::Builder::new().spawn_scoped(scope, || drop(Device::gpus(gpus)));

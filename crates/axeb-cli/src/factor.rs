@@ -1,5 +1,6 @@
 //! The files and the figures that belong to a complete factor.
 
+use std::ops::Range;
 use std::path::Path;
 
 use axeb::io::{self, AnyMatrix};
@@ -103,22 +104,32 @@ pub fn read_permutation(path: &Path, rows: usize) -> Result<Vec<u32>> {
         shape.0,
         shape.1
     );
-    let AnyMatrix::Real(matrix) = matrix else {
-        return Err(Failure::bad_input(format!("the permutation ({origin}) is complex")));
-    };
-    let numbers = matrix.into_dense()?;
+    let name = format!("the permutation ({origin})");
+    let numbers = real_numbers(matrix, &name)?;
     let first = usize::from(!numbers.values().contains(&0.0));
-    let mut is_seen: Vec<bool> = memory::zeros(rows)?;
-    for &number in numbers.values() {
-        let last = first + rows - 1;
-        require!(
-            number.fract() == 0.0 && (first as f64..=last as f64).contains(&number),
-            "the permutation ({origin}) holds {number}, which is no whole number from {first} to {last}"
-        );
-        let is_repeated = std::mem::replace(&mut is_seen[number as usize - first], true);
-        require!(!is_repeated, "the permutation ({origin}) holds {number} twice");
+    distinct_rows(numbers.values(), first..first + rows, &name)
+}
+
+pub fn real_numbers(matrix: AnyMatrix, name: &str) -> Result<DenseMatrix<f64>> {
+    match matrix {
+        AnyMatrix::Real(matrix) => Ok(matrix.into_dense()?),
+        AnyMatrix::Complex(_) => Err(Failure::bad_input(format!("{name} is complex"))),
     }
-    Ok(memory::collect(numbers.values().iter().map(|&number| (number as usize - first) as u32))?)
+}
+
+/// The rows, counted from 0, that some of a file's `valid` numbers stand for.
+pub fn distinct_rows(numbers: &[f64], valid: Range<usize>, name: &str) -> Result<Vec<u32>> {
+    let (first, last) = (valid.start as f64, valid.end as f64 - 1.0);
+    let mut is_seen: Vec<bool> = memory::zeros(valid.len())?;
+    for &number in numbers {
+        require!(
+            number.fract() == 0.0 && (first..=last).contains(&number),
+            "{name} holds {number}, which is no whole number from {first} to {last}"
+        );
+        let is_repeated = std::mem::replace(&mut is_seen[(number - first) as usize], true);
+        require!(!is_repeated, "{name} holds {number} twice");
+    }
+    Ok(memory::collect(numbers.iter().map(|&number| (number - first) as u32))?)
 }
 
 pub fn describe_size(nnz: u64, flops: f64, bytes: usize) -> String {

@@ -29,6 +29,7 @@ impl From<Cause> for Failure {
             | Cause::IndefiniteBlock { .. }
             | Cause::SingularTriangle { .. }
             | Cause::NotPositiveDefinite { .. }
+            | Cause::SingularInterior { .. }
             | Cause::SingleFactorFailed { .. }
             | Cause::Untrusted { .. }
             | Cause::FactorOverflow { .. } => Status::NotSolved,

@@ -10,6 +10,7 @@ mod input;
 mod print;
 mod problem;
 mod progress;
+mod schur;
 mod solution;
 mod summary;
 
@@ -32,6 +33,9 @@ struct Arguments {
 enum Command {
     #[command(flatten)]
     Solving(Box<Solving>),
+    /// Eliminate all but the chosen unknowns: S = A22 - A21 inv(A11) A12, checked
+    #[command(after_help = EXIT_STATUS)]
+    Schur(schur::Arguments),
     /// Describe a matrix: size, symmetry, blocks, scaling, diagonal and levels
     Info(info::Arguments),
     /// Describe the GPUs, or say why none can be used
@@ -59,6 +63,7 @@ fn solve(command: &Solving) -> failure::Result<()> {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Solving(command) => solve(&command),
+        Command::Schur(arguments) => start_threads().and_then(|()| schur::print(&arguments)),
         Command::Info(arguments) => start_threads().and_then(|()| info::print(&arguments)),
         Command::Devices { json } => start_threads().and_then(|()| devices::print(json)),
     };

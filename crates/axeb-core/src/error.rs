@@ -62,6 +62,14 @@ pub enum Error {
         /// The scalar row.
         row: usize,
     },
+    /// There is no Schur complement, as the block of the unknowns that were not chosen has no inverse.
+    #[error(
+        "A11, the matrix without the chosen unknowns, is singular: to working precision, row {row} is zero there, or a combination of others"
+    )]
+    SingularInterior {
+        /// The scalar row of the whole matrix.
+        row: usize,
+    },
     /// A figure that rounding may have falsified.
     #[error("the {figure} cannot be trusted: {reason}")]
     Untrusted {
@@ -203,24 +211,31 @@ impl Error {
 
     /// The same error for a caller whose first row and column are numbered `first`.
     #[must_use]
-    pub fn counting_from(mut self, first: usize) -> Self {
+    pub fn counting_from(self, first: usize) -> Self {
+        self.renumbered(|index| index + first)
+    }
+
+    /// The same error with each row and column under another number.
+    #[must_use]
+    pub fn renumbered(mut self, number: impl Fn(usize) -> usize) -> Self {
         match &mut self {
             Self::EntryNotFinite { row, column, .. }
             | Self::NotHermitian { row, column, .. }
             | Self::NotTriangular { row, column } => {
-                *row += first;
-                *column += first;
+                *row = number(*row);
+                *column = number(*column);
             }
             Self::VectorNotFinite { row, .. }
             | Self::SingularTriangle { row }
             | Self::NotPositiveDefinite { row }
+            | Self::SingularInterior { row }
             | Self::SingleFactorFailed { block_row: row }
             | Self::SolutionOverflow { row, .. }
             | Self::SingularBlock { block_row: row }
             | Self::IndefiniteBlock { block_row: row }
-            | Self::FactorOverflow { block_row: row } => *row += first,
+            | Self::FactorOverflow { block_row: row } => *row = number(*row),
             Self::DependentNullVector { column } | Self::NotANullVector { column, .. } => {
-                *column += first
+                *column = number(*column)
             }
             _ => {}
         }

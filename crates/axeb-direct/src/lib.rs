@@ -16,6 +16,8 @@ mod factorization;
 mod gpu;
 #[allow(unsafe_code)]
 mod last_resort;
+#[allow(unsafe_code)]
+mod partial;
 mod pivots;
 mod plan;
 #[allow(unsafe_code)]
@@ -28,10 +30,11 @@ mod whole;
 pub use axeb_kernels::frontal::Form;
 pub use condition::inverse_norm;
 pub use factorization::{Factorization, PivotSizes};
+pub use partial::PartialFactorization;
 pub use pivots::Pivots;
 pub use plan::Plan;
 pub use sides::Part;
-pub use symbolic::{Pivoting, Symbolic};
+pub use symbolic::{Border, Pivoting, Symbolic};
 pub use whole::{WholeMatrix, WholePattern};
 
 /// Cuts a slice into consecutive parts, for threads to fill.

@@ -79,8 +79,18 @@ impl<T: Scalar> Plan<T> {
         self.steps.as_ref().is_some_and(|steps| steps.window.is_some())
     }
 
+    /// Calls `set_up` with ever smaller plans, until one fits the GPU.
+    pub fn fit<R>(&mut self, set_up: impl Fn(&Self) -> Result<R>) -> Result<R> {
+        loop {
+            match set_up(self) {
+                Ok(made) => return Ok(made),
+                Err(error) => self.shrink(error)?,
+            }
+        }
+    }
+
     /// After `error`, changes to a plan that takes less of the GPU. If there is none, the error stands.
-    pub fn shrink(&mut self, error: Error) -> Result<()> {
+    fn shrink(&mut self, error: Error) -> Result<()> {
         let (Error::OutOfGpuMemory { shortage: Some(shortage), .. }, Some(steps)) =
             (&error, &self.steps)
         else {

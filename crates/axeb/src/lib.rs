@@ -53,7 +53,7 @@ pub use axeb_graph::triangular::Triangle;
 pub use axeb_io as io;
 pub use axeb_iterative::triangular::{Layout, Operation, RightSides, TriangularForm};
 pub use axeb_iterative::{HistoryEntry, Operator, OperatorResult, Progress, Stop};
-pub use direct::{Determinant, Factor, FactorSize, Inertia, schur_complement};
+pub use direct::{Determinant, Factor, FactorSize, Inertia, Schur, schur_complement};
 pub use error::{Error, Result, Singularity, Unsolved};
 pub use extras::Extras;
 pub use info::Info;

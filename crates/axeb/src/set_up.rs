@@ -87,12 +87,12 @@ fn new_report<T: Scalar>(
     device: &Device,
     why_device: &str,
 ) -> Report {
-    let gpu = device.gpu_info();
+    let (device, device_name) = names_of(device);
     Report {
         method: selection.method,
         precond: selection.precond,
-        device: gpu.map_or_else(|| "cpu".to_owned(), |gpu| format!("gpu:{}", gpu.index)),
-        device_name: gpu.map(|gpu| gpu.name.clone()),
+        device,
+        device_name,
         why: format!("{}; {why_device}", selection.why),
         n: a.rows(),
         nnz: a.values().len(),
@@ -116,6 +116,14 @@ fn new_report<T: Scalar>(
         reanalyzed: false,
         peak_device_bytes: None,
         ms: Milliseconds::default(),
+    }
+}
+
+/// A report's `device` and `device_name`.
+pub(crate) fn names_of(device: &Device) -> (String, Option<String>) {
+    match device.gpu_info() {
+        Some(gpu) => (format!("gpu:{}", gpu.index), Some(gpu.name.clone())),
+        None => ("cpu".to_owned(), None),
     }
 }
 

@@ -82,6 +82,10 @@ impl<T: Scalar> FrontWork<'_, T> {
         }
         self.for_each_patch(pivots..rows, rows, |patch| unsafe {
             let update = self.update_of(number, patch.side, pivots);
+            // A border's front has no product to overwrite what its update held.
+            if pivots == 0 {
+                return self.assemble(front, update, &patch);
+            }
             for block in blocks() {
                 panels.subtract_products(update, &patch, block.clone(), block.start == 0);
             }

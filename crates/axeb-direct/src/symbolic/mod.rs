@@ -1,5 +1,6 @@
 //! The work on the pattern, which serves any device and scalar type.
 
+mod border;
 mod bundles;
 mod entries;
 mod inbox;
@@ -15,6 +16,7 @@ use axeb_graph::ordering::{check_permutation, places_in};
 use axeb_kernels::frontal::Form;
 
 use crate::sides::{Numbering, address_of};
+pub use border::Border;
 pub(crate) use entries::Entries;
 pub(crate) use inbox::Inbox;
 pub use pivoting::Pivoting;

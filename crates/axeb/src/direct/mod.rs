@@ -14,7 +14,7 @@ use axeb_direct::Form;
 use crate::Scalar;
 use examination::Examination;
 pub use factor::{Determinant, Factor, Inertia};
-pub use schur::schur_complement;
+pub use schur::{Schur, schur_complement};
 pub(crate) use shared::SharedFactor;
 pub use size::FactorSize;
 pub(crate) use size::analyze;

@@ -39,16 +39,12 @@ impl<T: Scalar> SharedFactor<T> {
             || axeb_direct::both(a.values().len(), plan_rest, || Plan::<T>::new(device, symbolic));
         let (rest_plan, plan) = device.install(a.values().len(), plans);
         let (rest_plan, mut plan) = (rest_plan?, plan?);
-        let ((mut factor, rest), peak_device_bytes) = loop {
-            let build = |device: &Device| {
-                let factor = Factorization::new(device, &plan, (a.pattern(), a.block_size()))?;
+        let ((mut factor, rest), peak_device_bytes) = plan.fit(|plan| {
+            device.set_up(SETTING_UP, budget, |device| {
+                let factor = Factorization::new(device, plan, (a.pattern(), a.block_size()))?;
                 Ok((factor, build_rest(device, &rest_plan)?))
-            };
-            match device.set_up(SETTING_UP, budget, build) {
-                Ok(made) => break made,
-                Err(error) => plan.shrink(error)?,
-            }
-        };
+            })
+        })?;
         let limit = budget.limit(device.gpu_info().map_or(0, |gpu| gpu.total_bytes));
         factor.limit_scratch(limit.saturating_sub(peak_device_bytes.unwrap_or(0)));
         *lock(&self.0) = Some(factor);

@@ -18,6 +18,7 @@ mod preconditioners;
 mod problems;
 mod public;
 mod resources;
+mod schur;
 mod sharing;
 mod triangular;
 
@@ -148,6 +149,7 @@ fn main() {
         (pivoted::TESTS, true),
         (hard::TESTS, true),
         (auto::TESTS, true),
+        (schur::TESTS, true),
         (public::TESTS, public_matrices().is_dir()),
     ];
     let mut trials = Vec::new();

@@ -1,4 +1,0 @@
-//! The Schur complement.
-
-/// The Schur complement.
-pub fn schur_complement() {}
