@@ -89,7 +89,7 @@ fn figure<F>(
     find: impl FnOnce() -> axeb::Result<F>,
 ) -> Result<Option<F>> {
     match is_wanted.then(find).transpose() {
-        Err(axeb::Error::Failed(axeb::Cause::Untrusted { .. })) if !is_solved => Ok(None),
+        Err(axeb::Error::Failed(cause)) if !is_solved && !cause.is_device_or_memory() => Ok(None),
         found => Ok(found?),
     }
 }

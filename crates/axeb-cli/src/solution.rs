@@ -80,6 +80,8 @@ pub fn solve<D: Scalar, T: Scalar>(
     let mut report = merged.expect("b has a column");
     report.ms.solve = report.ms.solve.zip(guess_ms).map(|(checks, guesses)| checks + guesses);
     let figures = command.factor_requests().serve(&mut solver, shortfall.is_none())?;
+    // Making sure of a figure may have taken a closer look at the matrix.
+    (report.singular, report.why) = (solver.report().singular, solver.report().why.clone());
     Ok(Solution { x, report, shortfall, histories, figures })
 }
 

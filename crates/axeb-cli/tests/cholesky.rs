@@ -107,7 +107,7 @@ fn failures_name_the_cause_and_write_nothing() {
     folder
         .run("solve a.mtx --method cholesky --write-factor x.mtx -o ./x.mtx")
         .fails(2, "two outputs");
-    folder.run("solve a.mtx --condition").fails(2, "need --method cholesky");
+    folder.run("solve a.mtx --method cg --condition").fails(2, "need --method cholesky");
     folder
         .run("solve a.mtx --method cholesky --write-factor l.npy")
         .fails(2, "must end in .mtx or .mm");

@@ -9,7 +9,7 @@ use common::{Folder, Run, System, number, wave};
 fn a_solve_that_falls_short_reports_and_leaves_x_whole() {
     let folder = Folder::with(&System::real_grid());
     folder.write("x.mtx", "earlier");
-    let run = folder.run("solve a.mtx b.mtx -o x.mtx --max-iter 1 --json");
+    let run = folder.run("solve a.mtx b.mtx -o x.mtx --method bicgstab --max-iter 1 --json");
     let report = run.fails(1, "iteration limit").json();
     assert_eq!(report["stop"], "iteration_limit");
     assert!(number(&report["relative_residual"]) > 1e-8 && report["error"].is_string());
@@ -23,7 +23,7 @@ fn one_column_that_falls_short_fails_all() {
     let zeros = vec![C64::from(0.0); system.rows()];
     system.b = vec![zeros.clone(), wave(system.rows(), 1.0), zeros];
     let folder = Folder::with(&system);
-    let run = folder.run("solve a.mtx b.mtx -o x.mtx --max-iter 1 --json");
+    let run = folder.run("solve a.mtx b.mtx -o x.mtx --method bicgstab --max-iter 1 --json");
     assert_eq!(run.fails(1, "b.mtx, column 2: not converged").json()["stop"], "iteration_limit");
     assert!(!folder.path("x.mtx").exists());
 }
@@ -39,7 +39,7 @@ fn a_singular_block_is_named_as_the_file_counts() {
     let a =
         [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 2.0], [0.0, 0.0, 2.0, 4.0]];
     let folder = Folder::with(&System::from_rows(a, [1.0; 4]));
-    let run = folder.run("solve a.mtx b.mtx --block-size 2 --json");
+    let run = folder.run("solve a.mtx b.mtx --method bicgstab --block-size 2 --json");
     assert!(run.fails(1, "block row 2 is singular").json()["error"].is_string());
 }
 

@@ -40,7 +40,7 @@ fn the_tuning_options_reach_the_solver() {
         report
     };
     let iterations = |options| number(&solve(options)["iterations"]);
-    assert!(iterations("--fill-level 2") < iterations(""));
+    assert!(iterations("--fill-level 2") < iterations("--precond ilu0"));
     assert!(iterations("--ordering multicolor") > iterations("--ordering rcm"));
     assert!(iterations("--fill-level 99 --precond-precision f32") > iterations("--fill-level 99"));
     assert!(number(&solve("--method gmres --restart 2")["restarts"]) > 1.0);
@@ -55,7 +55,7 @@ fn options_that_do_not_fit_are_refused() {
         ("--precond jacobi --fill-level 1", "not for jacobi"),
         ("--precond none --precond-precision f32", "not for none"),
         ("--ordering metis", "natural, multicolor, rcm"),
-        ("--ordering amd", "is for the method cholesky"),
+        ("--ordering amd --precond ilu0", "is for the methods cholesky, ldlt and lu"),
         ("--precond custom", "jacobi, ilu0, dilu, ic0"),
     ] {
         folder.run(&format!("solve a.mtx {options}")).fails(2, cause);

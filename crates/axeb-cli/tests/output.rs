@@ -8,7 +8,7 @@ use serde_json::json;
 #[test]
 fn the_json_has_every_field() {
     let system = System::real_grid();
-    let (report, _) = Folder::with(&system).solve(&system, "");
+    let (report, _) = Folder::with(&system).solve(&system, "--method bicgstab");
     let fixed = json!({
         "method": "bicgstab", "precond": "ilu0", "device": "cpu", "stop": "converged",
         "n": system.rows(), "nnz": system.entries.len(), "block_size": 1, "nrhs": 1,
@@ -47,21 +47,25 @@ fn bench_keeps_the_key_of_a_phase_that_does_not_apply() {
 
 #[test]
 fn bench_times_a_solve_that_falls_short() {
-    let run = Folder::new().run("bench gallery:poisson2d:8 --max-iter 1 --json");
+    let run = Folder::new()
+        .run("bench gallery:poisson2d:8 --method cg --precond jacobi --max-iter 1 --json");
     assert!(number(&run.fails(1, "iteration limit").json()["ms"]["apply"]) > 0.0);
 }
 
 #[test]
 fn the_summary_says_why_the_device_was_chosen() {
     let run = Folder::with(&System::real_grid()).run("solve a.mtx b.mtx");
-    run.succeeds().prints("on cpu").prints("too small").prints("solved in");
+    run.succeeds().prints("on cpu").prints("too small").prints("solved");
     assert!(!run.stdout.contains("replaced") && !run.stdout.contains("x*"));
 }
 
 #[test]
 fn the_summary_mentions_replaced_diagonal_entries() {
     let folder = Folder::with(&System::from_rows([[0.0, 1.0], [1.0, 1.0]], [1.0, 2.0]));
-    folder.run("solve a.mtx b.mtx").succeeds().prints("diagonal entries replaced");
+    folder
+        .run("solve a.mtx b.mtx --method bicgstab")
+        .succeeds()
+        .prints("diagonal entries replaced");
 }
 
 #[test]
@@ -93,8 +97,10 @@ fn file_names_stay_text() {
 #[test]
 fn convergence_is_drawn_whether_or_not_it_comes() {
     let folder = Folder::with(&System::real_grid());
-    folder.run("solve a.mtx b.mtx --plot good.svg").succeeds();
-    folder.run("solve a.mtx b.mtx --plot bad.svg --max-iter 1").fails(1, "iteration limit");
+    folder.run("solve a.mtx b.mtx --method bicgstab --plot good.svg").succeeds();
+    folder
+        .run("solve a.mtx b.mtx --method bicgstab --plot bad.svg --max-iter 1")
+        .fails(1, "iteration limit");
     assert!(
         folder.read("good.svg").contains("solved in")
             && folder.read("bad.svg").contains("NOT solved")

@@ -24,7 +24,8 @@ fn the_default_tolerance_is_met() {
 #[test]
 fn tolerances_decide_when_to_stop() {
     let iterations = |tolerance, options| {
-        number(&solve_to(tolerance, &System::real_grid(), options)["iterations"])
+        let options = format!("--method bicgstab {options}");
+        number(&solve_to(tolerance, &System::real_grid(), &options)["iterations"])
     };
     let tight = iterations(1e-13, "--rtol 1e-13");
     assert!(iterations(1e-2, "--rtol 1e-2") < tight);
@@ -156,7 +157,8 @@ fn blocks_are_detected_unless_they_are_given_or_singular() {
     for (system, options, size) in
         [(&regular, "", 3), (&regular, "--block-size 1", 1), (&singular, "", 1)]
     {
-        let (report, residual) = Folder::with(system).solve(system, options);
+        let (report, residual) =
+            Folder::with(system).solve(system, &format!("--method bicgstab {options}"));
         assert!(residual <= 1e-8 && report["block_size"] == size, "{report}");
         assert_eq!(report["why"].as_str().unwrap().contains("detected"), size == 3);
     }

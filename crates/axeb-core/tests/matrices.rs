@@ -100,3 +100,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn more_memory_than_the_machine_has_is_refused_before_it_is_taken() {
+    assert!(axeb_core::memory::check_fit::<f64>(1 << 20).is_ok());
+    let refused = axeb_core::memory::check_fit::<f64>(1 << 50);
+    assert_eq!(refused, Err(axeb_core::Error::OutOfHostMemory { bytes: 8 << 50 }));
+}

@@ -6,6 +6,7 @@ use axeb_core::{
     Cancel, Error, Pattern, Result, Scalar, SparseMatrix, count_columns, memory, require,
 };
 use axeb_device::{Buffer, Device};
+use axeb_graph::matching::plain_scales;
 use axeb_kernels::Ptr;
 use axeb_kernels::frontal::{Form, Verdict};
 
@@ -182,6 +183,24 @@ impl<T: Scalar> Factorization<T> {
             return Ok(None);
         };
         Ok(Some([rows.to_vec()?, columns.to_vec()?]))
+    }
+
+    /// The scales of a plain equilibration of the matrix that was factored, unless they are much
+    /// like those that it was factored with.
+    pub fn plain_scales(&self, a: &WholeMatrix<T>, cancel: &Cancel) -> Result<Option<Vec<f64>>> {
+        /// The most that the ratios of two scalings may spread, if they are alike.
+        const ALIKE: f64 = 1024.0;
+        let Some([_, present]) = self.scales()? else { return Ok(None) };
+        let plain = plain_scales(&a.to_host()?, self.symbolic.form() != Form::General, cancel)?;
+        let ratios = || plain.iter().zip(&present).map(|(plain, present)| plain / present);
+        let spread = ratios().fold(0.0, f64::max) / ratios().fold(f64::INFINITY, f64::min);
+        Ok((spread > ALIKE).then_some(plain))
+    }
+
+    /// Has later factorisations start from other scales of the columns. Returns those that they replace.
+    pub fn rescale(&mut self, scales: &[f64]) -> Result<Vec<f64>> {
+        self.forget();
+        self.scaling.as_mut().map_or(Ok(Vec::new()), |scaling| scaling.start_from(scales))
     }
 
     /// The number of columns in `len` values, if the factor can solve for them.

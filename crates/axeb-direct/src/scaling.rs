@@ -50,6 +50,13 @@ impl<T: Scalar> Scaling<T> {
         [&self.rows, if self.is_symmetric { &self.rows } else { &self.analyzed }]
     }
 
+    /// Has later loads start from other scales. Returns those that they replace.
+    pub fn start_from(&mut self, scales: &[f64]) -> Result<Vec<f64>> {
+        let replaced = self.analyzed.to_vec()?;
+        self.analyzed.write(scales)?;
+        Ok(replaced)
+    }
+
     /// # Safety
     ///
     /// `values` are those of the analysed pattern, on the device.

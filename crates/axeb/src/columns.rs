@@ -91,6 +91,9 @@ impl<T: Scalar> Solver<T> {
         if len == rows {
             return self.solve_on_device(b, x);
         }
+        if self.direct.is_some() {
+            self.restore_factor()?;
+        }
         let guessed = self
             .direct
             .as_ref()

@@ -130,11 +130,15 @@ impl Forecast {
     /// For so many iterations of BiCGStab with sweeps of so many levels.
     pub fn of_iterations<T: Scalar>(
         a: &SparseMatrix<T>,
+        is_scattered: bool,
         levels: f64,
         iterations: f64,
         options: &Options,
     ) -> Self {
-        Self::of(Work::new(a, levels, iterations + UPDATE_ITERATIONS, options))
+        Self::of(Work {
+            is_scattered,
+            ..Work::new(a, levels, iterations + UPDATE_ITERATIONS, options)
+        })
     }
 
     /// For triangular solves.

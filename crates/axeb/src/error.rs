@@ -112,9 +112,14 @@ impl fmt::Display for Unsolved {
             write!(formatter, " in column {column}")?;
         }
         if let Some((singularity, residual)) = self.singularity.zip(relative_residual) {
+            let range = if residual > FAR_FROM_ROUNDING {
+                "b is not in its range"
+            } else {
+                "No x meets the tolerance"
+            };
             return write!(
                 formatter,
-                ": {singularity}. b is not in its range: the best relative residual is {residual:.2e}"
+                ": {singularity}. {range}: the best relative residual is {residual:.2e}"
             );
         }
         if let (Some(stop), Some(iterations), Some(residual)) =

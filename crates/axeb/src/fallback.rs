@@ -18,7 +18,7 @@ impl<T: Scalar> Solver<T> {
     pub(crate) fn fall_back(&mut self, failure: &str) -> std::result::Result<bool, Cause> {
         while self.may_reanalyze() && self.fallback != Fallback::Nothing {
             let is_last = self.fallback == Fallback::Gmres;
-            match self.replace(failure, !is_last) {
+            match self.present().and_then(|given| self.replace(&given, failure, !is_last)) {
                 Ok(()) => return Ok(true),
                 Err(cause) if is_shortage(&cause) || is_of_the_method(&cause) => {}
                 Err(cause) => return Err(cause),
@@ -33,20 +33,32 @@ impl<T: Scalar> Solver<T> {
         if self.direct.is_some() {
             return Ok(());
         }
-        let is_open = self.options.method == Method::Auto && self.fallback != Fallback::Nothing;
         require!(
-            is_open && !self.options.implies_iteration() && self.may_reanalyze(),
+            self.may_factor(),
             "{purpose} needs the method cholesky, ldlt, lu or direct, not {}",
             self.report.method
         );
-        Ok(self.replace(&format!("{purpose} was asked for"), true)?)
+        Ok(self.replace(&self.present()?, &format!("{purpose} was asked for"), true)?)
     }
 
-    /// Becomes a factorisation of the same values, or else GMRES. On an error it stays as it was.
-    fn replace(&mut self, reason: &str, factors: bool) -> std::result::Result<(), Cause> {
-        let matrix = Cow::Owned(self.method.system().to_host()?);
-        let given =
-            Given { matrix, pattern: self.whole.as_ref().map(|whole| whole.pattern().clone()) };
+    /// Whether an iteration may give way to a factorisation.
+    pub(crate) fn may_factor(&self) -> bool {
+        let is_open = self.options.method == Method::Auto && self.fallback != Fallback::Nothing;
+        is_open && !self.options.implies_iteration() && self.may_reanalyze()
+    }
+
+    fn present(&self) -> std::result::Result<Given<'static, T>, Cause> {
+        let pattern = self.whole.as_ref().map(|whole| whole.pattern().clone());
+        Ok(Given { matrix: Cow::Owned(self.method.system().to_host()?), pattern })
+    }
+
+    /// Becomes a factorisation of a matrix on its pattern, or else GMRES. On an error it stays as it was.
+    pub(crate) fn replace(
+        &mut self,
+        given: &Given<T>,
+        reason: &str,
+        factors: bool,
+    ) -> std::result::Result<(), Cause> {
         let decision = if factors {
             Decision::factorization(&given.matrix)
         } else {
@@ -57,7 +69,7 @@ impl<T: Scalar> Solver<T> {
         let device =
             if may_move { DeviceChoice::Auto } else { DeviceChoice::Open(self.b.device().clone()) };
         let options = Options { device, gpu_memory: self.spare_budget(), ..self.options.clone() };
-        let mut next = Self::set_up(&given, &decision, &options, &Extras::default(), None)?;
+        let mut next = Self::set_up(given, &decision, &options, &Extras::default(), None)?;
         next.options = self.options.clone();
         let is_moved = next.report.device != self.report.device;
         let story = if is_moved { std::mem::take(&mut next.report.why) } else { decision.why };

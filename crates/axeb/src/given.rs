@@ -7,6 +7,9 @@ use axeb_direct::WholePattern;
 
 use crate::{Cause, Method, Options, Scalar, SparseMatrix};
 
+/// What needs symmetry, in a message.
+pub(crate) const ONE_TRIANGLE: &str = "the option triangle";
+
 /// A matrix with its triangle mirrored and its diagonal shifted.
 pub(crate) struct Given<'a, T: Scalar> {
     pub matrix: Cow<'a, SparseMatrix<T>>,

@@ -76,6 +76,16 @@ pub fn whole_matrix<T: Scalar>(
     shift: f64,
 ) -> Result<SparseMatrix<T>> {
     options::check_shift(shift)?;
-    Ok(std::sync::Arc::new(axeb_direct::WholePattern::new(a, triangle, true)?)
-        .matrix_of(a.values(), shift)?)
+    let pattern = std::sync::Arc::new(axeb_direct::WholePattern::new(a, triangle, true)?);
+    let whole = pattern.matrix_of(a.values(), shift)?;
+    match triangle.and_then(|_| info::Symmetry::mismatch(&whole, true)) {
+        None => Ok(whole),
+        Some((row, column)) => Err(Cause::NotHermitian {
+            row,
+            column,
+            is_complex: T::IS_COMPLEX,
+            needed_by: given::ONE_TRIANGLE,
+        }
+        .into()),
+    }
 }

@@ -166,7 +166,7 @@ impl<T: Scalar> Solver<T> {
 
     /// The residual at the start of the last solve, and after each iteration or half step.
     pub fn history(&self) -> &[HistoryEntry] {
-        self.method.history()
+        self.direct.as_ref().and_then(Direct::transposed_history).unwrap_or(self.method.history())
     }
 
     /// Has `observer` called during each solve: after every iteration on the CPU, and every 2 to 16

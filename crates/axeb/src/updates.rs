@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
-use axeb_core::require;
+use axeb_core::{memory, require};
 use axeb_iterative::Values;
 
 use crate::direct::Direct;
 use crate::fallback::is_of_the_method;
+use crate::given::{Given, ONE_TRIANGLE};
 use crate::options::check_shift;
-use crate::{Buffer, Cause, Method, Milliseconds, Result, Scalar, Solver, SparseMatrix};
+use crate::{Buffer, Cause, Milliseconds, Options, Result, Scalar, Solver, SparseMatrix};
 
 impl<T: Scalar> Solver<T> {
     /// Takes a matrix with the same pattern and new values.
@@ -62,11 +63,7 @@ impl<T: Scalar> Solver<T> {
             None => self.method.system().check_fit(values)?,
         }
         if shift != 0.0 && self.whole.is_none() {
-            require!(
-                self.options.method == Method::Auto,
-                "for an iterative method, a shift must be in the options too"
-            );
-            self.demand_factor("a shift that is not in the options")?;
+            return self.factor_shifted(values, shift);
         }
         self.whole.as_ref().map(|whole| whole.check_shift(shift)).transpose()?;
         self.options.cancel.check()?;
@@ -74,6 +71,25 @@ impl<T: Scalar> Solver<T> {
         self.report.why.truncate(self.lasting_why);
         self.direct.iter_mut().for_each(|direct| direct.is_analysis_fresh = false);
         self.load(values, shift)
+    }
+
+    /// An iteration has no room to shift its values, but one that `auto` chose may give way.
+    fn factor_shifted(&mut self, values: Values<T>, shift: f64) -> Result<()> {
+        require!(
+            self.may_factor() && self.options.reanalyze,
+            "for an iterative method, a shift must be in the options too"
+        );
+        let a = self.method.system().with_values(match values {
+            Values::Matrix(a) => memory::collect(a.values().iter().copied())?,
+            Values::Host(values) => memory::collect(values.iter().copied())?,
+            Values::Device(values) => values.to_vec()?,
+        })?;
+        self.is_updated = true;
+        Ok(self.replace(
+            &Given::new(&a, &Options { shift, ..self.options.clone() })?,
+            "a shift was asked for",
+            true,
+        )?)
     }
 
     fn load(&mut self, values: Values<T>, shift: f64) -> Result<()> {
@@ -107,6 +123,12 @@ impl<T: Scalar> Solver<T> {
     ) -> std::result::Result<(), Cause> {
         self.method
             .update(self.whole.as_ref().map_or(values, |whole| Values::Device(whole.values())))?;
+        if self.options.triangle.is_some()
+            && let Err(cause) = self.method.system().check_symmetry(true, ONE_TRIANGLE)
+        {
+            self.method.forget();
+            return Err(cause);
+        }
         if self.direct.is_some() {
             self.refactor()?;
         }

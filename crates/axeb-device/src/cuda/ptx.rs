@@ -57,7 +57,8 @@ mod tests {
     #[test]
     fn tensor_products_take_the_shape_of_the_card() {
         let grid = Grid { blocks: 1, threads: 128, shared_bytes: 0, resident: 1 };
-        let text = |major| module_text(FactorTiles::<f64, true>::entry(1), grid, Version(major, 0));
+        let text =
+            |major| module_text(FactorTiles::<f64, true, false>::entry(1), grid, Version(major, 0));
         assert!(text(8).contains("m8n8k4") && !text(8).contains("m16n8k4"));
         assert!(text(9).contains("m16n8k4") && !text(9).contains("m8n8k4"));
     }

@@ -17,6 +17,8 @@ use crate::arena::Arena;
 
 /// The most blocks on a multiprocessor, which leaves each thread 168 registers.
 const RESIDENT: usize = 3;
+/// A tile of 8-byte entries needs more than that while it chooses pivots.
+const RESIDENT_PIVOTED: usize = 2;
 
 pub(crate) struct Factorizer<T> {
     form: Form,
@@ -149,7 +151,12 @@ impl<T: Scalar> Factorizer<T> {
         };
         let grid = |gpu: &GpuInfo| {
             let shared_bytes = tile_shared_bytes::<T>();
-            let resident = RESIDENT.min(gpu.max_shared_bytes / shared_bytes).max(1);
+            let most = if IS_PIVOTED && size_of::<T>() == size_of::<f64>() {
+                RESIDENT_PIVOTED
+            } else {
+                RESIDENT
+            };
+            let resident = most.min(gpu.max_shared_bytes / shared_bytes).max(1);
             Grid { blocks: step.tasks.len(), threads: TILE_THREADS, shared_bytes, resident }
         };
         // SAFETY: the caller vouches for `values`, the plan for the rest, and tickets keep the order.

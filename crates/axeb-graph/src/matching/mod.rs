@@ -83,6 +83,20 @@ impl Matching {
     }
 }
 
+/// The scales of the columns in a plain equilibration, which knows of no matching. A matching's
+/// scales undo any scaling of the rows and columns, but may also grow exponentially along a flow.
+pub fn plain_scales<T: Scalar>(
+    a: &SparseMatrix<T>,
+    is_symmetric: bool,
+    cancel: &Cancel,
+) -> Result<Vec<f64>> {
+    let a = Magnitudes::of(a)?;
+    match is_symmetric {
+        true => scales::powers_of_two(&scales::symmetric_scales(a, |_| false, cancel)?, 0),
+        false => Ok(Scales::equilibrating(a)?.balanced_powers()?.1),
+    }
+}
+
 /// Whether no diagonal entry is far below the largest in its row, which `row_scales` bring to 1.
 fn has_large_diagonal<T: Scalar>(a: Magnitudes<T>, row_scales: &[i64]) -> bool {
     nodes(a.len()).all(|row| {

@@ -5,14 +5,14 @@ use rayon::prelude::*;
 
 use super::assignment::Assignment;
 use super::magnitudes::{Magnitudes, logarithm};
-use super::scales::{Scales, are_tame, geometric_mean, powers_of_two, symmetric_step};
+use super::scales::{
+    Scales, are_tame, geometric_mean, powers_of_two, symmetric_scales, symmetric_step,
+};
 use super::{Deficiency, TOLERATED};
 use crate::elimination::arrays::{NONE, nodes, tabulate};
 
 /// A scaled diagonal entry of this size is a pivot by itself.
 const LARGE_DIAGONAL: f64 = 0.1;
-/// Each step halves the logarithm of the imbalance, so these span the range of `f64`.
-const EQUILIBRATION_STEPS: usize = 14;
 
 /// Two rows joined by a matched entry, at least one of which is no pivot by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,19 +83,8 @@ fn symmetrised<T: Scalar>(a: Magnitudes<T>, found: &Assignment) -> Result<Vec<i6
 
 /// The dual scales, or plain equilibration if they are too far from it.
 fn tamed<T: Scalar>(a: Magnitudes<T>, dual: Vec<i64>, cancel: &Cancel) -> Result<Vec<i64>> {
-    let mut plain = memory::zeros(a.len())?;
-    for _ in 0..EQUILIBRATION_STEPS {
-        cancel.check()?;
-        let next = symmetric_step(a, &plain)?;
-        if are_tame::<T>(&dual, &next) {
-            return Ok(dual);
-        }
-        if next == plain {
-            break;
-        }
-        plain = next;
-    }
-    Ok(plain)
+    let plain = symmetric_scales(a, |plain| are_tame::<T>(&dual, plain), cancel)?;
+    Ok(if are_tame::<T>(&dual, &plain) { dual } else { plain })
 }
 
 /// Pairs neighbours along each cycle of the matching. `successors` has the column of each row.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use axeb_core::{Result, Scalar, memory};
+use axeb_core::{Cancel, Result, Scalar, memory};
 use rayon::prelude::*;
 
 use super::magnitudes::{EMPTY, Magnitudes, OCTAVE};
@@ -10,6 +10,9 @@ use crate::elimination::arrays::{nodes, tabulate};
 
 /// The logarithm of the largest scale, and of the reciprocal of the smallest.
 const RANGE: i64 = 1022 * OCTAVE;
+
+/// Each step halves the logarithm of the imbalance, so these span the range of `f64`.
+const EQUILIBRATION_STEPS: usize = 14;
 
 /// The logarithms of the scales of rows and columns.
 pub struct Scales {
@@ -74,6 +77,25 @@ pub fn symmetric_step<T: Scalar>(a: Magnitudes<T>, scales: &[i64]) -> Result<Vec
     tabulate(a.len(), |row| {
         geometric_mean(scales[row as usize], a.row_scale(row, |column| scales[column]))
     })
+}
+
+/// Ruiz's symmetric equilibration, until it settles or is enough.
+pub fn symmetric_scales<T: Scalar>(
+    a: Magnitudes<T>,
+    is_enough: impl Fn(&[i64]) -> bool,
+    cancel: &Cancel,
+) -> Result<Vec<i64>> {
+    let mut scales = memory::zeros(a.len())?;
+    for _ in 0..EQUILIBRATION_STEPS {
+        cancel.check()?;
+        let next = symmetric_step(a, &scales)?;
+        let is_settled = next == scales || is_enough(&next);
+        scales = next;
+        if is_settled {
+            break;
+        }
+    }
+    Ok(scales)
 }
 
 pub fn geometric_mean(one: i64, other: i64) -> i64 {

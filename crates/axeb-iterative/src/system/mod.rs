@@ -204,8 +204,16 @@ impl<T: Scalar> System<T> {
 
     /// The values of the last update, even if they could not be factored.
     pub fn to_host(&self) -> Result<SparseMatrix<T>> {
-        let Matrix { pattern, layout, .. } = &self.matrix;
-        SparseMatrix::on_pattern(Arc::clone(pattern), layout.block_size, self.matrix.to_host()?)
+        self.with_values(self.matrix.to_host()?)
+    }
+
+    /// A matrix on its pattern.
+    pub fn with_values(&self, values: Vec<T>) -> Result<SparseMatrix<T>> {
+        SparseMatrix::on_pattern(
+            Arc::clone(&self.matrix.pattern),
+            self.matrix.layout.block_size,
+            values,
+        )
     }
 
     /// Must come before any use of the values.

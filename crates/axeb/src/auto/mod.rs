@@ -8,15 +8,15 @@ use axeb_direct::Form;
 
 use crate::{Cause, Extras, Method, Options, Precond, Scalar, SparseMatrix};
 use outlook::{Iteration, Outlook};
-use survey::Survey;
+pub(crate) use survey::Survey;
 pub(crate) use watch::Watch;
 
 /// A factorisation is surer, and more accurate. So it is taken if it costs under this many times as
 /// much as iterating, or as merely setting an iteration up,
 const FAVOR_OVER_ITERATING: f64 = 1.2;
-const FAVOR_OVER_SET_UP: f64 = 3.0;
+const FAVOR_OVER_SET_UP: f64 = 2.5;
 /// or under this time: for any matrix, and for a doubtful one.
-const NO_TIME_MS: [f64; 2] = [1.0, 25.0];
+const NO_TIME_MS: [f64; 2] = [1.5, 8.0];
 
 /// A method, and the reason for it.
 pub(crate) struct Decision {

@@ -23,7 +23,7 @@ const LEAST_ITERATIONS: f64 = 3.0;
 /// on any that is doubtful.
 const STIFF_BOUND: f64 = 1.5;
 const STIFF_PENALTY: f64 = 3.0;
-const DOUBTFUL_PENALTY: f64 = 6.0;
+const DOUBTFUL_PENALTY: f64 = 2.0;
 /// The factor, with the updates that live beside it.
 const MEMORY_MARGIN: f64 = 1.6;
 
@@ -42,16 +42,16 @@ impl Iteration {
         Self { method: Method::Bicgstab, precond: Precond::Ilu0, step: 1.0, count: 1.0 };
     const CG: [Self; 2] = [
         Self { method: Method::Cg, precond: Precond::Ic0, step: 0.55, count: 1.5 },
-        Self { method: Method::Cg, precond: Precond::Jacobi, step: 0.3, count: 3.5 },
+        Self { method: Method::Cg, precond: Precond::Jacobi, step: 0.22, count: 4.5 },
     ];
     const MINRES: Self =
-        Self { method: Method::Minres, precond: Precond::Jacobi, step: 0.35, count: 3.5 };
+        Self { method: Method::Minres, precond: Precond::Jacobi, step: 0.28, count: 4.5 };
 
     /// Those that suit a matrix, the surest first.
     pub fn suiting(survey: &Survey) -> &'static [Self] {
         match survey.form {
             Form::Cholesky => &Self::CG,
-            Form::Hermitian if survey.is_indefinite() => &[Self::MINRES],
+            Form::Hermitian if survey.is_indefinite() => &[Self::MINRES, Self::BICGSTAB],
             _ => &[Self::BICGSTAB],
         }
     }
@@ -97,6 +97,7 @@ impl Outlook {
             let of = |count| {
                 Forecast::of_iterations(
                     a,
+                    survey.is_scattered(),
                     if has_sweeps { diameter } else { 1.0 },
                     count * iteration.step,
                     options,

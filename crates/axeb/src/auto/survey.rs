@@ -11,12 +11,18 @@ use crate::{Scalar, SparseMatrix};
 /// The values in a task. Sums are formed in this order at any number of threads.
 const CHUNK_VALUES: usize = 1 << 15;
 
+/// An entry further from the diagonal misses the cache in a product.
+const FAR_COLUMNS: usize = 100_000;
+
 /// Sums and counts over scalar rows.
 #[derive(Clone, Copy, Default)]
 struct Tally {
     positive: usize,
     negative: usize,
     zero: usize,
+    /// The entries, and those that are far from the diagonal.
+    entries: usize,
+    far: usize,
     /// Whether there is a nonzero entry below the diagonal, and above it.
     has_entries: [bool; 2],
     /// The real parts of all entries, and of those on the diagonal.
@@ -42,10 +48,12 @@ impl Survey {
         let tally = Tally::of(a, true);
         let mut survey =
             Self { rows: a.rows(), has_blocks: a.block_size() > 1, tally, form: Form::General };
-        if tally.hash == 0 || Symmetry::holds(a, true) {
+        if tally.hash == 0 || Symmetry::mismatch(a, true).is_none() {
             let may_be_definite = tally.positive == survey.rows && !survey.is_indefinite();
             survey.form = if may_be_definite { Form::Cholesky } else { Form::Hermitian };
-        } else if T::IS_COMPLEX && (Tally::of(a, false).hash == 0 || Symmetry::holds(a, false)) {
+        } else if T::IS_COMPLEX
+            && (Tally::of(a, false).hash == 0 || Symmetry::mismatch(a, false).is_none())
+        {
             survey.form = Form::Symmetric;
         }
         survey
@@ -68,6 +76,16 @@ impl Survey {
     /// Whether it has next to no diagonal for an incomplete factorisation to pivot on.
     pub fn needs_row_exchanges(&self) -> bool {
         self.form == Form::General && self.is_doubtful() && self.tally.zero > self.rows / 2
+    }
+
+    /// Whether its rows seem to be numbered at random, and are too many for the cache.
+    pub fn is_scattered(&self) -> bool {
+        self.tally.far > self.tally.entries / 3
+    }
+
+    /// Whether it has the form's symmetry bit for bit, and not just within rounding.
+    pub fn is_exactly_symmetric<T: Scalar>(a: &SparseMatrix<T>, form: Form) -> bool {
+        Tally::of(a, form.conjugates()).hash == 0
     }
 
     /// Whether substitution solves it.
@@ -120,11 +138,13 @@ impl Tally {
                 above += if column > row { size } else { 0.0 };
                 diagonal = if column == row { value } else { diagonal };
                 tally.total += value.re();
+                tally.far += usize::from(row.abs_diff(column) > FAR_COLUMNS);
                 tally.hash = tally.hash.wrapping_add(hash.wrapping_mul(sign as u64));
             },
         );
         Self {
             has_entries: [below > 0.0, above > 0.0],
+            entries: a.row_len(row),
             positive: (diagonal.re() > 0.0).into(),
             negative: (diagonal.re() < 0.0).into(),
             zero: (diagonal == T::ZERO).into(),
@@ -143,6 +163,8 @@ impl Tally {
             positive: self.positive + other.positive,
             negative: self.negative + other.negative,
             zero: self.zero + other.zero,
+            entries: self.entries + other.entries,
+            far: self.far + other.far,
             has_entries: [0, 1].map(|side| self.has_entries[side] | other.has_entries[side]),
             total: self.total + other.total,
             trace: self.trace + other.trace,

@@ -157,15 +157,20 @@ impl<T: Scalar> Examination<T> {
         let (matrix, [of_b, of_x]) =
             (transposed.as_ref().unwrap_or(&self.matrix), self.inverse.scales_for(part));
         rescale(&mut b, of_b, |scale| scale);
-        rescale(x, of_x, f64::recip);
+        if T::from_real(max_norm(&b) * T::EPSILON.powi(2)) == T::ZERO {
+            // Underflow could make any error vanish.
+            return Ok(None);
+        }
         for step in 0..=most_steps {
-            if Residual::of(matrix, x, &b)?.backward_error <= BACKWARD_EPSILONS * T::EPSILON {
-                rescale(x, of_x, |scale| scale);
-                return Ok(max_norm(x).is_finite().then_some(step));
+            let mut scaled = memory::collect(x.iter().copied())?;
+            rescale(&mut scaled, of_x, f64::recip);
+            if Residual::of(matrix, &scaled, &b)?.backward_error <= BACKWARD_EPSILONS * T::EPSILON {
+                return Ok(Some(step));
             }
-            let mut excess = accurate_product(matrix, x)?;
+            let mut excess = accurate_product(matrix, &scaled)?;
             subtract(&mut excess, &b);
             self.inverse.apply(part, &mut excess, spare)?;
+            rescale(&mut excess, of_x, |scale| scale);
             subtract(x, &excess);
         }
         Ok(None)

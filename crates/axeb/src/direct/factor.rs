@@ -10,6 +10,9 @@ use crate::{Buffer, C64, Cause, Result, Scalar, Solver, SparseMatrix};
 /// Zero pivots are counted only if all others exceed so many epsilons.
 const GAP_EPSILONS: f64 = 1e3;
 
+/// What refinement leaves of an error is about the relative error of the determinant. This is the most.
+const DETERMINANT_ERROR: f64 = 0.01;
+
 /// A determinant, which is `sign * exp(logarithm)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Determinant {
@@ -55,6 +58,7 @@ impl<T: Scalar> Solver<T> {
     /// The complete factor. If `auto` has chosen an iteration, it turns to a factorisation.
     pub fn factor(&mut self) -> Result<Factor<'_, T>> {
         self.demand_factor("a complete factor")?;
+        self.restore_factor()?;
         Ok(Factor { solver: self })
     }
 }
@@ -79,15 +83,10 @@ impl<T: Scalar> Factor<'_, T> {
 
     /// Strengthens the factor until it passes a test, if it can. Returns what it then shows of the matrix.
     fn secure(&mut self, is_enough: impl Fn(Diagnosis, usize) -> bool) -> Result<Diagnosis> {
-        let is_stable =
-            self.with(|factor| factor.sizes().map(|_| factor.symbolic().form() == Form::Cholesky))?;
-        if is_stable && self.solver.report.singular == Some(false) {
-            return Ok(Diagnosis::Regular { contraction: 0.0 });
-        }
         loop {
             let diagnosis = self.solver.diagnose()?;
             if is_enough(diagnosis, self.solver.report.perturbed_pivots.unwrap_or(0))
-                || !self.solver.strengthen()?
+                || !self.solver.strengthen(true)?
             {
                 return Ok(diagnosis);
             }
@@ -120,7 +119,8 @@ impl<T: Scalar> Factor<'_, T> {
         if is_fresh && self.with(|factor| Ok(factor.symbolic().pivoting.deficiency.is_some()))? {
             return Ok(Determinant { sign: C64::ZERO, logarithm: f64::NEG_INFINITY });
         }
-        if !matches!(diagnosis, Diagnosis::Regular { .. }) {
+        if !matches!(diagnosis, Diagnosis::Regular { contraction } if contraction < DETERMINANT_ERROR)
+        {
             return Err(untrusted("determinant", diagnosis));
         }
         let (sign, logarithm) = self.pivots()?.determinant()?;
@@ -217,7 +217,10 @@ impl<T: Scalar> Factor<'_, T> {
 fn untrusted(figure: &'static str, diagnosis: Diagnosis) -> crate::Error {
     let reason = match diagnosis {
         Diagnosis::Singular => "the matrix is singular to working precision",
-        _ => "the factor is too far from the matrix, and no other may be made",
+        Diagnosis::Regular { .. } => {
+            "the matrix is too ill-conditioned for this precision, or only nearly symmetric"
+        }
+        Diagnosis::Unsure => "the factor is too far from the matrix, and no other may be made",
     };
     Cause::Untrusted { figure, reason }.into()
 }

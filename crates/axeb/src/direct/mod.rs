@@ -7,17 +7,19 @@ mod refactor;
 mod schur;
 mod shared;
 mod size;
+mod stronger;
 mod transposed;
 
 use axeb_direct::Form;
 
-use crate::Scalar;
+use crate::{Part, Scalar};
 use examination::Examination;
 pub use factor::{Determinant, Factor, Inertia};
 pub use schur::{Schur, schur_complement};
 pub(crate) use shared::SharedFactor;
 pub use size::FactorSize;
 pub(crate) use size::analyze;
+use stronger::OtherScales;
 use transposed::Transposed;
 
 /// What a complete factorisation adds to a solver.
@@ -26,15 +28,29 @@ pub(crate) struct Direct<T: Scalar> {
     form: Form,
     /// Whether the analysis chose its pivots from the present values.
     pub is_analysis_fresh: bool,
+    /// Whether they have been factored, even if an attempt at a stronger factor has since been cut short.
+    has_values: bool,
+    other_scales: OtherScales,
     /// Made when the factor is first in doubt.
     examination: Option<Examination<T>>,
     /// Made for the first transposed solve.
     transposed: Option<Transposed<T>>,
+    /// What the last solve was with.
+    last_part: Part,
 }
 
 impl<T: Scalar> Direct<T> {
     pub fn new((factor, form): (SharedFactor<T>, Form)) -> Self {
-        Self { factor, form, is_analysis_fresh: true, examination: None, transposed: None }
+        Self {
+            factor,
+            form,
+            is_analysis_fresh: true,
+            has_values: false,
+            other_scales: OtherScales::default(),
+            examination: None,
+            transposed: None,
+            last_part: Part::Whole,
+        }
     }
 
     /// Comes before the matrix changes.
@@ -44,7 +60,8 @@ impl<T: Scalar> Direct<T> {
             factor.forget();
             Ok(())
         });
-        self.examination = None;
+        (self.has_values, self.other_scales, self.examination) =
+            (false, OtherScales::default(), None);
         self.transposed.iter_mut().for_each(|transposed| transposed.is_current = false);
     }
 }

@@ -1,12 +1,14 @@
 //! A solve with a complete factor: refinement, then GMRES, then a stronger factor.
 
+use axeb_core::memory;
 use axeb_iterative::{KrylovMethod, Outcome, Start};
 
 use super::examination::Diagnosis;
 use crate::attempts::{Beginning, Ending, Vectors};
+use crate::fallback::is_shortage;
 use crate::selection::DEFAULT_RESTART;
 use crate::set_up::SETTING_UP;
-use crate::{Cause, Part, Scalar, Singularity, Solver, Stop};
+use crate::{Buffer, Cause, Part, Scalar, Singularity, Solver, Stop};
 
 type Result<R> = std::result::Result<R, Cause>;
 
@@ -24,34 +26,62 @@ impl<T: Scalar> Solver<T> {
         vectors: &mut Vectors<T>,
         mut from: Beginning,
     ) -> Result<Ending> {
-        loop {
+        // A solution that is kept while a second opinion is sought on the matrix.
+        let mut passed: Option<(Ending, Vec<T>)> = None;
+        let ending = loop {
             let mut ending = Ending::of(self.refine(part, vectors, from)?);
-            let is_settled = ending.is_solved() && self.report.singular.is_some();
-            if is_settled || ending.outcome.stop == Stop::Cancelled {
-                return Ok(ending);
-            }
-            if !ending.is_solved() {
+            if !ending.is_solved() && ending.outcome.stop != Stop::Cancelled {
                 ending = self.rescue(part, vectors, ending)?;
             }
-            let diagnosis = self.diagnose()?;
-            let is_done = match (ending.is_solved(), diagnosis) {
-                (true, Diagnosis::Regular { .. } | Diagnosis::Singular) => true,
-                (true, Diagnosis::Unsure) | (false, Diagnosis::Singular) => {
-                    !self.can_afford_second_opinion()
-                }
-                (false, _) => ending.outcome.stop == Stop::Cancelled,
-            };
-            if is_done || !self.strengthen()? {
-                return self.conclude(ending);
+            let is_settled = ending.is_solved() && self.report.singular.is_some();
+            if is_settled || ending.outcome.stop == Stop::Cancelled {
+                break ending;
+            }
+            if !self.seek_stronger(ending)? {
+                break ending;
+            }
+            if ending.is_solved() {
+                passed = Some((ending, self.x_of(vectors).to_vec()?));
             }
             from = Beginning::Scratch;
+        };
+        match passed {
+            Some((passed, x)) if !ending.is_solved() => {
+                self.x_of(vectors).write(&x).map(|()| passed)
+            }
+            _ => self.conclude(part, vectors, ending),
+        }
+    }
+
+    fn x_of<'a>(&'a mut self, vectors: &'a mut Vectors<T>) -> &'a mut Buffer<T> {
+        vectors.as_mut().map_or(&mut self.x, |(_, x)| x)
+    }
+
+    /// Returns whether there is now a stronger factor to solve with.
+    fn seek_stronger(&mut self, ending: Ending) -> Result<bool> {
+        let may_delay = match (ending.is_solved(), self.diagnose()?) {
+            (true, Diagnosis::Regular { .. } | Diagnosis::Singular) => return Ok(false),
+            (false, Diagnosis::Singular) if !self.can_afford_delays() => return Ok(false),
+            (true, Diagnosis::Unsure) => self.can_afford_delays(),
+            (false, _) => true,
+        };
+        let found = self.strengthen(may_delay).and_then(|is_found| {
+            Ok(is_found || (!ending.is_solved() && self.drop_near_symmetry()?))
+        });
+        match found {
+            Err(cause) if is_shortage(&cause) => {
+                self.tell("a stronger factor did not fit in memory");
+                self.report.singular = None;
+                Ok(false)
+            }
+            found => found,
         }
     }
 
     /// Starts from what the factor gives, unless there is an `x` already.
     fn refine(&mut self, part: Part, vectors: &mut Vectors<T>, from: Beginning) -> Result<Outcome> {
         let factor = self.direct_parts().0.factor.clone();
-        factor.with(|factor| factor.sizes())?;
+        self.restore_factor()?;
         self.prepare_for(part)?;
         if from == Beginning::Scratch {
             factor.solve(part, vectors.as_ref().map_or(&self.b, |(b, _)| b), &mut self.x)?;
@@ -142,16 +172,29 @@ impl<T: Scalar> Solver<T> {
             None => Ok(None),
             Some(0) => Ok(Some(missed.excused_by(condition))),
             Some(steps) => {
-                vectors.as_mut().map_or(&mut self.x, |(_, x)| x).write(&x)?;
-                let measured = self.detour(part, vectors, KrylovMethod::Refinement, 0)?;
-                let ending = measured.map_or(missed, |outcome| {
-                    missed.followed_by(Outcome { iterations: steps.into(), ..outcome })
+                let ending = self.substitute(part, vectors, &x, missed)?;
+                let ending = Ending::of(Outcome {
+                    iterations: ending.outcome.iterations + f64::from(steps),
+                    ..ending.outcome
                 });
                 // The check puts zeros in place of an `x` whose residual overflows.
-                let is_kept = vectors.as_ref().map_or(&self.x, |(_, x)| x).to_vec()? == x;
+                let is_kept = self.x_of(vectors).to_vec()? == x;
                 Ok(Some(if is_kept { ending.excused_by(condition) } else { ending }))
             }
         }
+    }
+
+    /// Puts another `x` in place, and measures it.
+    fn substitute(
+        &mut self,
+        part: Part,
+        vectors: &mut Vectors<T>,
+        x: &[T],
+        before: Ending,
+    ) -> Result<Ending> {
+        self.x_of(vectors).write(x)?;
+        let measured = self.detour(part, vectors, KrylovMethod::Refinement, 0)?;
+        Ok(before.followed_by(measured.expect("refinement takes no memory")))
     }
 
     /// What is wrong with the matrix, as far as the present factor shows. The report says so too.
@@ -168,11 +211,13 @@ impl<T: Scalar> Solver<T> {
             Ok(examination.diagnosis)
         })?;
         // A factor with delayed pivots is as near to the matrix as rounding allows.
-        let diagnosis = if is_delayed && (found == Diagnosis::Unsure || is_deficient) {
-            Diagnosis::Singular
-        } else {
-            found
-        };
+        let mut diagnosis =
+            if is_delayed && found == Diagnosis::Unsure { Diagnosis::Singular } else { found };
+        if is_deficient && is_delayed {
+            diagnosis = Diagnosis::Singular;
+        } else if diagnosis == Diagnosis::Singular && !is_deficient && self.may_be_the_scales()? {
+            diagnosis = Diagnosis::Unsure;
+        }
         self.report.singular = match diagnosis {
             _ if is_deficient => Some(true),
             Diagnosis::Regular { .. } => Some(false),
@@ -183,12 +228,20 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// Blames a singular matrix for a failure.
-    fn conclude(&mut self, mut ending: Ending) -> Result<Ending> {
+    fn conclude(
+        &mut self,
+        part: Part,
+        vectors: &mut Vectors<T>,
+        mut ending: Ending,
+    ) -> Result<Ending> {
         if ending.is_solved()
             || ending.outcome.stop == Stop::Cancelled
             || self.report.singular != Some(true)
         {
             return Ok(ending);
+        }
+        if ending.outcome.residual.relative > 1.0 {
+            ending = self.substitute(part, vectors, &memory::zeros(self.report.n)?, ending)?;
         }
         let direct = self.direct_parts().0;
         let (deficiency, without_pivot) = direct.factor.with(|factor| {

@@ -1,4 +1,4 @@
-//! Factors a solver's values, and turns to a stronger factorisation where the present one fails.
+//! Factors a solver's values, in another form if the present one cannot take them.
 
 use axeb_direct::{Form, PivotSizes, WholeMatrix};
 
@@ -7,9 +7,6 @@ use super::{Direct, analyze};
 use crate::{Buffer, Cause, DeviceChoice, Method, Options, Scalar, Solver};
 
 type Result<R> = std::result::Result<R, Cause>;
-
-/// A factorisation with more flops is repeated on the host only if an answer depends on it.
-const AFFORDABLE_FLOPS: f64 = 1e10;
 
 /// These are for a solver that has a complete factor.
 impl<T: Scalar> Solver<T> {
@@ -33,10 +30,20 @@ impl<T: Scalar> Solver<T> {
             self.reanalyze(form)?;
             self.tell_of_change(&format!("{reason}, so {} took over", self.report.method.title()));
         }
+        self.direct_parts().0.has_values = true;
         Ok(())
     }
 
-    fn factor_once(&mut self) -> Result<()> {
+    /// An error unless the last update went through. A factor that was lost since is made again.
+    pub(crate) fn restore_factor(&mut self) -> Result<()> {
+        let direct = self.direct_parts().0;
+        match direct.factor.with(|factor| factor.sizes()) {
+            Err(_) if direct.has_values => self.refactor(),
+            sizes => sizes.map(drop),
+        }
+    }
+
+    pub(super) fn factor_once(&mut self) -> Result<()> {
         let (form, cancel) = (self.direct_parts().0.form, self.options.cancel.clone());
         if form != Form::General {
             self.method
@@ -44,6 +51,7 @@ impl<T: Scalar> Solver<T> {
                 .check_symmetry(form.conjugates(), Method::of_form(form).title())?;
         }
         let (direct, whole) = self.direct_parts();
+        direct.examination = None;
         let (sizes, symbolic) = direct.factor.with(|factor| {
             factor.factor(whole, &cancel)?;
             Ok((factor.sizes()?, factor.symbolic().clone()))
@@ -77,19 +85,20 @@ impl<T: Scalar> Solver<T> {
         }
     }
 
-    fn is_form_open(&self) -> bool {
+    pub(super) fn is_form_open(&self) -> bool {
         matches!(self.options.method, Method::Auto | Method::Direct)
     }
 
     /// Replaces the factor by an empty one, analysed for the present values.
-    fn reanalyze(&mut self, form: Form) -> Result<()> {
+    pub(super) fn reanalyze(&mut self, form: Form) -> Result<()> {
         let device = self.b.device().clone();
         let options =
             Options { device: DeviceChoice::Open(device.clone()), ..self.options.clone() };
         let (direct, whole) = self.direct_parts();
         let (a, factor) = (whole.to_host()?, direct.factor.clone());
         let symbolic = analyze(&a, form, &options)?;
-        (direct.form, direct.is_analysis_fresh, direct.examination) = (form, true, None);
+        (direct.form, direct.is_analysis_fresh, direct.other_scales) =
+            (form, true, Default::default());
 
         device.clear_scratch();
         let held = device.memory_use().used_bytes;
@@ -109,42 +118,6 @@ impl<T: Scalar> Solver<T> {
         }
         (self.report.method, self.report.reanalyzed) = (Method::of_form(form), self.is_updated);
         Ok(())
-    }
-
-    /// Whether to try a stronger factor although the present one has given an answer.
-    pub(super) fn can_afford_second_opinion(&self) -> bool {
-        self.report.factor_flops.is_some_and(|flops| flops < AFFORDABLE_FLOPS)
-    }
-
-    /// Takes the next step from Cholesky to LDL', to pivots chosen for the present values, to delayed
-    /// pivots. Returns whether there was one.
-    pub(super) fn strengthen(&mut self) -> Result<bool> {
-        let (is_open, may_reanalyze, cancel) =
-            (self.is_form_open(), self.may_reanalyze(), self.options.cancel.clone());
-        let is_delayed = self.is_delayed()?;
-        let (direct, whole) = self.direct_parts();
-        let form = direct.form;
-        if !may_reanalyze || is_delayed || (form == Form::Cholesky && !is_open) {
-            return Ok(false);
-        }
-        if form == Form::Cholesky {
-            self.reanalyze(Form::Hermitian)?;
-            self.factor_once()?;
-            self.tell_of_change("its pivots were too small, so LDL' took over");
-        } else if !direct.is_analysis_fresh {
-            self.reanalyze(form)?;
-            self.factor_once()?;
-            self.tell("the old pivots no longer served, so it was analysed again");
-        } else {
-            direct.examination = None;
-            let entries = direct.factor.with(|factor| {
-                factor.delay_pivots(whole, &cancel).map(|()| factor.delayed_entries())
-            })?;
-            (self.report.factor_nnz, self.report.perturbed_pivots) = (entries, Some(0));
-            self.report.reanalyzed = self.is_updated;
-            self.tell("its pivots were in doubt, so the CPU factored it again and delayed the unstable ones");
-        }
-        Ok(true)
     }
 
     pub(super) fn is_delayed(&mut self) -> Result<bool> {

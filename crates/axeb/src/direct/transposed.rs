@@ -9,7 +9,9 @@ use axeb_iterative::{Krylov, Values};
 use super::Direct;
 use crate::attempts::Beginning;
 use crate::selection::Selection;
-use crate::{Buffer, Cause, DeviceChoice, Options, Part, Result, Scalar, Solver, set_up};
+use crate::{
+    Buffer, Cause, DeviceChoice, HistoryEntry, Options, Part, Result, Scalar, Solver, set_up,
+};
 
 /// The transposed matrix, against which those solves are checked.
 pub(super) struct Transposed<T: Scalar> {
@@ -22,6 +24,14 @@ pub(super) struct Transposed<T: Scalar> {
 }
 
 impl<T: Scalar> Direct<T> {
+    /// That of the last solve, if it was a transposed one.
+    pub fn transposed_history(&self) -> Option<&[HistoryEntry]> {
+        self.transposed
+            .as_ref()
+            .filter(|own| own.part == self.last_part)
+            .map(|own| own.method.history())
+    }
+
     /// The refinement for a part, unless that is the solver's own.
     pub(super) fn method_for(&mut self, part: Part) -> Option<&mut Krylov<T>> {
         self.transposed.as_mut().filter(|own| own.part == part).map(|own| &mut own.method)
@@ -66,6 +76,7 @@ impl<T: Scalar> Solver<T> {
 
     /// Makes the matrix that solves with a part are checked against.
     pub(super) fn prepare_for(&mut self, part: Part) -> std::result::Result<(), Cause> {
+        self.direct_parts().0.last_part = part;
         if part == Part::Whole {
             return Ok(());
         }

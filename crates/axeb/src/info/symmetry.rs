@@ -68,9 +68,11 @@ impl Symmetry {
         Ok(in_parallel(a.rows()).map(of_row).reduce(|| Self::PERFECT, Self::followed_by))
     }
 
-    /// Whether the matrix is Hermitian, or without `conjugates` symmetric. It stops at the first
-    /// entry that says no.
-    pub(crate) fn holds<T: Scalar>(a: &SparseMatrix<T>, conjugates: bool) -> bool {
+    /// An entry that keeps the matrix from being Hermitian, or without `conjugates` symmetric.
+    pub(crate) fn mismatch<T: Scalar>(
+        a: &SparseMatrix<T>,
+        conjugates: bool,
+    ) -> Option<(usize, usize)> {
         let root = |row: usize| a.get(row, row).map_or(0.0, magnitude).sqrt();
         let matches = |row: usize, column: usize, value: T| {
             let mirror = a.get(column, row);
@@ -79,11 +81,14 @@ impl Symmetry {
                 if conjugates { entry.hermitian } else { entry.symmetric }
             }
         };
-        let row_matches =
-            |row: usize| a.row(row).all(|(column, value)| matches(row, column, value));
+        let in_row = |row: usize| {
+            a.row(row)
+                .find(|&(column, value)| !matches(row, column, value))
+                .map(|(column, _)| (row, column))
+        };
         // A look at a few rows settles most matrices with no need of another thread.
-        (0..a.rows()).step_by(a.rows() / 16 + 1).all(row_matches)
-            && in_parallel(a.rows()).all(row_matches)
+        let sampled = (0..a.rows()).step_by(a.rows() / 16 + 1).find_map(in_row);
+        sampled.or_else(|| in_parallel(a.rows()).find_map_first(in_row))
     }
 
     fn of_entry<T: Scalar>(

@@ -38,7 +38,7 @@ fn auto_picks_by_structure_and_size(target: Target) {
     assert_eq!(chosen(&real("poisson3d:40"), options), Method::Cg);
     assert_eq!(chosen(&real("convdiff3d:40"), options), Method::Bicgstab);
     assert_eq!(chosen(&real("kkt:8"), options), Method::Ldlt);
-    assert_eq!(chosen(&from_gallery::<C64>("helmholtz3d:16"), options), Method::Ldlt);
+    assert_eq!(chosen(&from_gallery::<C64>("helmholtz3d:10"), options), Method::Ldlt);
     let lower = changed(&real("poisson2d:90"), |i, j, value| if j > i { 0.0 } else { value });
     assert_eq!(chosen(&lower, options), Method::Triangular);
     assert_eq!(
@@ -151,5 +151,12 @@ fn auto_factors_on_demand(target: Target) {
     assert_eq!(solver.report().method, Method::Bicgstab);
     let x = solver.solve_with(Part::Transpose, &b).unwrap();
     assert!(relative_residual(&transposed(&a, false), &x, &b) < 1e-13);
+    assert_eq!(solver.history().len(), 1);
     assert_eq!(solved_by(&mut solver, &a), Method::Lu);
+
+    let mut solver = Solver::new(&a, &auto(target)).unwrap();
+    assert!(solver.update_values(&vec![f64::NAN; a.values().len()]).is_err());
+    solver.update_shifted(&a, 2.0).unwrap();
+    let shifted = changed(&a, |i, j, value| if i == j { value + 2.0 } else { value });
+    assert_eq!(solved_by(&mut solver, &shifted), Method::Lu);
 }

@@ -19,7 +19,7 @@ tests! {
         every_method_outlives_any_failed_call,
         a_preconditioner_outlives_any_failed_call,
         a_failed_copy_between_gpus_leaves_nothing,
-        cholesky_outlives_any_failure,
+        factorizations_outlive_any_failure,
     ],
 }
 
@@ -205,10 +205,14 @@ fn a_failed_copy_between_gpus_leaves_nothing(_: Target) {
     }
 }
 
-fn cholesky_outlives_any_failure(_: Target) {
+fn factorizations_outlive_any_failure(_: Target) {
+    [Method::Cholesky, Method::Ldlt, Method::Lu].into_iter().for_each(outlives_any_failure);
+}
+
+fn outlives_any_failure(method: Method) {
     let (emulator, (a, b)) = (new_emulator(), system());
     let both = DenseMatrix::new(b.len(), 2, b.repeat(2)).unwrap();
-    let new = || Solver::new(&a, &Options { method: Method::Cholesky, ..options(&emulator)? });
+    let new = || Solver::new(&a, &Options { method, ..options(&emulator)? });
     let allocations = count_failures(|successes| {
         emulator.fail_allocation_after(successes);
         let result = new().and_then(|mut solver| solver.solve_many(&both));

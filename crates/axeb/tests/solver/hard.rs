@@ -132,19 +132,46 @@ impl<T: Scalar> Case<T> {
             return;
         }
         assert!(spread > 1e-15, "a singular matrix was excused");
-        let unscaled = |vector: &[T], scales: &[f64], power| -> Vec<T> {
-            vector
+        let error_under = |[rows, columns]: [Vec<f64>; 2]| {
+            let times = |vector: &[T], scales: &[f64], power| -> Vec<T> {
+                vector
+                    .iter()
+                    .zip(scales)
+                    .map(|(value, scale)| value.scaled(scale.powi(power)))
+                    .collect()
+            };
+            let a = changed(&self.scaled, |i, j, value| value.scaled(rows[i] * columns[j]));
+            backward_error(&a, &times(x, &columns, -1), &times(b, &rows, 1))
+        };
+        let undone = [&self.row_scales, &self.column_scales]
+            .map(|scales| scales.iter().map(|scale| 1.0 / scale).collect());
+        let error = error_under(undone).min(error_under(self.equilibration()));
+        assert!(error < 1e3 * T::EPSILON, "a backward error of {error:e} was excused");
+    }
+
+    /// Rows and then columns to a largest entry of 1, or for a symmetric kind both together.
+    fn equilibration(&self) -> [Vec<f64>; 2] {
+        let inverse_largest = |a: &SparseMatrix<T>, scales: &[f64]| -> Vec<f64> {
+            let largest = |row| {
+                a.row(row).map(|(column, value)| value.abs() * scales[column]).fold(0.0, f64::max)
+            };
+            (0..a.rows()).map(|row| 1.0 / largest(row)).collect()
+        };
+        let ones = vec![1.0; self.scaled.rows()];
+        if self.kind == Kind::General {
+            let rows = inverse_largest(&self.scaled, &ones);
+            let columns = inverse_largest(&oracle::transposed(&self.scaled, false), &rows);
+            return [rows, columns];
+        }
+        let step = |scales: Vec<f64>, _| {
+            inverse_largest(&self.scaled, &scales)
                 .iter()
-                .zip(scales)
-                .map(|(value, scale)| value.scaled(scale.powi(power)))
+                .zip(&scales)
+                .map(|(new, old)| (new * old).sqrt())
                 .collect()
         };
-        let error = backward_error(
-            &self.plain,
-            &unscaled(x, &self.column_scales, 1),
-            &unscaled(b, &self.row_scales, -1),
-        );
-        assert!(error < 1e3 * T::EPSILON, "a backward error of {error:e} was excused");
+        let scales = (0..20).fold(ones, step);
+        [scales.clone(), scales]
     }
 
     /// Returns whether it was refused.

@@ -17,6 +17,7 @@ mod pivoted;
 mod preconditioners;
 mod problems;
 mod public;
+mod recovery;
 mod resources;
 mod schur;
 mod sharing;
@@ -147,6 +148,7 @@ fn main() {
         (cholesky::TESTS, true),
         (factor::TESTS, true),
         (pivoted::TESTS, true),
+        (recovery::TESTS, true),
         (hard::TESTS, true),
         (auto::TESTS, true),
         (schur::TESTS, true),

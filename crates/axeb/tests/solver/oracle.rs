@@ -269,9 +269,9 @@ pub fn eigenvalues<T: Scalar>(a: &SparseMatrix<T>) -> Vec<f64> {
         for row in &mut rows {
             (row[p], row[q]) = (row[p] * c + row[q] * s.conj(), row[q] * c - row[p] * s);
         }
-        for j in 0..n {
-            let (upper, lower) = (rows[p][j], rows[q][j]);
-            (rows[p][j], rows[q][j]) = (upper * c + lower * s, lower * c - upper * s.conj());
+        let (before, from_p) = rows.split_at_mut(p);
+        for (upper, lower) in from_p[0].iter_mut().zip(&mut before[q]) {
+            (*upper, *lower) = (*upper * c + *lower * s, *lower * c - *upper * s.conj());
         }
     }
     (0..n).map(|i| rows[i][i].re).collect()

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use crate::cholesky::bridged_cliques;
 use crate::oracle::{self, backward_error, transposed};
 use crate::problems::{Graph, changed, from_gallery, from_rows, shuffled, solution_and_rhs};
-use crate::{ALL, EMULATOR, GPUS, REAL, Target, cause, check_property, on, tests, unsolved};
+use crate::{ALL, EMULATOR, GPUS, REAL, Target, cause, check_property, on, tests};
 
 tests! {
     ALL => [
@@ -21,9 +21,6 @@ tests! {
         saddle_points_need_no_perturbation,
         pivoted_factors_solve_many_and_transposed_systems,
         pivoted_factors_are_blind_to_scale,
-        stale_pivots_are_chosen_again_unless_that_is_forbidden,
-        perturbed_pivots_lead_to_a_stronger_factor,
-        singular_matrices_are_named_or_flagged,
         ldlt_takes_a_triangle_and_refuses_an_asymmetric_matrix,
     ],
     REAL => [pivoted_factors_solve_large_systems, pivoted_factors_give_the_same_bits_at_any_thread_count],
@@ -298,101 +295,6 @@ fn pivoted_factors_are_blind_to_scale(target: Target) {
                     (Some(0), false)
                 );
             }
-        }
-    }
-}
-
-fn stale_pivots_are_chosen_again_unless_that_is_forbidden(target: Target) {
-    let (rows, random) = (target.size(200, 3000), &mut Random::new(6));
-    let first = Graph::band(rows, 1).matrix::<f64>(1, random);
-    // A cyclic shift, but for entries far too small to pivot on.
-    let mut entries: Vec<_> = first.triplets().collect();
-    entries.push(Triplet::new(rows as u32 - 1, 0, 0.0));
-    let first = Kind::General.assemble((rows, 1), &entries);
-    let second =
-        changed(&first, |i, j, value| if j == (i + 1) % rows { 1.0 } else { 1e-13 * value });
-    let (options, b) = (Kind::General.options(&target.options()), solution_and_rhs(&second).1);
-
-    let mut solver = Solver::new(&first, &options).unwrap();
-    solver.update(&second).unwrap();
-    assert!(backward_error(&second, &solver.solve(&b).unwrap(), &b) < 1e-14);
-    assert!(
-        solver.report().reanalyzed && solver.report().why.contains("analysed again"),
-        "{}",
-        solver.report().why
-    );
-    solver.update(&second).unwrap();
-    assert!(backward_error(&second, &solver.solve(&b).unwrap(), &b) < 1e-14);
-    assert!(!solver.report().reanalyzed && !solver.report().why.contains("analysed again"));
-
-    let mut solver = Solver::new(&first, &Options { reanalyze: false, ..options }).unwrap();
-    solver.update(&second).unwrap();
-    assert!(!unsolved(solver.solve(&b)).report.reanalyzed);
-    assert!(matches!(cause(solver.factor().unwrap().determinant()), Cause::Untrusted { .. }));
-}
-
-/// The first window starts with a singular block of ones, which only a row of the next resolves.
-fn perturbed_pivots_lead_to_a_stronger_factor(target: Target) {
-    let rows = 70u32;
-    let mut entries: Vec<_> =
-        (0..rows).flat_map(|i| (0..=i).map(move |j| Triplet::new(i, j, 0.0))).collect();
-    entries.extend((0..rows).map(|i| Triplet::new(i, i, 0.5)));
-    entries.extend(
-        [(1, 0, 1.0), (40, 0, 0.5), (40, 1, -0.5)].map(|(i, j, value)| Triplet::new(i, j, value)),
-    );
-    let a = Kind::Hermitian.assemble((rows as usize, 1), &entries);
-    for kind in [Kind::Hermitian, Kind::General] {
-        let options = Options { ordering: Ordering::Natural, ..kind.options(&target.options()) };
-        let (mut solver, b) = (Solver::new(&a, &options).unwrap(), solution_and_rhs(&a).1);
-        assert_eq!(solver.report().perturbed_pivots, Some(1));
-        assert!(backward_error(&a, &solver.solve(&b).unwrap(), &b) < 1e-12);
-        assert!(solver.report().iterations > Some(0.0) && solver.report().singular == Some(false));
-        check_figures(&mut solver, &a, kind);
-        assert!(
-            solver.report().why.contains("delayed") && solver.report().perturbed_pivots == Some(0)
-        );
-        assert!(backward_error(&a, &solver.solve(&b).unwrap(), &b) < 1e-15);
-    }
-}
-
-fn singular_matrices_are_named_or_flagged(target: Target) {
-    let options = |method| Options { method, ..target.options() };
-    let blame = |method, a: &SparseMatrix<f64>, b: &[f64]| {
-        let failure = unsolved(Solver::new(a, &options(method)).unwrap().solve(b));
-        assert_eq!(
-            (failure.report.singular, failure.report.stop),
-            (Some(true), Some(axeb::Stop::Singular))
-        );
-        let singularity = failure.singularity.unwrap();
-        assert_eq!(
-            failure.to_string().contains("structurally"),
-            singularity.structural_rank.is_some()
-        );
-        (singularity.structural_rank, singularity.row)
-    };
-    for method in [Method::Auto, Method::Lu] {
-        assert_eq!(blame(method, &from_rows(1, [[0.0]]), &[1.0]), (Some(0), 0));
-        assert_eq!(blame(method, &from_rows(1, [[0.0, 1.0], [0.0, 1.0]]), &[1.0, 2.0]).0, Some(1));
-        let with_empty_row = from_rows(1, [[1.0, 2.0, 3.0], [0.0; 3], [4.0, 5.0, 7.0]]);
-        assert_eq!(blame(method, &with_empty_row, &[1.0; 3]), (Some(2), 1));
-        let with_twins = from_rows(1, [[5.0, 1.0, 0.0], [1.0, 2.0, 3.0], [2.0, 4.0, 6.0]]);
-        assert!(matches!(blame(method, &with_twins, &[1.0; 3]), (None, 1 | 2)));
-    }
-    let neumann = Graph::grid(target.size([5, 4, 1], [20, 17, 1])).laplacian();
-    for method in [Method::Auto, Method::Direct, Method::Ldlt, Method::Lu] {
-        assert_eq!(blame(method, &neumann, &vec![1.0; neumann.rows()]).0, None);
-        let (mut solver, b) =
-            (Solver::new(&neumann, &options(method)).unwrap(), solution_and_rhs(&neumann).1);
-        assert!(oracle::relative_residual(&neumann, &solver.solve(&b).unwrap(), &b) < 1e-8);
-        assert_eq!(solver.report().singular, Some(true), "{method}");
-        let mut factor = solver.factor().unwrap();
-        assert!(matches!(cause(factor.determinant()), Cause::Untrusted { .. }));
-        assert_eq!(factor.condition_estimate().unwrap(), f64::INFINITY);
-        if method != Method::Lu {
-            assert_eq!(
-                factor.inertia().unwrap(),
-                Inertia { positive: neumann.rows() - 1, negative: 0, zero: 1 }
-            );
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Results repeat, and memory is taken once and given back.
 
-use axeb::{Buffer, Cause, DeviceChoice, Error, Options, Solver, Version};
+use axeb::{Buffer, Cause, DeviceChoice, Error, Method, Options, Solver, Version};
 use axeb_device::{Emulator, Specification};
 
 use crate::oracle::relative_residual;
@@ -92,12 +92,14 @@ fn updates_and_solves_allocate_nothing(_: Target) {
     let device = emulator.device().unwrap();
     let a = from_gallery::<f64>("elasticity3d:2");
     let (values, b) = (device.upload(a.values()).unwrap(), solution_and_rhs(&a).1);
-    let mut solver = Solver::new(&a, &on(&device)).unwrap();
-    let before = device.memory_use();
-    solver.update(&a).unwrap();
-    solver.update_on_device(&values).unwrap();
-    assert!(relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-8);
-    assert_eq!(device.memory_use(), before);
+    for method in [Method::Bicgstab, Method::Cholesky, Method::Ldlt, Method::Lu] {
+        let mut solver = Solver::new(&a, &Options { method, ..on(&device) }).unwrap();
+        let before = device.memory_use();
+        solver.update(&a).unwrap();
+        solver.update_on_device(&values).unwrap();
+        assert!(relative_residual(&a, &solver.solve(&b).unwrap(), &b) <= 1e-8);
+        assert_eq!(device.memory_use(), before);
+    }
 }
 
 fn values_larger_than_the_staging_buffer_arrive_whole(target: Target) {

@@ -156,7 +156,7 @@ fn decide<T: Scalar>(
 
 /// A solver's own check allows for the precision and names the entry, but takes a copy.
 fn check_symmetry<T: Scalar>(a: &SparseMatrix<T>, form: Form) -> Result<()> {
-    if !Symmetry::holds(a, form.conjugates()) {
+    if Symmetry::mismatch(a, form.conjugates()).is_some() {
         let (method, precond, device) = (Method::Bicgstab, Precond::None, DeviceChoice::Cpu);
         let solver = Solver::new(a, &Options { method, precond, device, ..Options::default() })?;
         solver.method.system().check_symmetry(form.conjugates(), Method::of_form(form).title())?;
