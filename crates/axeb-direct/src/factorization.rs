@@ -6,7 +6,7 @@ use axeb_core::{
     Cancel, Error, Pattern, Result, Scalar, SparseMatrix, count_columns, memory, require,
 };
 use axeb_device::{Buffer, Device};
-use axeb_graph::matching::plain_scales;
+use axeb_graph::matching::{Matching, plain_scales};
 use axeb_kernels::Ptr;
 use axeb_kernels::frontal::{Form, Verdict};
 
@@ -185,16 +185,24 @@ impl<T: Scalar> Factorization<T> {
         Ok(Some([rows.to_vec()?, columns.to_vec()?]))
     }
 
-    /// The scales of a plain equilibration of the matrix that was factored, unless they are much
-    /// like those that it was factored with.
-    pub fn plain_scales(&self, a: &WholeMatrix<T>, cancel: &Cancel) -> Result<Option<Vec<f64>>> {
+    /// The scales of the columns by plain equilibration or by a matching, whichever is first unlike
+    /// those that the matrix was factored with.
+    pub fn other_scales(&self, a: &WholeMatrix<T>, cancel: &Cancel) -> Result<Option<Vec<f64>>> {
         /// The most that the ratios of two scalings may spread, if they are alike.
         const ALIKE: f64 = 1024.0;
         let Some([_, present]) = self.scales()? else { return Ok(None) };
-        let plain = plain_scales(&a.to_host()?, self.symbolic.form() != Form::General, cancel)?;
-        let ratios = || plain.iter().zip(&present).map(|(plain, present)| plain / present);
-        let spread = ratios().fold(0.0, f64::max) / ratios().fold(f64::INFINITY, f64::min);
-        Ok((spread > ALIKE).then_some(plain))
+        let is_unlike = |other: &Vec<f64>| {
+            let ratios = || other.iter().zip(&present).map(|(other, present)| other / present);
+            ratios().fold(0.0, f64::max) > ALIKE * ratios().fold(f64::INFINITY, f64::min)
+        };
+        let (a, is_symmetric) = (a.to_host()?, self.symbolic.form() != Form::General);
+        let plain = plain_scales(&a, is_symmetric, cancel)?;
+        if is_unlike(&plain) {
+            return Ok(Some(plain));
+        }
+        let is_unmatched = !is_symmetric && !self.symbolic.pivoting.pairs.is_empty();
+        let matching = is_unmatched.then(|| Matching::of(&a, cancel)).transpose()?;
+        Ok(matching.map(|matching| matching.column_scales).filter(is_unlike))
     }
 
     /// Has later factorisations start from other scales of the columns. Returns those that they replace.

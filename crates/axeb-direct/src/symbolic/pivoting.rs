@@ -1,7 +1,7 @@
 //! What the values of a matrix decide about its factorisation, before its order is chosen.
 
 use axeb_core::{Cancel, Result, Scalar, SparseMatrix};
-use axeb_graph::matching::{Deficiency, Matching, Pair, Pairing};
+use axeb_graph::matching::{Deficiency, Matching, Pair, Pairing, plain_scales, saddle_pairs};
 use axeb_kernels::frontal::Form;
 
 /// Large entries that are brought to the diagonal, or next to it.
@@ -12,7 +12,7 @@ pub struct Pivoting {
     pub deficiency: Option<Deficiency>,
     /// For LU, the row that goes with each column, unless that is its own.
     pub(crate) rows: Vec<u32>,
-    /// For LDL'.
+    /// For LDL', and for LU in place of that.
     pub(crate) pairs: Vec<Pair>,
     /// Those of the columns. Cholesky has none.
     pub(crate) scales: Vec<f64>,
@@ -37,6 +37,14 @@ impl Pivoting {
                 Self { form, deficiency, pairs, scales, ..Self::NONE }
             }
             Form::General => {
+                if let Some(pairs) = saddle_pairs(a, cancel)? {
+                    return Ok(Self {
+                        form,
+                        pairs,
+                        scales: plain_scales(a, false, cancel)?,
+                        ..Self::NONE
+                    });
+                }
                 let Matching { rows, column_scales: scales, deficiency, .. } =
                     Matching::of(a, cancel)?;
                 Self { form, deficiency, rows, scales, ..Self::NONE }

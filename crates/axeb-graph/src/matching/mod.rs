@@ -8,6 +8,7 @@ mod assignment;
 mod auction;
 mod magnitudes;
 mod pairing;
+mod saddle;
 mod scales;
 mod search;
 
@@ -18,6 +19,7 @@ use crate::elimination::arrays::{NONE, nodes};
 use assignment::Assignment;
 use magnitudes::{Magnitudes, OCTAVE, logarithm};
 pub use pairing::{Pair, Pairing};
+pub use saddle::saddle_pairs;
 use scales::Scales;
 
 /// The logarithm of how far a diagonal entry may be below another and need no matching: about 10.

@@ -25,7 +25,7 @@ const SETBACK: f64 = 1e3;
 const ROUNDING_LEVEL: f64 = 1e3;
 
 /// A backward error above so many epsilons is more than a direct solve should leave.
-const ROUGH_EPSILONS: f64 = 1e4;
+const ROUGH_EPSILONS: f64 = 1e3;
 
 /// The true residual of some `x`.
 #[derive(Clone, Copy)]

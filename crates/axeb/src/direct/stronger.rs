@@ -32,7 +32,7 @@ impl<T: Scalar> Solver<T> {
         let (cancel, (direct, whole)) = (self.options.cancel.clone(), self.direct_parts());
         if !direct.other_scales.is_explored {
             direct.other_scales.untried =
-                direct.factor.with(|factor| factor.plain_scales(whole, &cancel))?;
+                direct.factor.with(|factor| factor.other_scales(whole, &cancel))?;
             direct.other_scales.is_explored = true;
         }
         Ok(direct.other_scales.untried.is_some())
@@ -45,7 +45,7 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// Takes the next of these steps, and returns whether there was one: from Cholesky to LDL'; to
-    /// pivots chosen for the present values; to plain scales; to delayed pivots; and to those under
+    /// pivots chosen for the present values; to the other scales; to delayed pivots; and to those under
     /// the first scales.
     pub(super) fn strengthen(&mut self, may_delay: bool) -> Result<bool> {
         let (is_open, is_delayed) = (self.is_form_open(), self.is_delayed()?);
@@ -62,7 +62,7 @@ impl<T: Scalar> Solver<T> {
             self.tell("the old pivots no longer served, so it was analysed again");
             self.factor_once()?;
         } else if !is_switched && self.has_other_scales()? {
-            self.tell("it was factored again with plain scaling");
+            self.tell("it was factored again with other scales");
             self.switch_scales()?;
         } else if may_delay && (!is_delayed || self.has_other_scales()?) {
             if is_delayed {

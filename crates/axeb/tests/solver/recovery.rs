@@ -189,13 +189,22 @@ fn channel_flow(n: u32, peclet: f64) -> SparseMatrix<f64> {
 }
 
 fn scales_that_grow_along_a_flow_make_no_matrix_singular(target: Target) {
-    let a = channel_flow(100, 10.0).cast::<f32>().unwrap();
-    let (mut solver, b) = (
-        Solver::new(&a, &Kind::General.options(&target.options())).unwrap(),
-        solution_and_rhs(&a).1,
-    );
-    assert!(oracle::relative_residual(&a, &solver.solve(&b).unwrap(), &b) < 1e-4);
-    assert_eq!(solver.report().singular, Some(false), "{}", solver.report().why);
+    let scalars = channel_flow(100, 10.0).cast::<f32>().unwrap();
+    // In blocks it gets a matching, and not pairs.
+    for (a, needs_recovery) in [(&scalars, false), (&scalars.with_block_size(3).unwrap(), true)] {
+        let (mut solver, b) = (
+            Solver::new(a, &Kind::General.options(&target.options())).unwrap(),
+            solution_and_rhs(a).1,
+        );
+        assert!(oracle::relative_residual(a, &solver.solve(&b).unwrap(), &b) < 1e-4);
+        let report = solver.report();
+        assert_eq!(
+            (report.singular, report.why.contains("other scales")),
+            (Some(false), needs_recovery),
+            "{}",
+            report.why
+        );
+    }
 }
 
 fn gmres_finishes_what_refinement_cannot(target: Target) {
