@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use axeb_direct::Symbolic;
+use axeb_direct::{Form, Symbolic};
 use axeb_graph::Levels;
 
 use crate::selection::Selection;
@@ -39,7 +39,8 @@ const NARROW_LEVELS_MERGED: f64 = 5.0;
 /// precision, and each megabyte of the factor.
 const CORE_FACTOR_MS: [f64; 2] = [30.0, 2.0];
 const GPU_FACTOR_MS: [f64; 2] = [0.04, 0.02];
-const GPU_FRONT_LEVEL_MS: f64 = 0.04;
+/// And each level of its tree on a GPU, without pivoting and with it.
+const GPU_FRONT_LEVEL_MS: [f64; 2] = [0.04, 0.12];
 /// Its speed on the CPU grows as this power of the cores.
 const FACTOR_SCALING: f64 = 0.75;
 
@@ -59,6 +60,7 @@ pub(crate) struct FactorWork {
     pub flops: f64,
     /// Those of its tree of fronts.
     pub levels: f64,
+    pub is_pivoted: bool,
 }
 
 impl FactorWork {
@@ -67,6 +69,7 @@ impl FactorWork {
             entries: symbolic.factor_entries as f64,
             flops: symbolic.flops,
             levels: symbolic.levels() as f64,
+            is_pivoted: symbolic.form() != Form::Cholesky,
         }
     }
 }
@@ -163,7 +166,7 @@ impl Forecast {
         let time = |[flop, byte]: [f64; 2]| flop * gigaflops + byte * factor_megabytes;
         let cores =
             (factor_megabytes / CORE_MEGABYTES).clamp(1.0, threads as f64).powf(FACTOR_SCALING);
-        let waits = GPU_SOLVE_MS + GPU_FRONT_LEVEL_MS * work.levels;
+        let waits = GPU_SOLVE_MS + GPU_FRONT_LEVEL_MS[usize::from(work.is_pivoted)] * work.levels;
         let gpu_solve = waits + UPLOAD_MEGABYTE_MS * megabytes + time(GPU_FACTOR_MS);
         Self::of_each([time(CORE_FACTOR_MS) / cores, gpu_solve], solves, is_gpu_started)
     }

@@ -15,7 +15,7 @@ pub(crate) use watch::Watch;
 /// much as iterating, or as merely setting an iteration up,
 const FAVOR_OVER_ITERATING: f64 = 1.2;
 const FAVOR_OVER_SET_UP: f64 = 2.5;
-/// or under this time: for any matrix, and for a doubtful one.
+/// or under this time: for any matrix, and for one whose diagonal has zeros, which may be singular.
 const NO_TIME_MS: [f64; 2] = [1.5, 8.0];
 
 /// A method, and the reason for it.
@@ -136,7 +136,7 @@ impl Decision {
         let Outlook { iteration, iteration_ms, set_up_ms, factor_ms, allowance, fits } =
             Outlook::of(a, &survey, options)?;
         let bounds = [
-            NO_TIME_MS[usize::from(survey.is_doubtful())],
+            NO_TIME_MS[usize::from(survey.is_doubtful() && survey.has_zero_diagonal())],
             FAVOR_OVER_ITERATING * iteration_ms,
             FAVOR_OVER_SET_UP * set_up_ms,
         ];

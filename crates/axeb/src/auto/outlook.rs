@@ -14,6 +14,8 @@ const ORDER_MS: [f64; 2] = [6e-4, 2.5e-5];
 const LAYOUT_MS: [[f64; 2]; 2] = [[2e-5, 3e-6], [6e-5, 8e-6]];
 /// An incomplete factorisation costs one more iteration for so many blocks in a row.
 const BLOCKS_PER_ITERATION: f64 = 5.0;
+/// Rows count as no longer than this.
+const MOST_CLIQUE: f64 = 200.0;
 /// BiCGStab with ILU(0) gains a digit in the graph's diameter over this many iterations,
 const DIAMETER_DIGITS: f64 = 32.0;
 /// and as much in one as Jacobi's method does in so many.
@@ -42,10 +44,10 @@ impl Iteration {
         Self { method: Method::Bicgstab, precond: Precond::Ilu0, step: 1.0, count: 1.0 };
     const CG: [Self; 2] = [
         Self { method: Method::Cg, precond: Precond::Ic0, step: 0.55, count: 1.5 },
-        Self { method: Method::Cg, precond: Precond::Jacobi, step: 0.22, count: 4.5 },
+        Self { method: Method::Cg, precond: Precond::Jacobi, step: 0.22, count: 5.5 },
     ];
     const MINRES: Self =
-        Self { method: Method::Minres, precond: Precond::Jacobi, step: 0.28, count: 4.5 };
+        Self { method: Method::Minres, precond: Precond::Jacobi, step: 0.28, count: 5.5 };
 
     /// Those that suit a matrix, the surest first.
     pub fn suiting(survey: &Survey) -> &'static [Self] {
@@ -84,21 +86,29 @@ impl Outlook {
         // Some of the solves have new values, and some only a new right-hand side.
         let updates = solves.sqrt();
 
-        let work =
-            FactorWork { entries: sides * entries, flops: sides * flops, levels: rows.log2() };
+        let work = FactorWork {
+            entries: sides * entries,
+            flops: sides * flops,
+            levels: rows.log2(),
+            is_pivoted: survey.form != Form::Cholesky,
+        };
         let factor = Forecast::of_factor(a, work, options);
         let factors_on_gpu = factor.uses_gpu(&options.device);
         let factor_ms = host_ms(ORDER_MS) + updates * factor.each_ms(factors_on_gpu);
         let fits = memory::check_fit::<T>((MEMORY_MARGIN * work.entries) as usize).is_ok();
 
         let iterations = likely_iterations::<T>(survey, diameter, options)?;
+        let [longest_row, typical_row] =
+            survey.row_lengths().map(|len| len / a.block_size() as f64);
+        // The neighbours of a long row tend to depend on one another, but not those of a dense one.
+        let sweep_levels = diameter.max(longest_row.min(MOST_CLIQUE));
         let with = |&iteration: &Iteration| {
             let has_sweeps = iteration.precond != Precond::Jacobi;
             let of = |count| {
                 Forecast::of_iterations(
                     a,
                     survey.is_scattered(),
-                    if has_sweeps { diameter } else { 1.0 },
+                    if has_sweeps { sweep_levels } else { 1.0 },
                     count * iteration.step,
                     options,
                 )
@@ -107,7 +117,7 @@ impl Outlook {
             let is_on_gpu = of(count).uses_gpu(&options.device);
             let step_ms = of(1.0).each_ms(is_on_gpu) - of(0.0).each_ms(is_on_gpu);
             let update = if has_sweeps {
-                blocks / rows / BLOCKS_PER_ITERATION / iteration.step
+                typical_row.min(MOST_CLIQUE) / BLOCKS_PER_ITERATION / iteration.step
             } else {
                 0.0
             };

@@ -23,6 +23,9 @@ struct Tally {
     /// The entries, and those that are far from the diagonal.
     entries: usize,
     far: usize,
+    /// The longest row, and the sum of the squared lengths.
+    longest: usize,
+    squares: f64,
     /// Whether there is a nonzero entry below the diagonal, and above it.
     has_entries: [bool; 2],
     /// The real parts of all entries, and of those on the diagonal.
@@ -68,7 +71,7 @@ impl Survey {
     /// Whether it is of a kind on which iterations often fail.
     pub fn is_doubtful(&self) -> bool {
         match self.form {
-            Form::General => self.tally.zero > 0 && !self.has_blocks,
+            Form::General => self.has_zero_diagonal() && !self.has_blocks,
             _ => self.is_indefinite(),
         }
     }
@@ -76,6 +79,16 @@ impl Survey {
     /// Whether it has next to no diagonal for an incomplete factorisation to pivot on.
     pub fn needs_row_exchanges(&self) -> bool {
         self.form == Form::General && self.is_doubtful() && self.tally.zero > self.rows / 2
+    }
+
+    /// Whether a diagonal entry is zero or missing.
+    pub fn has_zero_diagonal(&self) -> bool {
+        self.tally.zero > 0
+    }
+
+    /// The length of the longest row, and that of the row which holds the average entry.
+    pub fn row_lengths(&self) -> [f64; 2] {
+        [self.tally.longest as f64, self.tally.squares / self.tally.entries.max(1) as f64]
     }
 
     /// Whether its rows seem to be numbered at random, and are too many for the cache.
@@ -90,7 +103,7 @@ impl Survey {
 
     /// Whether substitution solves it.
     pub fn is_triangular(&self) -> bool {
-        self.tally.zero == 0 && self.tally.has_entries.contains(&false)
+        !self.has_zero_diagonal() && self.tally.has_entries.contains(&false)
     }
 
     /// The most that a step of Jacobi's method leaves of an error. It means little unless it is below 1.
@@ -145,6 +158,8 @@ impl Tally {
         Self {
             has_entries: [below > 0.0, above > 0.0],
             entries: a.row_len(row),
+            longest: a.row_len(row),
+            squares: (a.row_len(row) as f64).powi(2),
             positive: (diagonal.re() > 0.0).into(),
             negative: (diagonal.re() < 0.0).into(),
             zero: (diagonal == T::ZERO).into(),
@@ -165,6 +180,8 @@ impl Tally {
             zero: self.zero + other.zero,
             entries: self.entries + other.entries,
             far: self.far + other.far,
+            longest: self.longest.max(other.longest),
+            squares: self.squares + other.squares,
             has_entries: [0, 1].map(|side| self.has_entries[side] | other.has_entries[side]),
             total: self.total + other.total,
             trace: self.trace + other.trace,
