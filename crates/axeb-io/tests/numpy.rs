@@ -43,24 +43,52 @@ impl Archive {
         Self { format: "csr", shape: [2, 3], indptr: &[0, 2, 3], indices: &[2, 0, 1], data }
     }
 
+    fn csc() -> Self {
+        Self { format: "csc", shape: [3, 2], ..Self::csr() }
+    }
+
     fn one_block(data: Vec<u8>) -> Self {
         Self { format: "bsr", shape: [2, 4], indptr: &[0, 1], indices: &[1], data }
     }
 
     fn bytes(self, index_width: usize, method: CompressionMethod) -> Vec<u8> {
-        let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-        for (name, bytes) in [
+        let places = [
             ("indices.npy", integers(index_width, self.indices)),
             ("indptr.npy", integers(index_width, self.indptr)),
-            ("format.npy", npy("|S3", "False", "()", self.format.as_bytes())),
-            ("shape.npy", integers(8, &self.shape)),
-            ("data.npy", self.data),
-        ] {
-            zip.start_file(name, SimpleFileOptions::default().compression_method(method)).unwrap();
-            zip.write_all(&bytes).unwrap();
-        }
-        zip.finish().unwrap().into_inner()
+        ];
+        npz(self.format, self.shape, &places, self.data, method)
     }
+}
+
+fn npz(
+    format: &str,
+    shape: [i64; 2],
+    places: &[(&str, Vec<u8>)],
+    data: Vec<u8>,
+    method: CompressionMethod,
+) -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let common = [
+        ("format.npy", npy("|S3", "False", "()", format.as_bytes())),
+        ("shape.npy", integers(8, &shape)),
+        ("data.npy", data),
+    ];
+    for (name, bytes) in places.iter().chain(&common) {
+        zip.start_file(name, SimpleFileOptions::default().compression_method(method)).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+fn coo(shape: [i64; 2], rows: &[i64], columns: &[i64]) -> Vec<u8> {
+    let places = [("row.npy", integers(4, rows)), ("col.npy", integers(4, columns))];
+    npz("coo", shape, &places, doubles("(3,)", &[1.0, 2.0, 3.0]), Stored)
+}
+
+/// Two diagonals of four values, for a 2 x 3 matrix.
+fn dia(offsets: &[i64]) -> Vec<u8> {
+    let data = doubles("(2, 4)", &[1.0, 9.0, 9.0, 9.0, 9.0, 0.0, 3.0, 9.0]);
+    npz("dia", [2, 3], &[("offsets.npy", integers(4, offsets))], data, Stored)
 }
 
 #[test]
@@ -105,6 +133,28 @@ fn csr_reads_stored_or_deflated_with_either_index_width() {
 }
 
 #[test]
+fn csc_reads_by_columns() {
+    let a = matrix_of(Archive::csc().bytes(4, Deflated));
+    assert_eq!(real_rows(a), [[2.0, 0.0], [0.0, 3.0], [1.0, 0.0]]);
+}
+
+#[test]
+fn coo_sums_duplicates() {
+    let a = matrix_of(coo([2, 3], &[1, 0, 1], &[0, 2, 0]));
+    assert_eq!(real_rows(a), [[0.0, 0.0, 2.0], [4.0, 0.0, 0.0]]);
+    assert_refused(coo([2, 3], &[1, 0], &[0, 2, 0]), "3 values, but 2 row and 3 column indices");
+    assert_refused(coo([2_000_000_000, 3], &[1, 0, 1], &[0, 2, 0]), "almost all empty");
+}
+
+#[test]
+fn dia_leaves_out_its_padding() {
+    let a = matrix_of(dia(&[-1, 1]));
+    assert_eq!(real_sparse(a.clone()).values(), [1.0, 3.0]);
+    assert_eq!(real_rows(a), [[0.0, 0.0, 0.0], [1.0, 0.0, 3.0]]);
+    assert_refused(dia(&[0]), "do not fit the form");
+}
+
+#[test]
 fn bsr_keeps_its_blocks() {
     for (fortran_order, values) in [("False", [1, 2, 3, 4]), ("True", [1, 3, 2, 4])] {
         let archive = Archive::one_block(npy("|i1", fortran_order, "(1, 2, 2)", &values));
@@ -117,7 +167,11 @@ fn bsr_keeps_its_blocks() {
 #[test]
 fn bad_archives_are_refused() {
     for (archive, message) in [
-        (Archive { format: "csc", ..Archive::csr() }, "in csc form"),
+        (Archive { format: "lil", ..Archive::csr() }, "in lil form"),
+        (Archive { shape: [2, 3], ..Archive::csc() }, "need 4 column starts"),
+        (Archive { indptr: &[0, 4, 3], ..Archive::csc() }, "must rise from 0"),
+        (Archive { indptr: &[0, 1, 2], ..Archive::csc() }, "must rise from 0"),
+        (Archive { indices: &[3, 0, 1], ..Archive::csc() }, "row 3, column 0 lies outside"),
         (Archive { indices: &[0, -1, 1], ..Archive::csr() }, "-1 is out of range"),
         (Archive { indices: &[0, 1 << 32, 1], ..Archive::csr() }, "4294967296 is out of range"),
         (Archive { indices: &[0, 3, 1], ..Archive::csr() }, "column index 3"),

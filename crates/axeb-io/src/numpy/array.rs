@@ -70,6 +70,11 @@ impl<R: Read> Array<R> {
         })
     }
 
+    /// The signed distances of diagonals from the main one.
+    pub fn offsets(self) -> Result<Vec<i128>> {
+        self.integers("integers", Ok)
+    }
+
     /// An array that holds one short string.
     pub fn word(self) -> Result<String> {
         require!(self.header.len() == 1 && self.element.size_field() <= 64, "expected one word");
