@@ -14,6 +14,18 @@ use crate::{
 /// The caller's `b` and `x`, unless a solve is on the solver's own.
 pub(crate) type Vectors<'a, T> = Option<(&'a Buffer<T>, &'a mut Buffer<T>)>;
 
+/// The `b` and `x` of a solve.
+pub(crate) fn given_or_own<'a, T>(
+    vectors: &'a mut Vectors<T>,
+    own_b: &'a Buffer<T>,
+    own_x: &'a mut Buffer<T>,
+) -> (&'a Buffer<T>, &'a mut Buffer<T>) {
+    match vectors {
+        Some((b, x)) => (b, x),
+        None => (own_b, own_x),
+    }
+}
+
 /// Where a solve starts.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Beginning {
@@ -126,10 +138,7 @@ impl<T: Scalar> Solver<T> {
             }
             _ => None,
         };
-        let (b, x) = match vectors {
-            Some((b, x)) => (*b, &mut **x),
-            None => (&self.b, &mut self.x),
-        };
+        let (b, x) = given_or_own(vectors, &self.b, &mut self.x);
         let (start, mut is_given_up) =
             (if from == Beginning::Given { Start::Given } else { Start::Zero }, false);
         let outcome = self.method.solve(b, x, start, &mut |progress| {

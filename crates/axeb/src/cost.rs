@@ -44,6 +44,15 @@ const GPU_FRONT_LEVEL_MS: [f64; 2] = [0.04, 0.12];
 /// Its speed on the CPU grows as this power of the cores.
 const FACTOR_SCALING: f64 = 0.75;
 
+/// Whether work would go to a GPU, given whether it is worth one.
+pub(crate) fn goes_to_gpu(choice: &DeviceChoice, is_worth_it: bool) -> bool {
+    match choice {
+        DeviceChoice::Auto => is_worth_it && axeb_device::has_driver(),
+        DeviceChoice::Open(device) => device.gpu_info().is_some(),
+        other => *other != DeviceChoice::Cpu,
+    }
+}
+
 /// The time of all expected solves on each kind of device.
 pub(crate) struct Forecast {
     solves: u32,
@@ -195,11 +204,7 @@ impl Forecast {
 
     /// Whether the work would go to a GPU.
     pub fn uses_gpu(&self, choice: &DeviceChoice) -> bool {
-        match choice {
-            DeviceChoice::Auto => self.favors_gpu() && axeb_device::has_driver(),
-            DeviceChoice::Open(device) => device.gpu_info().is_some(),
-            other => *other != DeviceChoice::Cpu,
-        }
+        goes_to_gpu(choice, self.favors_gpu())
     }
 
     /// The time of one update and solve.

@@ -4,7 +4,7 @@ use axeb_core::memory;
 use axeb_iterative::{KrylovMethod, Outcome, Start};
 
 use super::examination::Diagnosis;
-use crate::attempts::{Beginning, Ending, Vectors};
+use crate::attempts::{Beginning, Ending, Vectors, given_or_own};
 use crate::fallback::is_shortage;
 use crate::selection::DEFAULT_RESTART;
 use crate::set_up::SETTING_UP;
@@ -54,7 +54,7 @@ impl<T: Scalar> Solver<T> {
     }
 
     fn x_of<'a>(&'a mut self, vectors: &'a mut Vectors<T>) -> &'a mut Buffer<T> {
-        vectors.as_mut().map_or(&mut self.x, |(_, x)| x)
+        given_or_own(vectors, &self.b, &mut self.x).1
     }
 
     /// Returns whether there is now a stronger factor to solve with.
@@ -115,10 +115,7 @@ impl<T: Scalar> Solver<T> {
             made => made?,
         };
         self.touch(bytes);
-        let (b, x) = match vectors {
-            Some((b, x)) => (*b, &mut **x),
-            None => (&self.b, &mut self.x),
-        };
+        let (b, x) = given_or_own(vectors, &self.b, &mut self.x);
         let method = self
             .direct
             .as_mut()
@@ -161,10 +158,8 @@ impl<T: Scalar> Solver<T> {
         else {
             return Ok(None);
         };
-        let (b, mut x) = match vectors {
-            Some((b, x)) => (b.to_vec()?, x.to_vec()?),
-            None => (self.b.to_vec()?, self.x.to_vec()?),
-        };
+        let (b, x) = given_or_own(vectors, &self.b, &mut self.x);
+        let (b, mut x) = (b.to_vec()?, x.to_vec()?);
         let most_steps = REFINEMENTS.min(self.iterations_left(missed));
         match self
             .examine(|examination, spare| examination.refine(part, &mut x, b, most_steps, spare))?

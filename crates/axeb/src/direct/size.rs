@@ -7,10 +7,9 @@ use axeb_graph::elimination::{OrderChoice, OrderKind};
 use serde::Serialize;
 
 use crate::auto::Decision;
+use crate::cost::goes_to_gpu;
 use crate::given::Given;
-use crate::{
-    Cause, Device, DeviceChoice, Extras, Method, Options, Ordering, Result, Scalar, SparseMatrix,
-};
+use crate::{Cause, Device, Extras, Method, Options, Ordering, Result, Scalar, SparseMatrix};
 
 /// With fewer stored values, `auto` orders for the CPU.
 const GPU_WORTHY_VALUES: usize = 1 << 20;
@@ -80,11 +79,7 @@ pub(crate) fn analyze<T: Scalar>(
         (None, Ordering::NestedDissection) => OrderChoice::NestedDissection,
         (None, _) => OrderChoice::Auto,
     };
-    let is_for_gpu = match &options.device {
-        DeviceChoice::Auto => a.values().len() >= GPU_WORTHY_VALUES && axeb_device::has_driver(),
-        DeviceChoice::Open(device) => device.gpu_info().is_some(),
-        other => *other != DeviceChoice::Cpu,
-    };
+    let is_for_gpu = goes_to_gpu(&options.device, a.values().len() >= GPU_WORTHY_VALUES);
     let pattern = (&**a.square_pattern()?, a.block_size());
     crate::set_up::host_threads(options)?.install(a.values().len(), || {
         let pivoting = Pivoting::of(a, form, &options.cancel)?;

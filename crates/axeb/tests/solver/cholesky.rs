@@ -76,14 +76,16 @@ fn cholesky_needs_no_tensor_cores(_: Target) {
     check_scalars(&options, &Graph::band(75, 75));
 }
 
-fn cholesky_solves_every_shape(target: Target) {
+/// Graphs and block sizes at the edges of the fronts' tiles and windows.
+pub fn shapes() -> Vec<(Graph, usize)> {
     let random = &mut Random::new(2);
-    let shapes = [
+    vec![
         (Graph::band(0, 0), 1),
         (Graph::band(1, 0), 1),
         (Graph::band(131, 0), 1),
         (Graph::band(40, 0), 3),
         (Graph::band(231, 1), 1),
+        (Graph::band(33, 33), 1),
         (Graph::band(64, 64), 1),
         (Graph::band(129, 129), 1),
         (Graph::band(150, 70), 1),
@@ -91,7 +93,20 @@ fn cholesky_solves_every_shape(target: Target) {
         (Graph::grid([9, 8, 1]), 2),
         (Graph::faulted_grid([5, 4, 3], random), 3),
         (Graph::scattered(200, 3, random), 1),
-    ];
+    ]
+}
+
+pub fn order_at_random(options: &mut Options, rows: usize, random: &mut Random) {
+    match random.below(4) {
+        0 => options.permutation = Some(shuffled(rows, random)),
+        1 => options.ordering = Ordering::Natural,
+        2 => options.ordering = Ordering::NestedDissection,
+        _ => {}
+    }
+}
+
+fn cholesky_solves_every_shape(target: Target) {
+    let shapes = shapes();
     let orderings = [Ordering::Auto, Ordering::NestedDissection, Ordering::MinimumDegree];
     for ordering in target.size(&orderings[..2], &orderings) {
         let options = Options { ordering: *ordering, ..options(target) };
@@ -104,12 +119,7 @@ fn cholesky_solves_random_systems(target: Target) {
     check_property(target.size(8, 150), inputs, |(rows, per_row, size, seed)| {
         let random = &mut Random::new(seed);
         let mut options = options(target);
-        match random.below(4) {
-            0 => options.permutation = Some(shuffled(rows * size, random)),
-            1 => options.ordering = Ordering::Natural,
-            2 => options.ordering = Ordering::NestedDissection,
-            _ => {}
-        }
+        order_at_random(&mut options, rows * size, random);
         check::<C64>(&options, &Graph::scattered(rows, per_row, random), size);
     });
 }

@@ -7,7 +7,7 @@ use axeb::{
 use axeb_device::{Emulator, Specification};
 use proptest::prelude::*;
 
-use crate::cholesky::bridged_cliques;
+use crate::cholesky::{bridged_cliques, order_at_random, shapes};
 use crate::oracle::{self, backward_error, transposed};
 use crate::problems::{Graph, changed, from_gallery, from_rows, shuffled, solution_and_rhs};
 use crate::{ALL, EMULATOR, GPUS, REAL, Target, cause, check_property, on, tests};
@@ -130,22 +130,7 @@ fn pivoted_factors_need_no_tensor_cores(_: Target) {
 }
 
 fn pivoted_factors_take_every_shape(target: Target) {
-    let random = &mut Random::new(2);
-    let shapes = [
-        (Graph::band(0, 0), 1),
-        (Graph::band(1, 0), 1),
-        (Graph::band(131, 0), 1),
-        (Graph::band(40, 0), 3),
-        (Graph::band(231, 1), 1),
-        (Graph::band(33, 33), 1),
-        (Graph::band(64, 64), 1),
-        (Graph::band(129, 129), 1),
-        (Graph::band(150, 70), 1),
-        (Graph::arrow(700, 0), 1),
-        (Graph::grid([9, 8, 1]), 2),
-        (Graph::faulted_grid([5, 4, 3], random), 3),
-        (Graph::scattered(200, 3, random), 1),
-    ];
+    let shapes = shapes();
     shapes.iter().for_each(|(graph, size)| check::<f64>(&target.options(), graph, *size));
 }
 
@@ -153,12 +138,7 @@ fn pivoted_factors_take_random_systems(target: Target) {
     let inputs = (1..target.size(50, 300usize), 0..6usize, 1..4usize, any::<u64>());
     check_property(target.size(6, 100), inputs, |(rows, per_row, size, seed)| {
         let (random, mut options) = (&mut Random::new(seed), target.options());
-        match random.below(4) {
-            0 => options.permutation = Some(shuffled(rows * size, random)),
-            1 => options.ordering = Ordering::Natural,
-            2 => options.ordering = Ordering::NestedDissection,
-            _ => {}
-        }
+        order_at_random(&mut options, rows * size, random);
         check::<C64>(&options, &Graph::scattered(rows, per_row, random), size);
     });
 }
