@@ -2,16 +2,22 @@
 //!
 //! Each thread owns a range of rows, and looks at the segments of the list that touch it. So nothing
 //! is shared, and entries that are roughly in order are looked at about once.
+//! Entries in random order would each miss the cache, so they are sorted into bands of rows first.
 
 use std::ops::Range;
+use std::slice::ChunksMut;
 
 use rayon::prelude::*;
 
 use crate::pattern::check_block_count;
-use crate::rows::{TASK_ENTRIES, split_rows, task_count};
+use crate::rows::{Part, TASK_ENTRIES, split_rows, task_count};
 use crate::{Error, Result, Scalar, SparseMatrix, check_shape, memory};
 
 const SEGMENT_ENTRIES: usize = 1 << 10;
+/// So many places can be written in any order at the speed of the last cache.
+const CACHED_ENTRIES: f64 = 1e6;
+/// So many fit twice in a core's own cache.
+const BAND_ENTRIES: f64 = 3e4;
 
 /// One scalar entry, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,43 +49,46 @@ pub(crate) fn assemble<T: Scalar, F: Fn(usize) -> Triplet<T> + Sync>(
     mirror: Option<impl Fn(T) -> T + Sync>,
 ) -> Result<SparseMatrix<T>> {
     check_shape(shape)?;
-    let spans = entries.spans(shape)?;
-    let tasks = task_count(entries.len);
-    let list = Sorter { entries, spans, mirror };
+    let list = Sorter { entries, spans: entries.spans(shape)?, mirror };
+    let (row_starts, columns, values) = list.sort(shape.0, list.band_bits(shape.0))?;
+    SparseMatrix::from_csr(shape, row_starts, columns, values)
+}
 
-    // Element `row + 1` is first the row's length, then its next free place, and so at last its end.
-    let mut row_starts: Vec<u32> = memory::zeros(shape.0 + 1)?;
-    let task_rows = shape.0.div_ceil(tasks).max(1);
-    row_starts[1..].par_chunks_mut(task_rows).enumerate().for_each(|(task, lengths)| {
-        let first = task * task_rows;
-        list.visit(first..first + lengths.len(), |entry| {
-            let length = &mut lengths[entry.row as usize - first];
-            *length = length.saturating_add(1);
-        });
-    });
+/// Turns lengths into starts, and returns the total.
+fn accumulate(lengths: &mut [u32]) -> usize {
     let mut total = 0;
-    for start in &mut row_starts[1..] {
+    for start in lengths {
         total += std::mem::replace(start, total as u32) as usize;
     }
-    check_block_count(total)?;
+    total
+}
 
-    let (mut columns, mut values) = (memory::zeros(total)?, memory::zeros(total)?);
-    let (mut parts, mut cursors) = (Vec::new(), &mut row_starts[1..]);
-    for part in split_rows(cursors, tasks, &mut columns, &mut values, 1) {
-        parts.push((
-            cursors.split_off_mut(..part.rows.len()).expect("the parts cover the rows"),
-            part,
-        ));
-    }
-    parts.into_par_iter().for_each(|(cursors, part)| {
-        list.visit(part.rows.clone(), |Triplet { row, column, value }| {
-            let cursor = &mut cursors[row as usize - part.rows.start];
-            let place = *cursor as usize - part.first_block;
-            (part.columns[place], part.values[place]) = (column, value);
+/// Sorts the entries of each band of a part by row, and writes where each row ends.
+fn sort_bands<T: Scalar>(
+    part: Part<T>,
+    band_ends: &[u32],
+    rows_in_band: &[u16],
+    row_ends: ChunksMut<u32>,
+) -> Result<()> {
+    let (mut unsorted, mut start) = (Vec::new(), 0);
+    for (&end, cursors) in band_ends.iter().zip(row_ends) {
+        let band = start..end as usize - part.first_block;
+        let rows = &rows_in_band[band.clone()];
+        rows.iter().for_each(|&row| cursors[usize::from(row)] += 1);
+        accumulate(cursors);
+        unsorted.clear();
+        memory::reserve(&mut unsorted, band.len())?;
+        unsorted.extend(band.clone().map(|place| (part.columns[place], part.values[place])));
+        for (&row, &entry) in rows.iter().zip(&unsorted) {
+            let cursor = &mut cursors[usize::from(row)];
+            let place = start + *cursor as usize;
+            (part.columns[place], part.values[place]) = entry;
             *cursor += 1;
-        });
-    });
-    SparseMatrix::from_csr(shape, row_starts, columns, values)
+        }
+        cursors.iter_mut().for_each(|end| *end += (part.first_block + start) as u32);
+        start = band.end;
+    }
+    Ok(())
 }
 
 /// The rows, and the columns, that a segment touches.
@@ -122,7 +131,71 @@ struct Sorter<'a, F, M> {
     mirror: Option<M>,
 }
 
-impl<T: Copy, F: Fn(usize) -> Triplet<T> + Sync, M: Fn(T) -> T> Sorter<'_, F, M> {
+impl<T: Scalar, F: Fn(usize) -> Triplet<T> + Sync, M: Fn(T) -> T + Sync> Sorter<'_, F, M> {
+    /// Bands have `1 << bits` rows: one, unless a typical segment is scattered too widely.
+    fn band_bits(&self, rows: usize) -> u32 {
+        let spanned: usize = self.spans.iter().map(|span| span[0].len()).sum();
+        let row_entries = self.entries.len as f64 / rows as f64;
+        if spanned as f64 * row_entries <= self.spans.len() as f64 * CACHED_ENTRIES {
+            return 0;
+        }
+        ((BAND_ENTRIES / row_entries) as usize).checked_ilog2().unwrap_or(0).min(u16::BITS)
+    }
+
+    /// The start of each band, after one unused element, and the number of entries.
+    fn band_starts(&self, bands: usize, bits: u32) -> Result<(Vec<u32>, usize)> {
+        let mut starts: Vec<u32> = memory::zeros(bands + 1)?;
+        let task_bands = bands.div_ceil(task_count(self.entries.len)).max(1);
+        starts[1..].par_chunks_mut(task_bands).enumerate().for_each(|(task, lengths)| {
+            let first = task * task_bands;
+            self.visit(first << bits..(first + lengths.len()) << bits, |entry| {
+                let length = &mut lengths[(entry.row >> bits) as usize - first];
+                *length = length.saturating_add(1);
+            });
+        });
+        let total = accumulate(&mut starts[1..]);
+        check_block_count(total)?;
+        Ok((starts, total))
+    }
+
+    /// The row starts, columns and values.
+    fn sort(&self, rows: usize, bits: u32) -> Result<(Vec<u32>, Vec<u32>, Vec<T>)> {
+        // Element `band + 1` is the band's next free place, and so at last its end.
+        let (mut band_starts, total) = self.band_starts(rows.div_ceil(1 << bits), bits)?;
+        let (mut columns, mut values) = (memory::zeros(total)?, memory::zeros(total)?);
+        let is_banded = bits > 0;
+        let mut row_starts = memory::zeros(if is_banded { rows + 1 } else { 1 })?;
+        let (mut cursors, mut row_ends) = (&mut band_starts[1..], &mut row_starts[1..]);
+        let mut parts = Vec::new();
+        for part in split_rows(cursors, task_count(self.entries.len), &mut columns, &mut values, 1)
+        {
+            let own_rows = row_ends.len().min(part.rows.len() << bits);
+            let own =
+                cursors.split_off_mut(..part.rows.len()).zip(row_ends.split_off_mut(..own_rows));
+            parts.push((own.expect("the parts cover the rows"), part));
+        }
+        parts.into_par_iter().try_for_each(|((cursors, row_ends), part)| {
+            let mut rows_in_band = memory::zeros(if is_banded { part.columns.len() } else { 0 })?;
+            self.visit(
+                part.rows.start << bits..part.rows.end << bits,
+                |Triplet { row, column, value }| {
+                    let cursor = &mut cursors[(row >> bits) as usize - part.rows.start];
+                    let place = *cursor as usize - part.first_block;
+                    *cursor += 1;
+                    (part.columns[place], part.values[place]) = (column, value);
+                    if is_banded {
+                        rows_in_band[place] = (row % (1 << bits)) as u16;
+                    }
+                },
+            );
+            match is_banded {
+                true => sort_bands(part, cursors, &rows_in_band, row_ends.chunks_mut(1 << bits)),
+                false => Ok(()),
+            }
+        })?;
+        Ok((if is_banded { row_starts } else { band_starts }, columns, values))
+    }
+
     /// Visits what falls in some rows, in the order of the list.
     #[inline]
     fn visit(&self, rows: Range<usize>, mut visit: impl FnMut(Triplet<T>)) {
@@ -154,6 +227,39 @@ impl<T: Copy, F: Fn(usize) -> Triplet<T> + Sync, M: Fn(T) -> T> Sorter<'_, F, M>
                 }
                 visit(Triplet::new(row, column, value));
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn bands_of_any_height_give_a_stable_sort(
+            places in prop::collection::vec((0..70u32, 0..70u32), 0..3000),
+            bits in 0..9u32,
+            is_mirrored: bool,
+        ) {
+            let entry = |index: usize| Triplet::new(places[index].0, places[index].1, index as f64);
+            let entries = Entries { len: places.len(), entry };
+            let mirror = is_mirrored.then_some(|value: f64| -value);
+            let list = Sorter { entries: &entries, spans: entries.spans((70, 70))?, mirror };
+            let (starts, columns, values) = list.sort(70, bits)?;
+
+            let mut expected = Vec::new();
+            for Triplet { row, column, value } in (0..places.len()).map(entry) {
+                expected.push((row, column, value));
+                expected.extend((is_mirrored && row != column).then_some((column, row, -value)));
+            }
+            expected.sort_by_key(|entry| entry.0);
+            let rows = (0..70).flat_map(|row| (starts[row]..starts[row + 1]).map(move |_| row as u32));
+            let sorted: Vec<_> =
+                rows.enumerate().map(|(place, row)| (row, columns[place], values[place])).collect();
+            prop_assert_eq!((starts.len(), sorted), (71, expected));
         }
     }
 }
