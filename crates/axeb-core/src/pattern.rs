@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use crate::rows::first_failing;
 use crate::{Result, memory, require};
 
@@ -9,6 +11,8 @@ use crate::{Result, memory, require};
 pub const MAX_ROWS: usize = i32::MAX as usize;
 /// The most blocks (entries, at block size 1) that a matrix may store.
 pub const MAX_BLOCKS: usize = i32::MAX as usize;
+
+const TASK_ROWS: usize = 1 << 14;
 
 /// A compressed-row pattern. Within each row the columns ascend, and none is repeated.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +64,8 @@ impl Pattern {
     }
 
     fn is_sorted(&self) -> bool {
-        (0..self.rows()).all(|row| self.row(row).is_sorted_by(|a, b| a < b))
+        let rows = (0..self.rows()).into_par_iter().with_min_len(TASK_ROWS);
+        rows.all(|row| self.row(row).is_sorted_by(|a, b| a < b))
     }
 
     /// The number of (block) rows.

@@ -95,6 +95,13 @@ impl<T: Scalar> SparseMatrix<T> {
         Ok(Self { pattern, block_size, values })
     }
 
+    /// Stored zeros on a pattern. They take no memory until they are read.
+    pub fn zeros_on(pattern: Arc<Pattern>, block_size: usize) -> Result<Self> {
+        let len = pattern.columns().len().saturating_mul(block_size.saturating_pow(2));
+        check_value_count(&pattern, block_size, len)?;
+        Ok(Self { pattern, block_size, values: memory::zeros(len)? })
+    }
+
     /// A matrix with this one's pattern, which the two share, and other values.
     pub fn with_values<U: Scalar>(&self, values: Vec<U>) -> Result<SparseMatrix<U>> {
         SparseMatrix::on_pattern(Arc::clone(&self.pattern), self.block_size, values)

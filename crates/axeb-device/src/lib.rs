@@ -24,6 +24,7 @@ mod memory;
 mod mirror;
 mod pattern;
 mod rehearsal;
+mod survey;
 mod transfer;
 
 use axeb_core::lock;

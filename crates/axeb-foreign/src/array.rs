@@ -223,6 +223,10 @@ impl Array {
         match (self.element, self.device.is_some()) {
             (Element::I32, false) => self.rebased(self.slice::<i32>(), base),
             (Element::I64, false) => self.rebased(self.slice::<i64>(), base),
+            (Element::I32, true) if base == 0 => {
+                let copy = self.to_vec::<u32>()?;
+                self.check_indices::<i32>(bytemuck::cast_slice(&copy), base).map(|()| copy)
+            }
             (Element::I32, true) => self.rebased(&self.to_vec::<i32>()?, base),
             (Element::I64, true) => self.rebased(&self.to_vec::<i64>()?, base),
             (other, _) => {
@@ -231,7 +235,7 @@ impl Array {
         }
     }
 
-    fn rebased<I: Copy + Into<i64> + Sync>(&self, given: &[I], base: u32) -> Result<Vec<u32>> {
+    fn check_indices<I: Copy + Into<i64> + Sync>(&self, given: &[I], base: u32) -> Result<()> {
         let range = i64::from(base)..=i64::from(i32::MAX) + i64::from(base);
         if let Some(place) = axeb_core::first_failing(given, |&index| range.contains(&index.into()))
         {
@@ -240,6 +244,11 @@ impl Array {
                 "{name}[{place}] is {index}, which is no index counted from {base}"
             )));
         }
+        Ok(())
+    }
+
+    fn rebased<I: Copy + Into<i64> + Sync>(&self, given: &[I], base: u32) -> Result<Vec<u32>> {
+        self.check_indices(given, base)?;
         let mut indices: Vec<u32> = memory::zeros(given.len())?;
         let pairs = indices.par_iter_mut().zip(given).with_min_len(TASK_ELEMENTS);
         pairs.for_each(|(index, &given)| *index = given.into() as u32 - base);

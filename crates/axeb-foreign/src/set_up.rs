@@ -6,7 +6,7 @@ use axeb::{
     Cause, DenseMatrix, DeviceChoice, Extras, Operator, OperatorResult, Options, Preconditioner,
     Report, Result, Scalar, Solver, SparseMatrix, TriangularForm, TriangularSolver,
 };
-use axeb_core::{count_columns, memory, require};
+use axeb_core::{count_columns, require};
 
 use crate::engine::{Core, Structure, Typed};
 use crate::value_order::Arranged;
@@ -101,7 +101,7 @@ impl SetUp {
         let ((pattern, mut order), block_size) = (view.arrange::<T>()?, view.block_size);
         let values = order.arrange::<T>(&view.values)?;
         let with = |values| SparseMatrix::on_pattern(Arc::clone(&pattern), block_size, values);
-        let blank = || with(memory::zeros(pattern.columns().len() * block_size.pow(2))?);
+        let blank = || SparseMatrix::zeros_on(Arc::clone(&pattern), block_size);
         let loaded = |mut core: Core<T>, values| core.take(values, None).map(|()| core);
         let solver = |solver: Solver<T>| Core::Solver(solver.into());
         let core = match (&self.kind, operator, values) {

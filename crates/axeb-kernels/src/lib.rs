@@ -38,6 +38,7 @@ pub mod simt;
 pub mod sliced;
 mod sums;
 pub mod surrogate;
+pub mod survey;
 pub mod triangular;
 pub mod vector;
 

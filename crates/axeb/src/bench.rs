@@ -63,7 +63,7 @@ pub fn run_with_extras<T: Scalar>(
     drop((all, x));
     time_steps(&mut solver, a, b.column(0), &options, &mut ms)?;
     drop(solver);
-    ms.analyze = Some(median_ms(|| Solver::analyze(a, &options, extras))?);
+    ms.analyze = Some(median_ms(|| Solver::analyze(a, None, &options, extras))?);
 
     let report = Report { ms, ..report };
     match shortfall {

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use axeb_core::{memory, require};
+use axeb_core::require;
 use axeb_direct::{WholeMatrix, WholePattern};
 use axeb_iterative::{Krylov, Observer, Values};
 
 use crate::attempts::Beginning;
-use crate::auto::{Decision, Fallback};
+use crate::auto::{Decision, Fallback, Survey};
 use crate::direct::Direct;
 use crate::fallback::is_shortage;
 use crate::given::Given;
@@ -59,14 +59,14 @@ impl<T: Scalar> Solver<T> {
 
     /// [`Solver::new`] with a known null space, or with the caller's own preconditioner.
     pub fn with_extras(a: &SparseMatrix<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
-        let mut solver = Self::analyze(a, options, extras)?;
+        let mut solver = Self::analyze(a, None, options, extras)?;
         solver.take_first(a)?;
         Ok(solver)
     }
 
     /// [`Solver::with_extras`] for values that are on a device, where the solver then runs, whatever
-    /// device the options name. The host sees a copy only if the analysis needs one: that of `Auto`,
-    /// `Direct`, `Ldlt`, `Lu` and `Triangular`, and of a triangle.
+    /// device the options name. The host sees a copy only if the analysis needs one: to choose the
+    /// pivots of LDL' or LU, or for a triangle or a shift.
     pub fn with_device_values(
         pattern: Arc<Pattern>,
         block_size: usize,
@@ -76,32 +76,46 @@ impl<T: Scalar> Solver<T> {
     ) -> Result<Self> {
         let options =
             Options { device: DeviceChoice::Open(values.device().clone()), ..options.clone() };
-        let reads_values = options.triangle.is_some()
-            || options.method == Method::Auto
-            || (options.method.is_direct() && options.method != Method::Cholesky);
-        let on_host = if reads_values { values.to_vec()? } else { memory::zeros(values.len())? };
-        let a = SparseMatrix::on_pattern(pattern, block_size, on_host)?;
-        let mut solver = Self::analyze(&a, &options, extras)?;
+        let mut solver = if options.triangle.is_none() && options.shift == 0.0 {
+            let blank = SparseMatrix::zeros_on(pattern, block_size)?;
+            Self::analyze(&blank, Some(values), &options, extras)?
+        } else {
+            let a = SparseMatrix::on_pattern(pattern, block_size, values.to_vec()?)?;
+            Self::analyze(&a, None, &options, extras)?
+        };
         solver.load(Values::Device(values), options.shift)?;
         Ok(solver)
     }
 
+    /// If there are values `on_device`, they stand in for those of `a`.
     pub(crate) fn analyze(
         a: &SparseMatrix<T>,
+        on_device: Option<&Buffer<T>>,
         options: &Options,
         extras: &Extras<T>,
     ) -> Result<Self> {
         let began = Instant::now();
         let given = Given::new(a, options)?;
-        let decide = || Decision::new(&given.matrix, options, extras);
+        let survey = || match on_device {
+            Some(values) => Survey::on_device(a, values),
+            None => Ok(Survey::of(&given.matrix)),
+        };
+        let decide = || Decision::new(&given.matrix, survey, options, extras);
         let decision = set_up::host_threads(options)?.install(a.values().len(), decide)?;
         let may_iterate = options.method == Method::Auto
             && decision.form.is_some()
             && !options.implies_factorization();
-        let mut solver = match Self::set_up(&given, &decision, options, extras, None) {
+        let set_up = match on_device.filter(|_| decision.reads_values()) {
+            Some(values) => {
+                let copy = a.with_values(values.to_vec()?)?;
+                Self::set_up(&Given::new(&copy, options)?, &decision, options, extras, None)
+            }
+            None => Self::set_up(&given, &decision, options, extras, None),
+        };
+        let mut solver = match set_up {
             Err(cause) if may_iterate && is_shortage(&cause) => {
                 let decision =
-                    Decision::iteration(&given.matrix, ", and its factor did not fit in memory");
+                    Decision::iteration::<T>(&survey()?, ", and its factor did not fit in memory");
                 Self::set_up(&given, &decision, options, extras, None)?
             }
             solver => solver?,

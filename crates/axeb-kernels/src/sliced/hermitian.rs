@@ -83,6 +83,17 @@ impl<T: Scalar> Kernel for HashAsymmetry<T> {
 
 declare!("asymmetry_hash": HashAsymmetry<T>);
 
+/// Whether an entry and its mirror image are too far apart. `diagonals` gives `sqrt(|a_ii a_jj|)`.
+#[inline(always)]
+pub(crate) fn exceeds_rounding<T: Scalar>(
+    [value, image]: [T; 2],
+    (conjugates, tolerance): (bool, f64),
+    diagonals: impl FnOnce() -> f64,
+) -> bool {
+    let gap = (value - if conjugates { image.conj() } else { image }).abs();
+    gap != 0.0 && gap > tolerance * plain_max(diagonals(), value.abs())
+}
+
 /// Compares each entry with its mirror image. An item is a scalar row.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -121,13 +132,16 @@ impl<T: Scalar> RowKernel for FindAsymmetry<T> {
                 for column in 0..b {
                     let value = block.column(column).get(line);
                     let image = mirror.entry_or_zero(column, line);
-                    let gap = (value - if self.conjugates { image.conj() } else { image }).abs();
-                    if gap == 0.0 {
-                        continue;
-                    }
-                    let diagonals = self.diagonal_root(size, position, line)
-                        * self.diagonal_root(size, neighbor, column);
-                    if gap > self.tolerance * plain_max(diagonals, value.abs()) {
+                    let differs = exceeds_rounding(
+                        [value, image],
+                        (self.conjugates, self.tolerance),
+                        #[inline(always)]
+                        || {
+                            self.diagonal_root(size, position, line)
+                                * self.diagonal_root(size, neighbor, column)
+                        },
+                    );
+                    if differs {
                         sums.raise(0, mark((source * b + line) * b + column));
                     }
                 }

@@ -48,24 +48,35 @@ impl Decision {
     }
 
     /// For a square matrix that holds both triangles.
+    pub fn of<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Result<Self, Cause> {
+        Self::new(a, || Ok(Survey::of(a)), options, &Extras::default())
+    }
+
+    /// The same with extras. Only `survey` looks at values.
     pub fn new<T: Scalar>(
         a: &SparseMatrix<T>,
+        survey: impl Fn() -> Result<Survey, Cause>,
         options: &Options,
         extras: &Extras<T>,
     ) -> Result<Self, Cause> {
         let has_extras = extras.nullspace.is_some() || extras.preconditioner.is_some();
         let form = match options.method {
             Method::Cholesky => Form::Cholesky,
-            Method::Ldlt if T::IS_COMPLEX && Survey::of(a).form == Form::Symmetric => {
-                Form::Symmetric
-            }
+            Method::Ldlt if T::IS_COMPLEX && survey()?.form == Form::Symmetric => Form::Symmetric,
             Method::Ldlt => Form::Hermitian,
             Method::Lu => Form::General,
-            _ if options.implies_factorization() => return Ok(Self::factorization(a)),
-            Method::Auto if !has_extras => return Self::automatic(a, options),
+            _ if options.implies_factorization() => {
+                return Ok(Self::factoring::<T>(&survey()?, ""));
+            }
+            Method::Auto if !has_extras => return Self::automatic(a, survey()?, options),
             method => return Ok(Self::named(method)),
         };
         Ok(Self { form: Some(form), ..Self::named(options.method) })
+    }
+
+    /// Whether its analysis needs the values, to choose pivots or a triangle.
+    pub fn reads_values(&self) -> bool {
+        self.method == Method::Triangular || self.form.is_some_and(|form| form != Form::Cholesky)
     }
 
     /// The cheapest that may serve.
@@ -90,9 +101,8 @@ impl Decision {
     }
 
     /// The surest Krylov method for a matrix, with nothing after it but GMRES.
-    pub fn iteration<T: Scalar>(a: &SparseMatrix<T>, reason: &str) -> Self {
-        let survey = Survey::of(a);
-        Self::iterating::<T>(&survey, Iteration::suiting(&survey)[0], reason)
+    pub fn iteration<T: Scalar>(survey: &Survey, reason: &str) -> Self {
+        Self::iterating::<T>(survey, Iteration::suiting(survey)[0], reason)
     }
 
     fn iterating<T: Scalar>(
@@ -118,8 +128,11 @@ impl Decision {
         Self { fallback: Fallback::Gmres, ..decision }
     }
 
-    fn automatic<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Result<Self, Cause> {
-        let survey = Survey::of(a);
+    fn automatic<T: Scalar>(
+        a: &SparseMatrix<T>,
+        survey: Survey,
+        options: &Options,
+    ) -> Result<Self, Cause> {
         if options.implies_iteration() {
             return Ok(Self::for_preconditioner::<T>(&survey, options.precond));
         }
@@ -139,11 +152,7 @@ impl Decision {
             FAVOR_OVER_SET_UP * set_up_ms,
         ];
         Ok(if !fits {
-            Self::iterating::<T>(
-                &survey,
-                Iteration::suiting(&survey)[0],
-                ", and a factor would not fit in memory",
-            )
+            Self::iteration::<T>(&survey, ", and a factor would not fit in memory")
         } else if survey.needs_row_exchanges() || bounds.iter().any(|&bound| factor_ms < bound) {
             Self::factoring::<T>(&survey, ", and iterating would gain little")
         } else {

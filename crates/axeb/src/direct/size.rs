@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::auto::Decision;
 use crate::cost::goes_to_gpu;
 use crate::given::Given;
-use crate::{Cause, Device, Extras, Method, Options, Ordering, Result, Scalar, SparseMatrix};
+use crate::{Cause, Device, Method, Options, Ordering, Result, Scalar, SparseMatrix};
 
 /// With fewer stored values, `auto` orders for the CPU.
 const GPU_WORTHY_VALUES: usize = 1 << 20;
@@ -49,7 +49,7 @@ impl FactorSize {
             if options.method.is_factorization() { options.method } else { Method::Cholesky };
         let options = Options { method, ..options.clone() };
         let given = Given::new(a, &options)?;
-        let form = Decision::new(&given.matrix, &options, &Extras::default())?.form;
+        let form = Decision::of(&given.matrix, &options)?.form;
         let symbolic = analyze(&given.matrix, form.unwrap_or(Form::Cholesky), &options)?;
         Ok(Self::of_plan(&symbolic, &Plan::<T>::new(&Device::cpu(None)?, &symbolic)?))
     }

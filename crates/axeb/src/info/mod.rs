@@ -146,7 +146,7 @@ impl<T: Copy + PartialOrd + Send> Extremes<T> {
 }
 
 /// The rounding that is forgiven in comparing values, relative to their scale.
-const ROUNDING: f64 = 1e-12;
+pub(crate) const ROUNDING: f64 = 1e-12;
 
 fn in_parallel(count: usize) -> impl IndexedParallelIterator<Item = usize> {
     (0..count).into_par_iter().with_min_len(64)

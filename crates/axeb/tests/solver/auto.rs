@@ -1,7 +1,7 @@
 //! The automatic choice of a method.
 
 use axeb::{
-    C64, DenseMatrix, Method, Options, Ordering, Part, Precond, Random, Scalar, Solver,
+    C64, DenseMatrix, Extras, Method, Options, Ordering, Part, Precond, Random, Scalar, Solver,
     SparseMatrix, Stop, Triangle,
 };
 
@@ -12,7 +12,7 @@ use crate::problems::{
 use crate::{ALL, REAL, Target, cause, tests, unsolved};
 
 tests! {
-    ALL => [auto_follows_the_symmetry_through_updates, auto_keeps_what_was_named],
+    ALL => [auto_follows_the_symmetry_through_updates, auto_keeps_what_was_named, auto_chooses_alike_from_values_on_a_device],
     REAL => [auto_picks_by_structure_and_size, auto_leaves_an_iteration_that_stagnates, auto_factors_on_demand],
 }
 
@@ -53,6 +53,48 @@ fn auto_picks_by_structure_and_size(target: Target) {
     let (exact, b) = solution_and_rhs(&a);
     let x = Solver::new(&a, options).unwrap().solve(&b).unwrap();
     assert!(x.iter().zip(exact).all(|(x, exact)| (x - exact).abs() < 1e-4));
+}
+
+#[track_caller]
+fn chosen_on_device<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Method {
+    let mut from_host = Solver::new(a, options).unwrap();
+    let values = from_host.device().upload(a.values()).unwrap();
+    let (pattern, extras) = (a.pattern().clone(), &Extras::default());
+    let solver = Solver::with_device_values(pattern, a.block_size(), &values, options, extras);
+    let mut solver = solver.unwrap();
+    assert_eq!(solver.report().why, from_host.report().why);
+    assert_eq!(solved_by(&mut solver, a), solved_by(&mut from_host, a));
+    solver.report().method
+}
+
+fn auto_chooses_alike_from_values_on_a_device(target: Target) {
+    let (options, real) = (&auto(target), from_gallery::<f64>);
+    let blocks = real("poisson2d:6").with_block_size(3).unwrap();
+    let skewed = |by: f64| changed(&blocks, |i, j, value| if j > i { value * by } else { value });
+    for (a, method) in [
+        (skewed(1.0), Method::Cholesky),
+        (skewed(1.0 + 1e-14), Method::Cholesky),
+        (skewed(1.0 - 1e-9), Method::Lu),
+        (skewed(0.0), Method::Triangular),
+        (real("kkt:3"), Method::Ldlt),
+        (from_rows(1, [[1.0, 2.0], [2.0, 1.0]]), Method::Ldlt),
+        (from_rows(1, [[0.0, 2.0], [3.0, 1e-30]]), Method::Lu),
+    ] {
+        assert_eq!(chosen_on_device(&a, options), method);
+    }
+    assert_eq!(chosen_on_device(&from_gallery::<C64>("helmholtz3d:4"), options), Method::Ldlt);
+    if target != Target::Emulator {
+        assert_eq!(chosen_on_device(&real("poisson3d:40"), options), Method::Cg);
+        assert_eq!(chosen_on_device(&real("convdiff3d:40"), options), Method::Bicgstab);
+    }
+
+    let a = real("poisson2d:3");
+    let mut values = a.values().to_vec();
+    values[4] = f64::NAN;
+    let values = target.device().upload(&values).unwrap();
+    let solver =
+        Solver::with_device_values(a.pattern().clone(), 1, &values, options, &Extras::default());
+    assert!(matches!(cause(solver), axeb::Cause::EntryNotFinite { row: 1, column: 1, .. }));
 }
 
 fn auto_follows_the_symmetry_through_updates(target: Target) {

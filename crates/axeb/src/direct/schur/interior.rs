@@ -139,7 +139,7 @@ fn decide<T: Scalar>(
     a11: &SparseMatrix<T>,
     options: &Options,
 ) -> Result<Decision> {
-    let decision = Decision::new(whole, options, &Extras::default())?;
+    let decision = Decision::of(whole, options)?;
     match (options.method, decision.form) {
         (Method::Direct, Some(Form::Hermitian)) => {
             let own = Decision::factorization(a11);
