@@ -32,6 +32,10 @@ def orders(rows: int) -> Iterator[tuple[str, Any, str]]:
     a = sp.diags_array(diagonals, offsets=offsets).tocsr()
     yield "by rows", a, "general"
     yield "by columns", a.tocsc(), "general"
+    upwind = sp.diags_array(
+        [diagonals[0][1:], *diagonals[1:]], offsets=[-2, *offsets[1:]]
+    )
+    yield "by columns, unsymmetric pattern", upwind.tocsc(), "general"
     yield "symmetric, by columns", sp.tril(a).tocsc(), "symmetric"
     entries, order = a.tocoo(), random.permutation(a.nnz)
     places = (entries.row[order], entries.col[order])

@@ -208,6 +208,10 @@ impl<T: Scalar, F: Fn(usize) -> Triplet<T> + Sync, M: Fn(T) -> T + Sync> Sorter<
             if !is_relevant {
                 continue;
             }
+            if self.mirror.is_none() && rows.start <= span[0].start && span[0].end <= rows.end {
+                self.entries.segment(segment).for_each(|index| visit(entry(index)));
+                continue;
+            }
             // Chosen without a branch, which entries in random order would defeat.
             let mut count = 0;
             for index in self.entries.segment(segment) {

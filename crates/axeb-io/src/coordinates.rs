@@ -54,6 +54,24 @@ impl<T: Scalar> Batch for Coordinates<T> {
     }
 }
 
+fn ascends(indices: &[u32]) -> bool {
+    (0..indices.len().div_ceil(CHECKED_PER_TASK)).into_par_iter().all(|task| {
+        let first = task * CHECKED_PER_TASK;
+        indices[first..indices.len().min(first + CHECKED_PER_TASK + 1)].is_sorted()
+    })
+}
+
+/// Where each of `count` lines starts and the last ends, given the line of each entry in ascending order.
+fn starts_of(lines: impl Iterator<Item = usize>, count: usize) -> axeb_core::Result<Vec<u32>> {
+    let mut starts: Vec<u32> = memory::zeros(count + 1)?;
+    lines.zip(1..).for_each(|(line, end)| starts[1 + line] = end);
+    // An empty line ends where the one before it does.
+    for line in 1..starts.len() {
+        starts[line] = starts[line].max(starts[line - 1]);
+    }
+    Ok(starts)
+}
+
 impl<T: Scalar> Coordinates<T> {
     pub fn new() -> Self {
         Self { rows: Vec::new(), columns: Vec::new(), values: Vec::new() }
@@ -117,17 +135,52 @@ impl<T: Scalar> Coordinates<T> {
     }
 
     fn into_scalars(
-        self,
+        mut self,
         shape: (usize, usize),
         symmetry: Symmetry,
     ) -> axeb_core::Result<SparseMatrix<T>> {
         let len = self.values.len();
+        let is_inside = self.columns.last().is_some_and(|&last| (last as usize) < shape.1);
+        let is_plain = symmetry == Symmetry::General && shape.0 == shape.1 && len <= MAX_BLOCKS;
+        if is_plain && is_inside && ascends(&self.columns) {
+            // With a symmetric pattern, the columns become the rows where they are.
+            let starts = starts_of(self.columns.iter().map(|&column| column as usize), shape.1)?;
+            if self.exchange_mirror_images(&starts)? {
+                return SparseMatrix::from_csr(shape, starts, self.rows, self.values);
+            }
+            self.exchange_mirror_images(&starts)?;
+        }
         let (rows, columns, values) = (&self.rows[..len], &self.columns[..len], &self.values[..]);
         let entry = move |index: usize| Triplet::new(rows[index], columns[index], values[index]);
         match symmetry {
             Symmetry::General => SparseMatrix::from_entries(shape, len, entry),
             _ => SparseMatrix::from_mirrored_entries(shape.0, len, entry, |v| symmetry.mirror(v)),
         }
+    }
+
+    /// For entries in columns with these starts. It returns false at the first that has no mirror image,
+    /// and a second call undoes the first.
+    fn exchange_mirror_images(&mut self, starts: &[u32]) -> axeb_core::Result<bool> {
+        // The first entry of each column that has not been exchanged.
+        let mut next = memory::collect(starts[..starts.len() - 1].iter().copied())?;
+        for column in 0..next.len() {
+            for entry in next[column] as usize..starts[column + 1] as usize {
+                let row = self.rows[entry] as usize;
+                if row == column {
+                    continue;
+                }
+                let Some(image) = next.get_mut(row).filter(|image| {
+                    row > column
+                        && **image < starts[row + 1]
+                        && self.rows[**image as usize] == column as u32
+                }) else {
+                    return Ok(false);
+                };
+                self.values.swap(entry, *image as usize);
+                *image += 1;
+            }
+        }
+        Ok(true)
     }
 
     /// Whether they are whole row-major blocks, one row of blocks after another.
@@ -150,10 +203,7 @@ impl<T: Scalar> Coordinates<T> {
         };
         let blocks = (0..len / block_len).into_par_iter().with_min_len(CHECKED_PER_TASK);
         match size {
-            1 => (0..len.div_ceil(CHECKED_PER_TASK)).into_par_iter().all(|task| {
-                let first = task * CHECKED_PER_TASK;
-                self.rows[first..len.min(first + CHECKED_PER_TASK + 1)].is_sorted()
-            }),
+            1 => ascends(&self.rows),
             _ => blocks.map(|block| block * block_len).all(|first| {
                 is_whole(first) && (first == 0 || self.rows[first - block_len] <= self.rows[first])
             }),
@@ -165,14 +215,8 @@ impl<T: Scalar> Coordinates<T> {
         let Self { rows, mut columns, values } = self;
         let block_len = size.saturating_mul(size);
         let blocks = rows.len() / block_len;
-        let mut row_starts: Vec<u32> = memory::zeros(shape.0 / size + 1)?;
-        for (&row, end) in rows.iter().step_by(block_len).zip(1..) {
-            row_starts[1 + if size == 1 { row as usize } else { row as usize / size }] = end;
-        }
-        // An empty row ends where the one before it does.
-        for row in 1..row_starts.len() {
-            row_starts[row] = row_starts[row].max(row_starts[row - 1]);
-        }
+        let block_row = |&row: &u32| if size == 1 { row as usize } else { row as usize / size };
+        let row_starts = starts_of(rows.iter().step_by(block_len).map(block_row), shape.0 / size)?;
         if size > 1 {
             columns = tabulate(blocks, |block| columns[block * block_len] / size as u32)?;
         }

@@ -203,3 +203,23 @@ fn any_order_of_a_long_list_gives_the_same_matrix() {
         assert!(with_threads(threads, || real_sparse(matrix_of(text))) == a);
     }
 }
+
+#[test]
+fn entries_by_columns_keep_their_places_whether_or_not_they_have_mirror_images() {
+    let mut random = axeb_core::random::Random::new(1);
+    for case in 0..500 {
+        let mut places = Vec::new();
+        for _ in 0..random.below(12) {
+            let (row, column) = (random.below(5), random.below(5));
+            places.push((row, column));
+            places.extend((random.below(10) > 0).then_some((column, row)));
+        }
+        places.sort_by_key(|&(row, column)| (column, row * (case % 2)));
+        let (mut expected, mut lines) = ([[0.0; 5]; 5], format!("5 5 {}", places.len()));
+        for (&(row, column), value) in places.iter().zip(1..) {
+            expected[row][column] += f64::from(value);
+            lines += &format!(" / {} {} {value}", row + 1, column + 1);
+        }
+        assert_eq!(rows("coordinate real general", &lines), expected, "{lines}");
+    }
+}
