@@ -116,7 +116,7 @@ fn compare<T: CudaScalar>(
     Ok(cells)
 }
 
-fn side_by_side((ours, theirs): (f64, f64)) -> String {
+pub fn side_by_side((ours, theirs): (f64, f64)) -> String {
     if theirs.is_nan() {
         return three_digits(ours);
     }

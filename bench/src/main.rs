@@ -1,6 +1,7 @@
-//! Times axeb beside cuSPARSE and cuDSS, on one GPU and in one run.
+//! Times axeb beside cuSPARSE, cuDSS and cuSOLVER, on one GPU and in one run.
 
 mod choice;
+mod dense;
 mod direct;
 mod kind;
 mod measurement;
@@ -40,6 +41,12 @@ struct Arguments {
     /// Time sparse Cholesky, LDL' or LU, as suits each matrix, beside cuDSS if libcudss.so.0 is found
     #[arg(long, group = "mode")]
     direct: bool,
+    /// Time dense LU and Cholesky beside cuSOLVER
+    #[arg(long, conflicts_with = "mode")]
+    dense: bool,
+    /// With --dense: deal the columns out to so many devices on the one card
+    #[arg(long, default_value = "1", requires = "dense")]
+    devices: usize,
     /// Time the automatic choice of method for each PROBLEM, beside every explicit one
     #[arg(long, requires = "problems", group = "mode")]
     choice: bool,
@@ -68,12 +75,18 @@ fn main() -> ExitCode {
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let problems = if arguments.problems.is_empty() && arguments.direct {
         direct::STANDARD_SET.map(Problem::named).into()
+    } else if arguments.problems.is_empty() && arguments.dense {
+        dense::STANDARD_SET.map(Problem::named).into()
     } else if arguments.problems.is_empty() {
         Problem::standard_set(&arguments.matrices)
     } else {
         arguments.problems.iter().map(|name| Problem::named(name)).collect()
     };
 
+    if arguments.dense {
+        dense::print_table(&problems, !arguments.no_peer, arguments.devices)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     if arguments.choice {
         choice::print_table(&problems, arguments.cpu)?;
         return Ok(ExitCode::SUCCESS);

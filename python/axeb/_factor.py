@@ -45,7 +45,7 @@ class Factor:
         return np.array(self._engine.native.permutation(), np.intp)
 
     def lower(self) -> Any:
-        """Cholesky's L, where L L' = A[p][:, p], as a SciPy array."""
+        """Cholesky's L, where L L' = A[p][:, p], as a SciPy array, or a NumPy one if A is dense."""
         return imported(self._engine.native.lower())
 
     def solve_lower(self, b: Any) -> Any:

@@ -22,6 +22,12 @@ class Library:
             raise InputError("an array has masked entries, which stand for no number")
         return data.toarray() if sp.issparse(data) else np.asarray(data)
 
+    def is_dense(self, data: Any) -> bool:
+        return not sp.issparse(data)
+
+    def is_by_rows(self, array: Any) -> bool:
+        return bool(array.flags.c_contiguous)
+
     def dtype(self, array: Any) -> Dtype:
         dtype: Dtype = array.dtype
         return dtype
@@ -83,6 +89,9 @@ class CuPy(Library):
     def array(self, data: Any) -> Any:
         return data if isinstance(data, self._cupy.ndarray) else data.toarray()
 
+    def is_dense(self, data: Any) -> bool:
+        return isinstance(data, self._cupy.ndarray)
+
     def flat(self, array: Any, dtype: Dtype) -> Any:
         with self._device:
             return self._cupy.asarray(array, dtype, order="F").ravel(order="F")
@@ -129,6 +138,12 @@ class Torch(Library):
 
     def array(self, data: Any) -> Any:
         return self._plain(data).to_dense()
+
+    def is_dense(self, data: Any) -> bool:
+        return bool(data.layout == self._torch.strided)
+
+    def is_by_rows(self, array: Any) -> bool:
+        return bool(array.is_contiguous())
 
     def _plain(self, tensor: Any) -> Any:
         if tensor.requires_grad and self._torch.is_grad_enabled():

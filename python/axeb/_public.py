@@ -1,5 +1,6 @@
 """The names that `axeb` offers."""
 
+from ._dense import lu_factor
 from ._devices import devices, release_gpu
 from ._errors import (
     DeviceError,
@@ -39,6 +40,7 @@ __all__ = [
     "__version__",
     "devices",
     "gallery",
+    "lu_factor",
     "read",
     "read_system",
     "read_vectors",

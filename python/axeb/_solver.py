@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _inputs
+from . import _dense, _inputs
 from ._engine import Engine, in_precision, is_ready, solve_ready
 from ._errors import InputError
 from ._factor import Factor
@@ -31,7 +31,7 @@ class Solver:
     **options
         Those of the command line, with underscores: method, device, precision, rtol, atol,
         max_iter, restart, block_size, triangle, shift, ordering, permutation, fill_level,
-        precond_precision, relaxation, threads, gpu_memory; and expected_solves and reanalyze.
+        precond_precision, relaxation, threads, gpu_memory, tile_size; and expected_solves and reanalyze.
 
     Examples
     --------
@@ -79,6 +79,9 @@ class Solver:
                     f"each vector of the null space must be a column of {rows} rows"
                 )
             extras["nullspace"] = _inputs.on_host(nullspace, dtype)
+        if not extras and _dense.suits(A, options):
+            self._engine: Engine = _dense.DenseEngine(A, rows, dtype, options)
+            return
         self._engine = Engine(
             precond_matrix if "operator" in extras else A,
             rows,

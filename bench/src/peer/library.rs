@@ -40,7 +40,7 @@ macro_rules! functions {
             $(pub $field: unsafe extern "C" fn($($argument: $type),*) -> std::ffi::c_int,)*
         }
 
-        impl<T: $crate::peer::Real> $table<T> {
+        impl<T: $crate::peer::CudaScalar> $table<T> {
             fn find_in(library: &'static libloading::Library) -> $crate::Result<Self> {
                 Ok(Self {
                     $($field: {

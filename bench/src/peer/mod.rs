@@ -8,6 +8,7 @@ mod bicgstab;
 mod blocks;
 mod cublas;
 pub mod cudss;
+pub mod cusolver;
 mod cusparse;
 mod library;
 mod matrix;
@@ -37,37 +38,35 @@ const WARM_UP_ITERATIONS: u32 = 3;
 pub trait CudaScalar: Scalar {
     /// The `cudaDataType`.
     const DATA_TYPE: c_int;
-}
-
-impl CudaScalar for f32 {
-    const DATA_TYPE: c_int = 0;
-}
-
-impl CudaScalar for f64 {
-    const DATA_TYPE: c_int = 1;
-}
-
-impl CudaScalar for C32 {
-    const DATA_TYPE: c_int = 4;
-}
-
-impl CudaScalar for C64 {
-    const DATA_TYPE: c_int = 5;
-}
-
-/// A precision in which cuSPARSE is measured.
-pub trait Real: CudaScalar {
     /// The letter in the names of functions.
     const LETTER: &str;
 }
 
-impl Real for f32 {
+impl CudaScalar for f32 {
+    const DATA_TYPE: c_int = 0;
     const LETTER: &str = "S";
 }
 
-impl Real for f64 {
+impl CudaScalar for f64 {
+    const DATA_TYPE: c_int = 1;
     const LETTER: &str = "D";
 }
+
+impl CudaScalar for C32 {
+    const DATA_TYPE: c_int = 4;
+    const LETTER: &str = "C";
+}
+
+impl CudaScalar for C64 {
+    const DATA_TYPE: c_int = 5;
+    const LETTER: &str = "Z";
+}
+
+/// A precision in which cuSPARSE is measured.
+pub trait Real: CudaScalar {}
+
+impl Real for f32 {}
+impl Real for f64 {}
 
 trait Product<T> {
     /// Queues `y = A x`.

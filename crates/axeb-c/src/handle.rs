@@ -50,8 +50,7 @@ impl Handle {
         if let Kind::Triangular(form) = &mut kind {
             form.permutation = options.permutation.take();
         }
-        let (index_base, cancel) =
-            (matrix.as_ref().map_or(0, |view| view.index_base), options.cancel.clone());
+        let index_base = matrix.as_ref().map_or(0, |view| view.index_base);
         let set_up = SetUp {
             kind,
             rows,
@@ -63,7 +62,15 @@ impl Handle {
             options,
         };
         let engine = set_up.build().map_err(counting_from(index_base))?;
-        Ok(Self { engine: Mutex::new(engine), stream, index_base, cancel })
+        Ok(Self::of_engine(engine, Settled { options: set_up.options, stream }, index_base))
+    }
+
+    pub fn of_engine(
+        engine: Box<dyn Engine>,
+        Settled { options, stream }: Settled,
+        index_base: u32,
+    ) -> Self {
+        Self { engine: Mutex::new(engine), stream, index_base, cancel: options.cancel }
     }
 
     pub fn engine(&self) -> Result<MutexGuard<'_, Box<dyn Engine>>> {

@@ -7,6 +7,7 @@
 #![allow(unsafe_code, unsafe_op_in_unsafe_fn, non_camel_case_types, clippy::missing_safety_doc)]
 
 pub mod data;
+pub mod dense;
 pub mod factor;
 pub mod files;
 mod handle;

@@ -23,7 +23,7 @@ pub struct axeb_solver {
 }
 
 impl axeb_solver {
-    fn new(handle: Handle) -> Self {
+    pub(crate) fn new(handle: Handle) -> Self {
         Self { handle, text: Mutex::default() }
     }
 

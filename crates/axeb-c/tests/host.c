@@ -209,12 +209,34 @@ static void null_and_inconsistent_arguments_are_errors(void) {
     axeb_solver_destroy(NULL);
 }
 
+static void a_dense_matrix_is_solved_and_factored(void) {
+    // The rows are (1 3) and (4 8), with a gap after the first.
+    const double by_rows[] = {1, 3, NAN, 4, 8}, singular[] = {1, 2, NAN, 2, 4};
+    const double b[] = {7, 20}, packed[] = {4, 0.25, 8, 1};
+    axeb_dense a = {2, 2, by_rows, 3, 1, AXEB_F64, 1, AXEB_HOST};
+    axeb_solver *solver;
+    double x[2], factors[4];
+    int32_t pivots[2];
+    OK(axeb_solver_create_dense(&a, NULL, &solver));
+    OK(axeb_solver_solve(solver, b, x, 1, AXEB_HOST));
+    EXPECT(is_near(x, X, 2));
+    OK(axeb_solver_update(solver, singular, AXEB_HOST));
+    FAILS(axeb_solver_solve(solver, b, x, 1, AXEB_HOST), AXEB_SINGULAR, "column 2 is zero");
+    axeb_solver_destroy(solver);
+
+    OK(axeb_lu(&a, NULL, factors, pivots));
+    EXPECT(is_near(factors, packed, 4) && pivots[0] == 2 && pivots[1] == 2);
+    a.stride = 1;
+    FAILS(axeb_lu(&a, NULL, factors, pivots), AXEB_BAD_INPUT, "stride of 1");
+}
+
 int main(void) {
     every_layout_gives_the_same_solution();
     single_complex_numbers_are_pairs();
     a_factor_gives_its_figures();
     a_singular_matrix_is_refused_or_given_its_null_space();
     a_triangle_is_solved();
+    a_dense_matrix_is_solved_and_factored();
     callbacks_solve_fail_and_are_cancelled();
     files_are_read_and_written();
     null_and_inconsistent_arguments_are_errors();

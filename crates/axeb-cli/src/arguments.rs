@@ -52,6 +52,12 @@ pub struct FactorRequests {
     /// Write p to this .mtx or .csv file, counted from 1, or this .npy file, counted from 0
     #[arg(long, value_name = "FILE")]
     pub write_permutation: Option<PathBuf>,
+    /// Factor A as a dense matrix, and write L and U to this file, packed as LAPACK's getrf leaves them
+    #[arg(long, value_name = "FILE")]
+    pub write_lu: Option<PathBuf>,
+    /// The same for its pivots, counted as p is
+    #[arg(long, value_name = "FILE")]
+    pub write_pivots: Option<PathBuf>,
     /// Give an estimate of the condition number in the 1-norm
     #[arg(long)]
     pub condition: bool,
@@ -68,6 +74,8 @@ impl Solving {
         static NONE: FactorRequests = FactorRequests {
             write_factor: None,
             write_permutation: None,
+            write_lu: None,
+            write_pivots: None,
             condition: false,
             log_determinant: false,
             inertia: false,
@@ -163,6 +171,9 @@ pub struct Common {
     /// AXEB_GPU_MEMORY holds too [default: what the job needs]
     #[arg(long, value_name = "LIMIT", allow_hyphen_values = true)]
     gpu_memory: Option<Budget>,
+    /// How many columns of a dense matrix go to each of several GPUs in turn [default: 64 to 512]
+    #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
+    tile_size: Option<u32>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -206,6 +217,7 @@ impl Common {
             relaxation: self.relaxation,
             threads: self.threads.map(|threads| threads as usize),
             gpu_memory: self.gpu_memory.unwrap_or_default(),
+            tile_size: self.tile_size,
             ..Options::default()
         }
     }

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
+use axeb::io::Matrix;
 use axeb::{C64, Device, Error, Milliseconds, Options, Scalar, io};
+use axeb_core::require;
 
 use crate::arguments::{Precision, Solving};
 use crate::factor::read_permutation;
@@ -46,10 +48,21 @@ pub fn run(command: &Solving) -> Result<Summary> {
     let rows = inputs.a.matrix.shape().0;
     options.permutation =
         common.permutation.as_deref().map(|path| read_permutation(path, rows)).transpose()?;
-    // The problem takes the whole matrix, from which `b` may be made.
-    let (triangle, shift) = (options.triangle.take(), std::mem::take(&mut options.shift));
-    let form =
-        Form { block_size: common.block_size, triangle, shift, is_transposed: common.transpose };
+    let (requests, is_plain) =
+        (command.factor_requests(), common.block_size.is_none() && inputs.nullspace.is_none());
+    let form = Form {
+        may_be_dense: options.suits_dense() && is_plain && !requests.needs_sparse(),
+        must_be_dense: requests.needs_dense(),
+        block_size: common.block_size,
+        // The problem takes the whole matrix, from which `b` may be made.
+        triangle: options.triangle.take(),
+        shift: std::mem::take(&mut options.shift),
+        is_transposed: common.transpose,
+    };
+    require!(
+        is_plain || !form.must_be_dense,
+        "a dense factorisation takes no block size or null space"
+    );
     let (job, is_b_stored) = (Job { command, options }, inputs.is_b_stored);
     let mut summary = if inputs.are_complex() {
         job.run(Problem::<C64>::new(inputs, form, nrhs)?)?
@@ -83,12 +96,13 @@ impl Job<'_> {
     /// Blocks that are only detected are given up if they cannot be factored, since single
     /// entries can be replaced.
     fn run<D: Double>(&self, mut problem: Problem<D>) -> Result<Summary> {
-        let is_open = self.command.common().block_size.is_none() && problem.a.block_size() == 1;
-        if is_open
+        if let Matrix::Sparse(a) = &problem.a
+            && self.command.common().block_size.is_none()
+            && a.block_size() == 1
             && !self.options.method.is_direct()
-            && let size @ 2.. = problem.a.detect_block_size()?
+            && let size @ 2.. = a.detect_block_size()?
         {
-            let blocks = problem.a.with_block_size(size)?;
+            let blocks = Matrix::Sparse(a.with_block_size(size)?);
             let scalars = std::mem::replace(&mut problem.a, blocks);
             match self.run_in_precision(&problem) {
                 Err(Failure { status: Status::NotSolved, .. }) => problem.a = scalars,
@@ -152,7 +166,13 @@ impl Job<'_> {
 
 fn time_phases<T: Scalar>(problem: &Problem<T>, options: &Options) -> Result<Milliseconds> {
     let _spinner = Spinner::start("timing each phase");
-    match axeb::bench::run_with_extras(&problem.a, &problem.b.matrix, options, &problem.extras()) {
+    let timed = match &problem.a {
+        Matrix::Sparse(a) => {
+            axeb::bench::run_with_extras(a, &problem.b.matrix, options, &problem.extras())
+        }
+        Matrix::Dense(a) => axeb::bench::run_dense(a, &problem.b.matrix, options),
+    };
+    match timed {
         Ok(report) => Ok(report.ms),
         Err(Error::NotSolved(unsolved)) => Ok(unsolved.report.ms),
         Err(error) => Err(problem.blame(error)),

@@ -4,10 +4,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use axeb::io::{self, AnyMatrix};
-use axeb::{DenseMatrix, Determinant, Inertia, Method, Options, Precond, Scalar, Solver};
+use axeb::{
+    DenseMatrix, DenseSolver, Determinant, Inertia, LuFactors, Method, Options, Precond, Scalar,
+};
 use axeb_core::{memory, require};
 
 use crate::arguments::FactorRequests;
+use crate::engine::Engine;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::paths::check_distinct_outputs;
@@ -24,14 +27,37 @@ pub struct Figures {
 
 impl FactorRequests {
     fn is_empty(&self) -> bool {
-        let has_files = self.write_factor.is_some() || self.write_permutation.is_some();
-        !(has_files || self.condition || self.log_determinant || self.inertia)
+        !(self.needs_sparse() || self.needs_dense() || self.condition || self.log_determinant)
+    }
+
+    /// Whether a dense matrix must be taken as a sparse one.
+    pub fn needs_sparse(&self) -> bool {
+        self.write_factor.is_some() || self.write_permutation.is_some() || self.inertia
+    }
+
+    /// The reverse.
+    pub fn needs_dense(&self) -> bool {
+        self.write_lu.is_some() || self.write_pivots.is_some()
     }
 
     /// Refuses, before any work, what could not be served, and narrows `auto` to what serves.
     pub fn check(&self, options: &mut Options, solution: Option<&Path>) -> Result<()> {
-        let paths = [solution, self.write_factor.as_deref(), self.write_permutation.as_deref()];
-        check_distinct_outputs(paths)?;
+        let tables =
+            [&self.write_permutation, &self.write_lu, &self.write_pivots].map(Option::as_deref);
+        check_distinct_outputs([
+            solution,
+            self.write_factor.as_deref(),
+            tables[0],
+            tables[1],
+            tables[2],
+        ])?;
+        if self.needs_dense() {
+            require!(
+                options.suits_dense() && options.method != Method::Cholesky && !self.needs_sparse(),
+                "--write-lu and --write-pivots need --method lu, and no option of a sparse factorisation"
+            );
+            options.method = Method::Lu;
+        }
         if !self.is_empty() && (options.method, options.precond) == (Method::Auto, Precond::Auto) {
             options.method =
                 if self.write_factor.is_some() { Method::Cholesky } else { Method::Direct };
@@ -51,16 +77,20 @@ impl FactorRequests {
             "--inertia needs --method cholesky or ldlt"
         );
         self.write_factor.as_deref().map(io::check_sparse_output).transpose()?;
-        self.write_permutation.as_deref().map(io::check_output).transpose()?;
+        tables.into_iter().flatten().try_for_each(io::check_output)?;
         Ok(())
     }
 
     /// Files are written on success only. After a failure, a figure that is in doubt is left out.
-    pub fn serve<T: Scalar>(&self, solver: &mut Solver<T>, is_solved: bool) -> Result<Figures> {
+    pub fn serve<T: Scalar>(&self, engine: &mut Engine<T>, is_solved: bool) -> Result<Figures> {
         if self.is_empty() {
             return Ok(Figures::default());
         }
-        let (mut factor, _spinner) = (solver.factor()?, Spinner::start("reading out the factor"));
+        let _spinner = Spinner::start("reading out the factor");
+        let mut factor = match engine {
+            Engine::Sparse(solver) => solver.factor()?,
+            Engine::Dense(solver) => return self.serve_dense(solver, is_solved),
+        };
         let figures = Figures {
             condition: figure(self.condition, is_solved, || factor.condition_estimate())?,
             determinant: figure(self.log_determinant, is_solved, || factor.determinant())?,
@@ -70,13 +100,35 @@ impl FactorRequests {
             io::write_sparse(path, &factor.lower()?)?;
         }
         if let Some(path) = self.write_permutation.as_deref().filter(|_| is_solved) {
-            let (first, rows) =
-                (io::output_format(path)?.first_index() as f64, factor.permutation()?);
-            let numbers = memory::collect(rows.iter().map(|&row| f64::from(row) + first))?;
-            io::write_dense(path, &DenseMatrix::from_column(numbers))?;
+            write_rows(path, &factor.permutation()?)?;
         }
         Ok(figures)
     }
+
+    fn serve_dense<T: Scalar>(
+        &self,
+        solver: &mut DenseSolver<T>,
+        is_solved: bool,
+    ) -> Result<Figures> {
+        let figures = Figures {
+            condition: figure(self.condition, is_solved, || solver.condition_estimate())?,
+            determinant: figure(self.log_determinant, is_solved, || solver.determinant())?,
+            inertia: None,
+        };
+        if self.needs_dense() && is_solved {
+            let LuFactors { packed, pivots, .. } = solver.lu_factors()?;
+            self.write_lu.as_deref().map(|path| io::write_dense(path, &packed)).transpose()?;
+            self.write_pivots.as_deref().map(|path| write_rows(path, &pivots)).transpose()?;
+        }
+        Ok(figures)
+    }
+}
+
+/// Writes the numbers of rows, counted as the file's format does.
+fn write_rows(path: &Path, rows: &[u32]) -> Result<()> {
+    let first = io::output_format(path)?.first_index() as f64;
+    let numbers = memory::collect(rows.iter().map(|&row| f64::from(row) + first))?;
+    Ok(io::write_dense(path, &DenseMatrix::from_column(numbers))?)
 }
 
 fn figure<F>(

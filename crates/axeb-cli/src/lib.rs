@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod convert;
 mod devices;
+mod engine;
 mod factor;
 mod failure;
 mod info;

@@ -66,6 +66,7 @@ fn to_json(command: &Solving, summary: &Summary) -> Value {
         for (key, time) in [("refactor", ms.refactor), ("apply", ms.apply), ("spmv", ms.spmv)] {
             object["ms"][key] = json!(time);
         }
+        object["tflops"] = json!(summary.teraflops());
     }
     object["nrhs"] = json!(summary.nrhs);
     object["stored_rhs"] = json!(summary.is_b_stored);

@@ -1,8 +1,7 @@
 //! The system to solve, in one scalar type.
 
-use axeb::{
-    Cause, DenseMatrix, Error, Extras, Random, Residual, Scalar, SparseMatrix, Triangle, norm,
-};
+use axeb::io::Matrix;
+use axeb::{Cause, DenseMatrix, Error, Extras, Random, Residual, Scalar, Triangle, norm};
 use axeb_core::{memory, require};
 
 use crate::failure::{Failure, Result};
@@ -13,7 +12,7 @@ const SEED: u64 = 0;
 
 /// `A X = B`, and where to start.
 pub struct Problem<T> {
-    pub a: SparseMatrix<T>,
+    pub a: Matrix<T>,
     pub a_origin: Origin,
     pub b: Vectors<T>,
     pub x0: Option<Vectors<T>>,
@@ -28,30 +27,35 @@ pub struct Form {
     pub triangle: Option<Triangle>,
     pub shift: f64,
     pub is_transposed: bool,
+    /// Whether a dense matrix may stay so, and whether a sparse one must become so.
+    pub may_be_dense: bool,
+    pub must_be_dense: bool,
+}
+
+impl Form {
+    fn apply<T: Scalar>(&self, matrix: Matrix<T>) -> axeb::Result<Matrix<T>> {
+        if self.must_be_dense || (self.may_be_dense && matches!(matrix, Matrix::Dense(_))) {
+            let a = matrix.into_dense()?;
+            return Ok(Matrix::Dense(if self.is_transposed { a.transposed()? } else { a }));
+        }
+        let mut a = matrix.into_sparse()?;
+        if let Some(size) = self.block_size.filter(|&size| size as usize != a.block_size()) {
+            a = a.with_block_size(size as usize)?;
+        }
+        if self.triangle.is_some() || self.shift != 0.0 {
+            a = axeb::whole_matrix(&a, self.triangle, self.shift)?;
+        }
+        Ok(Matrix::Sparse(if self.is_transposed { a.transposed(false)? } else { a }))
+    }
 }
 
 impl<T: Double> Problem<T> {
     /// `nrhs` overrides the number of right-hand sides.
     pub fn new(inputs: Inputs, form: Form, nrhs: Option<u32>) -> Result<Self> {
-        let Form { block_size, triangle, shift, is_transposed } = form;
         let Input { matrix, origin: a_origin } = inputs.a;
-        let a = T::matrix_from(matrix).and_then(|matrix| {
-            let a = matrix.into_sparse()?;
-            match block_size.map(|size| size as usize) {
-                Some(size) if size != a.block_size() => a.with_block_size(size),
-                _ => Ok(a),
-            }
-        });
-        let mut a = a.map_err(|cause| a_origin.blame(cause))?;
-        if triangle.is_some() || shift != 0.0 {
-            a = axeb::whole_matrix(&a, triangle, shift).map_err(|error| a_origin.blame(error))?;
-        }
-
-        if is_transposed {
-            a = a.transposed(false)?;
-        }
-
-        let vectors = |input| Vectors::from_input(input, a.rows());
+        let a = T::matrix_from(matrix).map_err(Error::from).and_then(|matrix| form.apply(matrix));
+        let a = a.map_err(|error| a_origin.blame(error))?;
+        let vectors = |input| Vectors::from_input(input, a.shape().0);
         let x0 = inputs.x0.map(vectors).transpose()?;
         let nullspace = inputs.nullspace.map(vectors).transpose()?;
         let (b, exact) = match (inputs.b, nrhs.map(|count| count as usize)) {
@@ -69,13 +73,29 @@ impl<T: Double> Problem<T> {
 impl<T: Scalar> Problem<T> {
     /// The nearest problem in single precision.
     pub fn rounded(&self) -> Result<Problem<T::Narrow>> {
+        let a = match &self.a {
+            Matrix::Sparse(a) => a.cast().map(Matrix::Sparse),
+            Matrix::Dense(a) => a.cast().map(Matrix::Dense),
+        };
         Ok(Problem {
-            a: self.a.cast().map_err(|cause| self.a_origin.blame(cause))?,
+            a: a.map_err(|cause| self.a_origin.blame(cause))?,
             a_origin: self.a_origin.clone(),
             b: self.b.cast()?,
             x0: self.x0.as_ref().map(Vectors::cast).transpose()?,
             nullspace: self.nullspace.as_ref().map(Vectors::cast).transpose()?,
             exact: None,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.a.shape().0
+    }
+
+    /// That of `x` as the solution for one column of `B`.
+    pub fn residual(&self, x: &[T], column: usize) -> Result<Residual> {
+        Ok(match &self.a {
+            Matrix::Sparse(a) => Residual::of(a, x, self.b.matrix.column(column))?,
+            Matrix::Dense(a) => Residual::of_dense(a, x, self.b.matrix.column(column))?,
         })
     }
 
@@ -103,10 +123,14 @@ impl<T: Scalar> Problem<T> {
 }
 
 /// `B = A X*` with this many columns, and `X*`.
-fn manufacture<T: Scalar>(a: &SparseMatrix<T>, count: usize) -> Result<(Vectors<T>, Vec<T>)> {
-    let rows = a.rows();
+fn manufacture<T: Scalar>(a: &Matrix<T>, count: usize) -> Result<(Vectors<T>, Vec<T>)> {
+    let rows = a.shape().0;
+    let multiply = |x| match a {
+        Matrix::Sparse(a) => a.multiply(x),
+        Matrix::Dense(a) => a.multiply(x),
+    };
     let exact = Random::new(SEED).vector(rows * count)?;
-    let b = from_columns(rows, count, |column| Ok(a.multiply(&exact[column * rows..][..rows])?))?;
+    let b = from_columns(rows, count, |column| Ok(multiply(&exact[column * rows..][..rows])?))?;
     Ok((Vectors::new(b, Origin::generated("b = A x*"))?, exact))
 }
 

@@ -2,13 +2,12 @@
 
 use std::time::Instant;
 
-use axeb::{
-    DenseMatrix, Error, Milliseconds, Options, Report, Residual, Scalar, Solver, Stop, Unsolved,
-};
+use axeb::{DenseMatrix, Error, Milliseconds, Options, Report, Scalar, Stop, Unsolved};
 use axeb_core::memory;
 use axeb_plot::Series;
 
 use crate::arguments::Solving;
+use crate::engine::Engine;
 use crate::factor::Figures;
 use crate::failure::{Failure, Result, Status};
 use crate::problem::{Problem, from_columns};
@@ -34,8 +33,7 @@ pub fn solve<D: Scalar, T: Scalar>(
 ) -> Result<Solution<T>> {
     let mut solver = {
         let _spinner = Spinner::start("analysing and factoring");
-        Solver::with_extras(&working.a, options, &working.extras())
-            .map_err(|error| working.blame(error))?
+        Engine::new(working, options).map_err(|error| working.blame(error))?
     };
     let (count, began) = (working.b.matrix.columns(), Instant::now());
     let guesses =
@@ -43,7 +41,7 @@ pub fn solve<D: Scalar, T: Scalar>(
     let (x0, guess_ms) =
         (working.x0.as_ref().map(|x0| &x0.matrix).or(guesses.as_ref()), Milliseconds::since(began));
     let (mut merged, mut shortfall, mut histories) = (None::<Report>, None, Vec::new());
-    let x = from_columns(working.a.rows(), count, |index| {
+    let x = from_columns(working.rows(), count, |index| {
         let bar = Bar::start(index, count);
         solver.on_progress(bar.observer());
         let mut column = Column::solve(&mut solver, working, x0, index)?;
@@ -94,22 +92,20 @@ struct Column<T> {
 
 impl<T: Scalar> Column<T> {
     fn solve(
-        solver: &mut Solver<T>,
+        solver: &mut Engine<T>,
         problem: &Problem<T>,
         x0: Option<&DenseMatrix<T>>,
         index: usize,
     ) -> Result<Self> {
         let b = problem.b.matrix.column(index);
-        let result = match x0 {
-            Some(x0) => solver.solve_from(b, x0.column(index)),
-            None => solver.solve(b),
+        let mut x = match x0 {
+            Some(x0) => memory::collect(x0.column(index).iter().copied())?,
+            None => memory::zeros(b.len())?,
         };
-        let (x, shortfall) = match result {
-            Ok(x) => (x, None),
+        let shortfall = match solver.solve(b, &mut x, x0.is_some()) {
+            Ok(()) => None,
             Err(Error::NotSolved(unsolved)) => {
-                let best = unsolved.best_x::<T>().expect("a solve on the host keeps its best x");
-                let best = memory::collect(best.iter().copied())?;
-                (best, Some(unsolved.counting_from(problem.a_origin.first_index).to_string()))
+                Some(unsolved.counting_from(problem.a_origin.first_index).to_string())
             }
             Err(error) => return Err(problem.blame(error)),
         };
@@ -124,7 +120,7 @@ impl<T: Scalar> Column<T> {
         options: &Options,
     ) -> Result<()> {
         let x = memory::collect(self.x.iter().map(|value| value.cast()))?;
-        let residual = Residual::of(&original.a, &x, original.b.matrix.column(index))?;
+        let residual = original.residual(&x, index)?;
         self.report.relative_residual = Some(residual.relative);
         self.report.backward_error = Some(residual.backward_error);
 

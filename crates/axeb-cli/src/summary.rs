@@ -55,6 +55,7 @@ impl Summary {
         let name = device_name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
         match self.report.ordering {
             Some(ordering) => format!("{method}, ordering {ordering}, on {device}{name}"),
+            None if method.is_factorization() => format!("dense {method}, on {device}{name}"),
             None => format!("{method}, preconditioner {precond}, on {device}{name}"),
         }
     }
@@ -150,8 +151,23 @@ impl Summary {
     }
 
     fn memory(&self) -> Option<String> {
-        let megabytes = self.report.peak_device_bytes? as f64 / 1e6;
-        Some(format!("{} MB on the GPU at the peak", short(megabytes)))
+        let megabytes = |&bytes: &usize| short(bytes as f64 / 1e6);
+        Some(match self.report.device_bytes.as_deref() {
+            Some(each @ [_, _, ..]) => {
+                format!(
+                    "{} MB on the GPUs",
+                    each.iter().map(megabytes).collect::<Vec<_>>().join(", ")
+                )
+            }
+            _ => {
+                format!("{} MB on the GPU at the peak", megabytes(&self.report.peak_device_bytes?))
+            }
+        })
+    }
+
+    /// The rate of a benchmark's complete factorisation.
+    pub fn teraflops(&self) -> Option<f64> {
+        Some(self.report.factor_flops? / self.report.ms.refactor? / 1e9)
     }
 }
 
@@ -179,6 +195,7 @@ impl fmt::Display for Summary {
             ("residual", self.residual()),
             ("error in x", self.solution_error()),
             ("time, ms", Some(self.times())),
+            ("TFLOP/s", self.teraflops().map(short)),
             ("memory", self.memory()),
             ("written", self.written.as_ref().map(|path| printable(&path.to_string_lossy()))),
         ];

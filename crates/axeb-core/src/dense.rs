@@ -1,6 +1,12 @@
 //! Dense matrices, which also hold right-hand sides and solutions.
 
+use rayon::prelude::*;
+
 use crate::{Result, Scalar, memory, require};
+
+/// So many rows are transposed together, and so many multiplied by one thread.
+const BAND_ROWS: usize = 32;
+const TASK_ROWS: usize = 1024;
 
 /// A column-major dense matrix.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +51,39 @@ impl<T: Scalar> DenseMatrix<T> {
     /// All columns, one after another.
     pub fn values(&self) -> &[T] {
         &self.values
+    }
+
+    /// Its transpose.
+    pub fn transposed(&self) -> Result<Self> {
+        let mut values = memory::zeros(self.values.len())?;
+        let bands = values.par_chunks_mut((BAND_ROWS * self.columns).max(1));
+        bands.enumerate().for_each(|(band, rows): (_, &mut [T])| {
+            for column in 0..self.columns {
+                let entries = &self.column(column)[band * BAND_ROWS..];
+                rows.chunks_mut(self.columns)
+                    .zip(entries)
+                    .for_each(|(row, &entry)| row[column] = entry);
+            }
+        });
+        Self::new(self.columns, self.rows, values)
+    }
+
+    /// `A x`, summed in double precision.
+    pub fn multiply(&self, x: &[T]) -> Result<Vec<T>> {
+        require!(
+            x.len() == self.columns,
+            "x has {} rows, but A has {} columns",
+            x.len(),
+            self.columns
+        );
+        let mut sums: Vec<T::Wide> = memory::zeros(self.rows)?;
+        sums.par_chunks_mut(TASK_ROWS).enumerate().for_each(|(task, sums)| {
+            for (column, x) in x.iter().enumerate() {
+                let terms = sums.iter_mut().zip(&self.column(column)[task * TASK_ROWS..]);
+                terms.for_each(|(sum, entry)| *sum = *sum + entry.cast::<T::Wide>() * x.cast());
+            }
+        });
+        memory::collect(sums.iter().map(|sum| sum.cast()))
     }
 
     /// The nearest matrix of another scalar type.

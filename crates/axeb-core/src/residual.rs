@@ -4,7 +4,7 @@ use axeb_kernels::compensated::RowResidual;
 use axeb_kernels::scalar::{larger, normalizer};
 use rayon::prelude::*;
 
-use crate::{Result, Scalar, SparseMatrix, memory, require};
+use crate::{DenseMatrix, Result, Scalar, SparseMatrix, memory, require};
 
 /// The size of `r = b - A x`. `W` scales each row of `A` to a largest entry of 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -22,19 +22,33 @@ pub struct Residual {
 impl Residual {
     /// Measures `b - A x` on the host, in twice the precision of `f64`.
     pub fn of<T: Scalar>(a: &SparseMatrix<T>, x: &[T], b: &[T]) -> Result<Self> {
+        Self::of_rows((a.rows(), a.columns()), |row| a.row(row), x, b)
+    }
+
+    /// The same for a dense matrix.
+    pub fn of_dense<T: Scalar>(a: &DenseMatrix<T>, x: &[T], b: &[T]) -> Result<Self> {
+        let entries =
+            |row: usize| a.values().iter().skip(row).step_by(a.rows()).copied().enumerate();
+        Self::of_rows((a.rows(), a.columns()), entries, x, b)
+    }
+
+    fn of_rows<T: Scalar, I: Iterator<Item = (usize, T)>>(
+        (rows, columns): (usize, usize),
+        entries: impl Fn(usize) -> I + Sync,
+        x: &[T],
+        b: &[T],
+    ) -> Result<Self> {
         require!(
-            (b.len(), x.len()) == (a.rows(), a.columns()),
-            "b has {} rows and x has {}, but A is {} x {}",
+            (b.len(), x.len()) == (rows, columns),
+            "b has {} rows and x has {}, but A is {rows} x {columns}",
             b.len(),
-            x.len(),
-            a.rows(),
-            a.columns()
+            x.len()
         );
         // For each row: the residual, the largest entry and the sum of the entries.
-        let mut measures: Vec<[f64; 3]> = memory::zeros(a.rows())?;
+        let mut measures: Vec<[f64; 3]> = memory::zeros(rows)?;
         measures.par_iter_mut().enumerate().with_min_len(4096).for_each(|(i, measure)| {
             let (mut residual, mut largest, mut total) = (RowResidual::new(b[i]), 0.0, 0.0);
-            a.row(i).for_each(|(column, value)| {
+            entries(i).for_each(|(column, value)| {
                 residual.subtract(value, x[column]);
                 (largest, total) = (larger(largest, value.abs()), total + value.abs());
             });

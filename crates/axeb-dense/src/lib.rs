@@ -1,12 +1,23 @@
-//! Dense products and factorisations on the CPU, by faer.
+//! Dense LU and Cholesky, on the CPU, on a GPU, or with the columns dealt out to several GPUs.
 //!
-//! Each runs on the calling thread alone, so its bits do not depend on the number of threads.
-//! faer is instantiated here, once for each scalar type, and not in every crate that is generic.
+//! One schedule serves them all. Only the routines beneath it differ: a panel, a product, a
+//! triangular solve and an exchange of rows.
 
 #![allow(unsafe_code)]
 
-mod block;
+mod deal;
+mod dealt;
+mod export;
+mod factor;
+mod measure;
+mod panel;
+mod residual;
 mod routines;
+mod site;
+mod solve;
+mod system;
 
-pub use block::Block;
-pub use routines::{Dense, Product};
+pub use dealt::{DealtMatrix, Storage};
+pub use export::LuFactors;
+pub use factor::Factors;
+pub use system::{Form, Operation, System};

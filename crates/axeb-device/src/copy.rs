@@ -1,11 +1,12 @@
 //! Chooses the route of a copy between any two places.
 
 use axeb_core::Result;
+use axeb_kernels::Ptr;
 
 use crate::Device;
 use crate::driver::Command;
 use crate::gpu::Queue;
-use crate::transfer::Transfer;
+use crate::transfer::{Side, Transfer};
 
 /// Copies after the work so far on both devices, and before their later work. `None` is the host,
 /// whose memory is the caller's again when this returns.
@@ -51,6 +52,26 @@ unsafe fn pull(to: &Queue, from: &Queue, transfer: Transfer) -> Result<()> {
 }
 
 impl Device {
+    /// Copies `runs` runs of `len` elements from any device. The ends are the target and the source,
+    /// each with the elements from the start of one run to that of the next.
+    ///
+    /// # Safety
+    ///
+    /// Each end is memory of its device.
+    pub unsafe fn copy_runs<T>(
+        &self,
+        source: &Self,
+        ends: [(Ptr<T>, usize); 2],
+        len: usize,
+        runs: usize,
+    ) -> Result<()> {
+        let [to, from] = ends.map(|(first, stride)| Side::new(first.0, stride));
+        // SAFETY: the caller's contract.
+        unsafe {
+            copy(Some(self), Some(source), Transfer::new(to, from, len * size_of::<T>(), runs))
+        }
+    }
+
     /// Whether copies from `source` to this device go straight from GPU to GPU, and not through
     /// the host. If they can, this turns peer access on.
     pub fn has_peer_access(&self, source: &Self) -> Result<bool> {

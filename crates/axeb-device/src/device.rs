@@ -68,6 +68,12 @@ impl Device {
         Ok(Self::new(Backend::Gpu(Queue::new(card, stream, environment)?)))
     }
 
+    /// A new stream on the same GPU, whose thread blocks start before those that wait on others. On the
+    /// CPU it is this device itself.
+    pub fn urgent(&self) -> Result<Self> {
+        self.queue().map_or(Ok(self.clone()), |queue| Ok(Self::new(Backend::Gpu(queue.urgent()?))))
+    }
+
     pub(crate) fn new(backend: Backend) -> Self {
         Self(Arc::new(Shared { backend, account: Account::default() }))
     }

@@ -52,6 +52,8 @@ pub(crate) enum Request<'a> {
     /// So many bytes on the host, which every GPU can copy without waiting.
     Pinned(usize),
     Stream,
+    /// One whose thread blocks start before those that wait on other streams.
+    UrgentStream,
     Event,
     /// One kernel, compiled for this kind of grid.
     Module(&'static Entry, Grid),
@@ -64,7 +66,7 @@ impl Request<'_> {
         match self {
             Self::Memory(_) => Kind::Memory,
             Self::Pinned(_) => Kind::Pinned,
-            Self::Stream => Kind::Stream,
+            Self::Stream | Self::UrgentStream => Kind::Stream,
             Self::Event => Kind::Event,
             Self::Module(..) => Kind::Module,
             Self::Graph(_) => Kind::Graph,
@@ -77,6 +79,8 @@ impl Request<'_> {
 pub(crate) struct KernelCall {
     pub function: Handle,
     pub grid: Grid,
+    /// Whether its blocks must all be resident together. A graph does not see to that.
+    pub is_all_at_once: bool,
     pub parameter: Box<[MaybeUninit<u128>]>,
 }
 

@@ -31,6 +31,11 @@ impl Device {
         Ok(Event { marker, _device: self.clone() })
     }
 
+    /// [`Device::wait_for`] another device's work so far.
+    pub fn follow(&self, other: &Self) -> Result<()> {
+        if self == other { Ok(()) } else { self.wait_for(&other.record()?) }
+    }
+
     /// Holds this device's later work back until an event of any device is done. Between GPUs the
     /// host does not wait.
     pub fn wait_for(&self, event: &Event) -> Result<()> {

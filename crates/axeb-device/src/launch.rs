@@ -46,6 +46,7 @@ pub struct Launch<K> {
     call: Call<K>,
     threads_per_item: usize,
     resident_threads: usize,
+    is_all_at_once: bool,
 }
 
 impl<K: Declared> Launch<K> {
@@ -53,7 +54,12 @@ impl<K: Declared> Launch<K> {
     pub fn new(kernel: K, items: usize) -> Self {
         let (halt, partials, arrivals) = (Ptr::NULL, Ptr::NULL, Ptr::NULL);
         let call = Call { kernel, items, block_size: 1, halt, partials, arrivals };
-        Self { call, threads_per_item: 1, resident_threads: RESIDENT_THREADS }
+        Self {
+            call,
+            threads_per_item: 1,
+            resident_threads: RESIDENT_THREADS,
+            is_all_at_once: false,
+        }
     }
 
     /// For a matrix with blocks of this size.
@@ -79,6 +85,23 @@ impl<K: Declared> Launch<K> {
     pub fn resident_threads(mut self, threads: usize) -> Self {
         self.resident_threads = threads;
         self
+    }
+
+    /// If so, the blocks are all resident together, and may wait for each other in any order. It is not
+    /// for a [`Replay`].
+    pub fn all_at_once(mut self, is_needed: bool) -> Self {
+        self.is_all_at_once = is_needed;
+        self
+    }
+
+    /// Runs a kernel that is for GPUs alone.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Launch::run_ordered`].
+    pub unsafe fn run_grid(self, device: &Device, grid: Grid) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { self.submit(device, |_| grid) }
     }
 
     /// Runs a kernel whose items are independent.
@@ -148,7 +171,12 @@ impl<K: Declared> Launch<K> {
         self.call.partials = queue.reduction_space().at(1);
         let card = &queue.card;
         let function = card.pool.with_spare_memory(|| card.kernels.function(entry, grid))?;
-        let call = KernelCall { function, grid, parameter: parameter(self.call) };
+        let call = KernelCall {
+            function,
+            grid,
+            is_all_at_once: self.is_all_at_once,
+            parameter: parameter(self.call),
+        };
         RECORDING.with_borrow_mut(|recording| match recording {
             Some(calls) => {
                 calls.push(call);

@@ -31,7 +31,7 @@ pub use axeb_kernels::frontal::Form;
 pub use condition::inverse_norm;
 pub use factorization::{Factorization, PivotSizes};
 pub use partial::PartialFactorization;
-pub use pivots::Pivots;
+pub use pivots::{Pivots, determinant_of};
 pub use plan::Plan;
 pub use sides::Part;
 pub use symbolic::{Border, Pivoting, Symbolic};

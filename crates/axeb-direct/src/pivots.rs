@@ -35,15 +35,27 @@ impl<T: Scalar> Pivots<T> {
 
     /// The determinant over its modulus, and the natural logarithm of that modulus. None is zero.
     pub fn determinant(&self) -> Result<(C64, f64)> {
-        let power = if self.symbolic.form() == Form::Cholesky { 2.0 } else { 1.0 };
-        let logarithm = self.list.iter().fold(0.0, |sum, pivot| sum + power * pivot.abs().ln());
-        // Sums of whole numbers are exact.
-        let exponent: f64 = self.scales.iter().flatten().map(|scale| scale.log2()).sum();
-        let unit = |value: C64| value.unscale(Scalar::abs(value));
-        let first = C64::from_real(if is_odd(&self.symbolic.pivoting.rows)? { -1.0 } else { 1.0 });
-        let sign = self.list.iter().fold(first, |sign, pivot| unit(sign * unit(pivot.cast())));
-        Ok((sign, logarithm - exponent * std::f64::consts::LN_2))
+        let (are_roots, is_odd) =
+            (self.symbolic.form() == Form::Cholesky, is_odd(&self.symbolic.pivoting.rows)?);
+        Ok(determinant_of(&self.list, are_roots, is_odd, self.scales.iter().flatten()))
     }
+}
+
+/// [`Pivots::determinant`] of a matrix that was permuted, and scaled by powers of two.
+pub fn determinant_of<'a, T: Scalar>(
+    pivots: &[T],
+    are_roots: bool,
+    is_odd: bool,
+    scales: impl Iterator<Item = &'a f64>,
+) -> (C64, f64) {
+    let power = if are_roots { 2.0 } else { 1.0 };
+    let logarithm = pivots.iter().fold(0.0, |sum, pivot| sum + power * pivot.abs().ln());
+    // Sums of whole numbers are exact.
+    let exponent: f64 = scales.map(|scale| scale.log2()).sum();
+    let unit = |value: C64| value.unscale(Scalar::abs(value));
+    let first = C64::from_real(if is_odd { -1.0 } else { 1.0 });
+    let sign = pivots.iter().fold(first, |sign, pivot| unit(sign * unit(pivot.cast())));
+    (sign, logarithm - exponent * std::f64::consts::LN_2)
 }
 
 fn is_odd(permutation: &[u32]) -> Result<bool> {

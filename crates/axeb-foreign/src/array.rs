@@ -192,6 +192,11 @@ impl Array {
             .transpose()
     }
 
+    /// Panics if it is on the host.
+    pub(crate) fn on_its_device<E: Pod>(&self) -> Result<Buffer<E>> {
+        Ok(self.buffer()?.expect("it is on a device"))
+    }
+
     /// A copy on the host.
     pub(crate) fn to_vec<E: Pod + Send + Sync>(&self) -> Result<Vec<E>> {
         if let Some(buffer) = self.buffer()? {

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod array;
+mod dense;
 mod engine;
 mod figures;
 mod matrix;
@@ -13,6 +14,7 @@ mod stored;
 mod value_order;
 
 pub use array::{Array, Element};
+pub use dense::DenseView;
 pub use engine::Engine;
 pub use figures::Figures;
 pub use matrix::{BlockLayout, MatrixView};

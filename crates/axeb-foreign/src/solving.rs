@@ -1,6 +1,6 @@
 //! One call with vectors, for each kind of engine and place of data.
 
-use axeb::{Buffer, DenseMatrix, Error, Part, Result, RightSides, Scalar, Solver};
+use axeb::{DenseMatrix, Error, Part, Result, RightSides, Scalar, Solver};
 use axeb_core::{count_columns, require};
 
 use crate::engine::{Core, Typed};
@@ -22,20 +22,41 @@ pub(crate) fn solve<T: Scalar>(
     x: &mut Array,
     request: Request,
 ) -> Result<()> {
-    let rows = engine.rows;
+    let (rows, core) = (engine.rows, &mut engine.core);
+    with_vectors(rows, b, x, |vectors, count| {
+        let mut call = Call { core, rows, count, request };
+        match vectors {
+            Vectors::Host(b, x) => call.on_host(b, x),
+            Vectors::Device(b, x) => call.on_device(b, x),
+        }
+    })
+}
+
+/// A `b` and an `x` that are apart.
+pub(crate) enum Vectors<'a, T> {
+    Host(&'a [T], &'a mut [T]),
+    Device(&'a Array, &'a Array),
+}
+
+/// Checks the caller's vectors, and calls `work` with them and their number.
+pub(crate) fn with_vectors<T: Scalar>(
+    rows: usize,
+    b: &Array,
+    x: &mut Array,
+    work: impl FnOnce(Vectors<T>, usize) -> Result<()>,
+) -> Result<()> {
     let count = count_columns("b", b.len, rows)?;
     b.expect(Element::of::<T>(), b.len)?;
     x.expect(Element::of::<T>(), b.len)?;
     require!(b.device == x.device, "b and x must both be on the host, or both on the device");
-    let mut call = Call { core: &mut engine.core, rows, count, request };
     match (b.buffer::<T>()?, b.overlaps(x)) {
-        (None, false) => call.on_host(b.slice(), x.slice_mut()),
-        (None, true) => call.on_host(&b.to_vec()?, x.slice_mut()),
-        (Some(_), false) => call.on_device(b, x),
+        (None, false) => work(Vectors::Host(b.slice(), x.slice_mut()), count),
+        (None, true) => work(Vectors::Host(&b.to_vec()?, x.slice_mut()), count),
+        (Some(_), false) => work(Vectors::Device(b, x), count),
         (Some(given), true) => {
             let copy = given.device().duplicate(&given)?;
             // SAFETY: the copy outlives the call, and a buffer may be dropped while work on it is queued.
-            call.on_device(&unsafe { Array::of_buffer("b", &copy) }, x)
+            work(Vectors::Device(&unsafe { Array::of_buffer("b", &copy) }, x), count)
         }
     }
 }
@@ -81,9 +102,7 @@ impl<T: Scalar> Call<'_, T> {
 
     fn on_device(&mut self, b: &Array, x: &Array) -> Result<()> {
         let (rows, count, sides) = (self.rows, self.count, self.sides());
-        let buffer = |array: &Array| -> Result<Buffer<T>> {
-            Ok(array.buffer()?.expect("it is on a device"))
-        };
+        let buffer = Array::on_its_device::<T>;
         let column = |array: &Array, index| buffer(&array.column(index, rows));
         let solver = match self.core {
             Core::Solver(solver) => solver,

@@ -9,6 +9,7 @@ use axeb_device::{Buffer, Device, Halt, Launch};
 use axeb_kernels::simt::WARP;
 use axeb_kernels::sliced::{
     FindAsymmetry, HashAsymmetry, LoadValues, Multiply, Sliced, TrueResidual, UnloadValues,
+    asymmetry_tolerance,
 };
 use axeb_kernels::vector::{Measure, Permute};
 use axeb_kernels::{Ptr, Sums, first_marked};
@@ -18,10 +19,6 @@ use crate::layout::Layout;
 
 /// Host values reach a GPU through a buffer of about this size.
 const STAGING_BYTES: usize = 32 << 20;
-/// Mirror images that differ by this much, relative to their diagonal entries, count as equal.
-/// In single precision it is so many epsilons.
-const ASYMMETRY: f64 = 1e-12;
-const ASYMMETRY_EPSILONS: f64 = 8.0;
 
 pub(crate) struct Matrix<T> {
     pub layout: Layout,
@@ -165,7 +162,7 @@ impl<T: Scalar> Matrix<T> {
         if self.result.first()?.0 == Sums::ZERO.0 {
             return Ok(None);
         }
-        let tolerance = ASYMMETRY.max(ASYMMETRY_EPSILONS * T::EPSILON);
+        let tolerance = asymmetry_tolerance::<T>();
         let kernel = FindAsymmetry {
             matrix: self.sliced(),
             conjugates,

@@ -3,10 +3,13 @@
 //! On a singular system an iterate can grow to 1e16, and a plain sum then rounds `b` away and finds
 //! a residual of 0. Here the rounding error of every product and sum is kept.
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::{C64, Scalar, simt};
 
 /// A real sum as `value + error`.
-#[derive(Clone, Copy)]
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 struct Sum {
     value: f64,
     error: f64,
@@ -15,6 +18,13 @@ struct Sum {
 }
 
 impl Sum {
+    #[inline(always)]
+    fn add(&mut self, other: Self) {
+        self.error_bulk += other.error_bulk;
+        self.subtract_product(other.value, -1.0);
+        self.subtract_product(other.error, -1.0);
+    }
+
     #[inline(always)]
     fn subtract_product(&mut self, a: f64, x: f64) {
         let term = -a * x;
@@ -29,7 +39,8 @@ impl Sum {
 }
 
 /// `b_i - sum_j a_ij x_j`.
-#[derive(Clone, Copy)]
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 pub struct RowResidual([Sum; 2]);
 
 impl RowResidual {
@@ -52,15 +63,21 @@ impl RowResidual {
         }
     }
 
+    /// Adds another part of the row.
+    #[inline(always)]
+    pub(crate) fn add<T: Scalar>(&mut self, other: &Self) {
+        for part in 0..1 + usize::from(T::IS_COMPLEX) {
+            self.0[part].add(other.0[part]);
+        }
+    }
+
     /// Adds the part of the row that another lane has.
     #[inline(always)]
     pub(crate) unsafe fn take_in<T: Scalar>(&mut self, lane: usize) {
         for part in 0..1 + usize::from(T::IS_COMPLEX) {
             let own = &mut self.0[part];
             let (value, error) = (simt::shuffle(own.value, lane), simt::shuffle(own.error, lane));
-            own.error_bulk += simt::shuffle(own.error_bulk, lane);
-            own.subtract_product(value, -1.0);
-            own.subtract_product(error, -1.0);
+            own.add(Sum { value, error, error_bulk: simt::shuffle(own.error_bulk, lane) });
         }
     }
 

@@ -22,8 +22,10 @@
 
 pub mod block;
 pub mod compensated;
+pub mod dense;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod entry;
+mod fragment;
 pub mod frontal;
 pub mod hermitian;
 pub mod ilu;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use axeb::{C32, C64, Device};
-use axeb_foreign::{Array, BlockLayout, Element, MatrixView, Owned};
+use axeb::{C32, C64, Device, Storage};
+use axeb_foreign::{Array, BlockLayout, DenseView, Element, MatrixView, Owned};
 use dlpark::ffi::{DLDataTypeCode, DLDeviceType, DLManagedTensor};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods, dtype};
 use pyo3::prelude::*;
@@ -13,6 +13,9 @@ use crate::errors::{bad_input, raised};
 
 /// A square matrix: its rows and block size, then its row starts, columns and values.
 pub type Parts<'py> = (usize, usize, Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>);
+
+/// A dense matrix: its shape, whether it is stored by rows, and its values.
+pub type DenseParts<'py> = ((usize, usize), bool, Bound<'py, PyAny>);
 
 /// Keeps what it has lent alive, so it must outlive the arrays that it gives.
 pub struct Lender<'py> {
@@ -60,6 +63,15 @@ impl<'py> Lender<'py> {
             columns: self.array("indices", columns)?,
             values: self.array("the data", values)?,
         })
+    }
+
+    pub fn dense(
+        &mut self,
+        &(shape, is_by_rows, ref values): &DenseParts<'py>,
+    ) -> PyResult<DenseView> {
+        let storage =
+            if is_by_rows { Storage::ByRows(shape.1) } else { Storage::ByColumns(shape.0) };
+        Ok(DenseView { shape, storage, values: self.array("the matrix", values)? })
     }
 
     /// A contiguous array of one dimension.

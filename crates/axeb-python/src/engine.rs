@@ -7,7 +7,7 @@ use axeb_foreign::{Array, Kind, Request, SetUp};
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 
-use crate::arrays::{Export, Lender, Parts, element_of, export, is_on_host};
+use crate::arrays::{DenseParts, Export, Lender, Parts, element_of, export, is_on_host};
 use crate::callbacks::{Functions, Raised};
 use crate::errors::{bad_input, raised, raised_with};
 use crate::work::interruptibly;
@@ -63,6 +63,20 @@ fn request_of(name: &str) -> PyResult<Request> {
     }))
 }
 
+/// Work on a GPU's data is finished before the caller has them back.
+fn finished<R: Send>(
+    py: Python,
+    cancel: &Cancel,
+    Lender { device, .. }: &Lender,
+    mut work: impl FnMut() -> axeb::Result<R> + Send,
+) -> PyResult<axeb::Result<R>> {
+    interruptibly(py, cancel, || {
+        let result = work();
+        let waited = device.as_ref().map(axeb::Device::synchronize).transpose();
+        result.and_then(|value| Ok(waited.map(|_| value)?))
+    })
+}
+
 impl Engine {
     fn inner(&mut self) -> &mut dyn axeb_foreign::Engine {
         &mut **self.inner.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner)
@@ -73,19 +87,14 @@ impl Engine {
         Lender::new((!is_on_host(data)).then(|| self.inner().device().clone()))
     }
 
-    /// Work on a GPU's data is finished before the caller has them back.
     fn run<R: Send>(
         &mut self,
         py: Python,
         lender: &Lender,
         mut work: impl FnMut(&mut dyn axeb_foreign::Engine) -> axeb::Result<R> + Send,
     ) -> PyResult<R> {
-        let (cancel, device, inner) = (self.cancel.clone(), &lender.device, self.inner());
-        let result = interruptibly(py, &cancel, || {
-            let result = work(inner);
-            let finished = device.as_ref().map(axeb::Device::synchronize).transpose();
-            result.and_then(|value| Ok(finished.map(|_| value)?))
-        });
+        let (cancel, inner) = (self.cancel.clone(), self.inner());
+        let result = finished(py, &cancel, lender, || work(inner));
         let from_callback = self.raised.take();
         result?.map_err(|error| {
             from_callback.unwrap_or_else(|| raised_with(error, self.inner().report()))
@@ -148,14 +157,21 @@ impl Engine {
             nullspace,
             options,
         };
-        let device = &lender.device;
-        let built = interruptibly(py, &cancel, || {
-            let inner = set_up.build();
-            device.as_ref().map(axeb::Device::synchronize).transpose()?;
-            inner
-        })?;
+        let built = finished(py, &cancel, &lender, || set_up.build())?;
         let inner = built.map_err(|error| slot.take().unwrap_or_else(|| raised(error)))?;
         Ok(Self { inner: Mutex::new(inner), cancel, raised: slot })
+    }
+
+    #[staticmethod]
+    fn dense(matrix: DenseParts, options: Named) -> PyResult<Self> {
+        let (mut lender, options) = (Lender::new(None), options_of(&options)?);
+        let view = lender.dense(&matrix)?;
+        let built = finished(matrix.2.py(), &options.cancel, &lender, || view.solver(&options))?;
+        Ok(Self {
+            inner: Mutex::new(built.map_err(raised)?),
+            cancel: options.cancel,
+            raised: Raised::default(),
+        })
     }
 
     /// The number of its GPU, which it then keeps to.
@@ -241,4 +257,18 @@ pub fn schur_complement<'py>(
         axeb_foreign::schur_complement(&view, &unknowns, &options)
     })?;
     Ok(export(schur.map_err(raised)?.0))
+}
+
+#[pyfunction]
+pub fn suits_dense(options: Named) -> PyResult<bool> {
+    Ok(options_of(&options)?.suits_dense())
+}
+
+/// The packed factors, the pivots, and the first column that has none.
+#[pyfunction]
+pub fn lu(matrix: DenseParts, options: Named) -> PyResult<(Export, Vec<u32>, Option<usize>)> {
+    let (mut lender, options) = (Lender::new(None), options_of(&options)?);
+    let view = lender.dense(&matrix)?;
+    let factors = finished(matrix.2.py(), &options.cancel, &lender, || view.lu(&options))?;
+    factors.map(|(packed, pivots, column)| (export(packed), pivots, column)).map_err(raised)
 }

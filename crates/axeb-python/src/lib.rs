@@ -41,6 +41,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(release_gpu, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(engine::schur_complement, module)?)?;
+    module.add_function(wrap_pyfunction!(engine::suits_dense, module)?)?;
+    module.add_function(wrap_pyfunction!(engine::lu, module)?)?;
     module.add_function(wrap_pyfunction!(files::read, module)?)?;
     module.add_function(wrap_pyfunction!(files::gallery, module)?)?;
     module.add_function(wrap_pyfunction!(files::write, module)?)

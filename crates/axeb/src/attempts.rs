@@ -42,7 +42,7 @@ pub(crate) enum Beginning {
 pub(crate) struct Ending {
     pub outcome: Outcome,
     /// The equilibrated condition, if that excuses the residual.
-    condition: Option<f64>,
+    pub condition: Option<f64>,
     pub singularity: Option<Singularity>,
 }
 
@@ -74,11 +74,7 @@ impl<T: Scalar> Solver<T> {
         };
         match self.solve_slices(part, b, &mut x, from) {
             Ok(()) => Ok(x),
-            Err(Error::NotSolved(mut unsolved)) => {
-                unsolved.best_x = Some(Box::new(x));
-                Err(Error::NotSolved(unsolved))
-            }
-            Err(error) => Err(error),
+            Err(error) => Err(error.with_best_x(x)),
         }
     }
 

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+pub use crate::dense::run_dense;
 use crate::{
-    Buffer, DenseMatrix, Device, DeviceChoice, Error, Extras, Milliseconds, Options, Precond,
-    Report, Result, Scalar, Solver, SparseMatrix,
+    DenseMatrix, DeviceChoice, Error, Extras, Milliseconds, Options, Precond, Report, Result,
+    Scalar, Solver, SparseMatrix, Unsolved,
 };
 
 /// A phase is repeated for about this long, within the bounds below.
@@ -54,17 +55,33 @@ pub fn run_with_extras<T: Scalar>(
     let options = Options { device: DeviceChoice::Open(device.clone()), ..options.clone() };
 
     let (all, mut x) = (device.upload(b.values())?, device.zeros(b.values().len())?);
-    let mut shortfall = None;
-    ms.solve = Some(median_ms(|| match solver.solve_many_on_device(&all, &mut x) {
-        Err(Error::NotSolved(unsolved)) => Ok(shortfall.replace(unsolved)),
-        other => other.map(|()| None),
-    })?);
+    let shortfall = time_solves(&mut ms, || solver.solve_many_on_device(&all, &mut x))?;
     let report = solver.report().clone();
     drop((all, x));
     time_steps(&mut solver, a, b.column(0), &options, &mut ms)?;
     drop(solver);
     ms.analyze = Some(median_ms(|| Solver::analyze(a, None, &options, extras))?);
+    with_times(report, ms, shortfall)
+}
 
+/// Returns how the solves fell short, if they did.
+pub(crate) fn time_solves(
+    ms: &mut Milliseconds,
+    mut solve: impl FnMut() -> Result<()>,
+) -> Result<Option<Box<Unsolved>>> {
+    let mut shortfall = None;
+    ms.solve = Some(median_ms(|| match solve() {
+        Err(Error::NotSolved(unsolved)) => Ok(shortfall.replace(unsolved)),
+        other => other.map(|()| None),
+    })?);
+    Ok(shortfall)
+}
+
+pub(crate) fn with_times(
+    report: Report,
+    ms: Milliseconds,
+    shortfall: Option<Box<Unsolved>>,
+) -> Result<Report> {
     let report = Report { ms, ..report };
     match shortfall {
         None => Ok(report),
@@ -84,7 +101,7 @@ fn time_steps<T: Scalar>(
     ms: &mut Milliseconds,
 ) -> Result<()> {
     let device = solver.device().clone();
-    let values = [device.upload(a.values())?, upload_changed(a, &device)?];
+    let values = [device.upload(a.values())?, device.upload(&changed(a.values())?)?];
     ms.factor = Some(median_ms(|| solver.update_on_device(&values[0]))?);
     let mut turn = 0;
     ms.refactor = Some(median_ms(|| {
@@ -101,7 +118,6 @@ fn time_steps<T: Scalar>(
 }
 
 /// Values that differ from the matrix's in every nonzero entry, and are as easy to factor.
-fn upload_changed<T: Scalar>(a: &SparseMatrix<T>, device: &Device) -> Result<Buffer<T>> {
-    let changed = axeb_core::memory::collect(a.values().iter().map(|value| value.scaled(0.97)))?;
-    Ok(device.upload(&changed)?)
+pub(crate) fn changed<T: Scalar>(values: &[T]) -> axeb_core::Result<Vec<T>> {
+    axeb_core::memory::collect(values.iter().map(|value| value.scaled(0.97)))
 }

@@ -6,7 +6,7 @@ use crate::names::unknown;
 use crate::{Cause, Options, Triangle};
 
 const NAMES: &str = "method, precond, device, rtol, atol, max_iter, restart, triangle, shift, ordering, \
-                     fill_level, precond_precision, relaxation, threads, gpu_memory, expected_solves, reanalyze";
+                     fill_level, precond_precision, relaxation, threads, gpu_memory, tile_size, expected_solves, reanalyze";
 
 impl Options {
     /// Sets the field of this name to a value that is spelt as on the command line. The name may have
@@ -38,6 +38,7 @@ impl Options {
             "relaxation" => self.relaxation = real()?,
             "threads" => self.threads = Some(count()? as usize),
             "gpu_memory" => self.gpu_memory = text.parse()?,
+            "tile_size" => self.tile_size = Some(count()?),
             "expected_solves" => self.expected_solves = count()?,
             "reanalyze" => self.reanalyze = parsed(name, text, "true or false")?,
             _ => return Err(unknown("option", name, NAMES)),

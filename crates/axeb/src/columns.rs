@@ -59,11 +59,7 @@ impl<T: Scalar> Solver<T> {
         });
         match solved {
             Ok(()) => Ok(DenseMatrix::new(rows, b.columns(), x)?),
-            Err(Error::NotSolved(mut unsolved)) => {
-                unsolved.best_x = Some(Box::new(x));
-                Err(Error::NotSolved(unsolved))
-            }
-            Err(error) => Err(error),
+            Err(error) => Err(error.with_best_x(x)),
         }
     }
 

@@ -41,8 +41,15 @@ const CORE_FACTOR_MS: [f64; 2] = [30.0, 2.0];
 const GPU_FACTOR_MS: [f64; 2] = [0.04, 0.02];
 /// And each level of its tree on a GPU, without pivoting and with it.
 const GPU_FRONT_LEVEL_MS: [f64; 2] = [0.04, 0.12];
+/// And each pivot of a dense LU.
+const GPU_PIVOT_MS: f64 = 0.002;
 /// Its speed on the CPU grows as this power of the cores.
 const FACTOR_SCALING: f64 = 0.75;
+
+/// That of an operation, measured by one in `f64`.
+fn work_of<T: Scalar>() -> f64 {
+    size_of::<T>() as f64 / size_of::<f64>() as f64 * if T::IS_COMPLEX { 2.0 } else { 1.0 }
+}
 
 /// Whether work would go to a GPU, given whether it is worth one.
 pub(crate) fn goes_to_gpu(choice: &DeviceChoice, is_worth_it: bool) -> bool {
@@ -171,8 +178,7 @@ impl Forecast {
     pub fn of_factor<T: Scalar>(a: &SparseMatrix<T>, work: FactorWork, options: &Options) -> Self {
         let Work { megabytes, threads, solves, is_gpu_started, .. } =
             Work::new(a, 1.0, 1.0, options);
-        let width = size_of::<T>() as f64 / size_of::<f64>() as f64;
-        let gigaflops = work.flops / 1e9 * width * if T::IS_COMPLEX { 2.0 } else { 1.0 };
+        let gigaflops = work.flops / 1e9 * work_of::<T>();
         let factor_megabytes = work.entries * size_of::<T>() as f64 / 1e6;
         let time = |[flop, byte]: [f64; 2]| flop * gigaflops + byte * factor_megabytes;
         let cores =
@@ -180,6 +186,21 @@ impl Forecast {
         let waits = GPU_SOLVE_MS + GPU_FRONT_LEVEL_MS[usize::from(work.is_pivoted)] * work.levels;
         let gpu_solve = waits + UPLOAD_MEGABYTE_MS * megabytes + time(GPU_FACTOR_MS);
         Self::of_each([time(CORE_FACTOR_MS) / cores, gpu_solve], solves, is_gpu_started)
+    }
+
+    /// For dense LU.
+    pub fn of_dense<T: Scalar>((rows, columns): (usize, usize), options: &Options) -> Self {
+        let (pivots, entries) = (rows.min(columns) as f64, rows as f64 * columns as f64);
+        let megabytes = entries * size_of::<T>() as f64 / 1e6;
+        let gigaflops = 2.0 / 3.0 * pivots * entries / 1e9 * work_of::<T>();
+        let cores = (megabytes / CORE_MEGABYTES).clamp(1.0, options.thread_count() as f64);
+        let cpu = CORE_FACTOR_MS[0] * gigaflops / cores.powf(FACTOR_SCALING)
+            + CORE_MEGABYTE_MS * megabytes;
+        let gpu = GPU_SOLVE_MS
+            + GPU_PIVOT_MS * pivots
+            + UPLOAD_MEGABYTE_MS * megabytes
+            + GPU_FACTOR_MS[0] * gigaflops;
+        Self::of_each([cpu, gpu], options.expected_solves, !axeb_device::started_gpus().is_empty())
     }
 
     fn of(work: Work) -> Self {

@@ -71,6 +71,15 @@ impl Error {
             _ => ErrorKind::BadInput,
         }
     }
+
+    /// If the solve fell short, it is given its best `x`.
+    pub(crate) fn with_best_x<T: Scalar>(mut self, x: Vec<T>) -> Self {
+        if let Self::NotSolved(unsolved) = &mut self {
+            unsolved.best_x = Some(Box::new(x));
+        }
+        self
+    }
+
     /// Whether the work stopped because [`crate::Options::cancel`] was set, or an observer said so.
     pub fn is_cancelled(&self) -> bool {
         match self {
@@ -102,11 +111,19 @@ pub struct Singularity {
     pub structural_rank: Option<usize>,
     /// A row that is empty, or a combination of others.
     pub row: usize,
+    /// For a dense matrix: a column that is zero, or a combination of those before it.
+    pub column: Option<usize>,
 }
 
 impl fmt::Display for Singularity {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let row = self.row;
+        if let Some(column) = self.column {
+            return write!(
+                formatter,
+                "the matrix is singular: to working precision, column {column} is zero, or a combination of those before it"
+            );
+        }
         match self.structural_rank {
             Some(rank) => write!(
                 formatter,
@@ -137,7 +154,10 @@ impl Unsolved {
     /// The same for a caller whose first row is numbered `first`.
     #[must_use]
     pub fn counting_from(mut self, first: usize) -> Self {
-        self.singularity.iter_mut().for_each(|singularity| singularity.row += first);
+        if let Some(Singularity { row, column, .. }) = &mut self.singularity {
+            *row += first;
+            *column = column.map(|column| column + first);
+        }
         self
     }
 

@@ -90,9 +90,7 @@ impl<T: Scalar> Solver<T> {
 
     /// Adds to the report's reasons, until the next update.
     pub(crate) fn tell(&mut self, step: &str) {
-        if !self.report.why.contains(step) {
-            self.report.why += &format!("; {step}");
-        }
+        self.report.tell(step);
     }
 
     /// The same for good.

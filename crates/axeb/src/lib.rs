@@ -23,8 +23,10 @@ pub mod bench;
 mod by_name;
 mod columns;
 mod cost;
+mod dense;
 mod direct;
 mod error;
+mod examination;
 mod extras;
 mod fallback;
 mod given;
@@ -46,6 +48,7 @@ pub use axeb_core::{
     Bound, C32, C64, Cancel, DenseMatrix, Error as Cause, NoGpu, NoGpuReason, Pattern, Residual,
     Scalar, Shortage, SparseMatrix, Tolerance, Triplet, norm,
 };
+pub use axeb_dense::{DealtMatrix, LuFactors, Storage};
 pub use axeb_device::{
     Budget, Buffer, Device, DeviceMatrix, DevicePattern, Devices, Event, GpuInfo, GpuStatus,
     MemoryUse, Mirror, Version, devices, gpu_count, release_gpu, started_gpus,
@@ -55,6 +58,7 @@ pub use axeb_graph::triangular::Triangle;
 pub use axeb_io as io;
 pub use axeb_iterative::triangular::{Layout, Operation, RightSides, TriangularForm};
 pub use axeb_iterative::{HistoryEntry, Operator, OperatorResult, Progress, Stop};
+pub use dense::{DenseSolver, lu, lu_with};
 pub use direct::{Determinant, Factor, FactorSize, Inertia, Schur, schur_complement};
 pub use error::{Error, ErrorKind, Result, Singularity, Unsolved};
 pub use extras::Extras;
@@ -66,9 +70,27 @@ pub use report::{Milliseconds, Report};
 pub use solver::Solver;
 pub use triangular::TriangularSolver;
 
+/// A [`SparseMatrix`] or a [`DenseMatrix`].
+pub trait Coefficients<T: Scalar> {
+    /// Solves `A x = b` with a solver that is made for the purpose.
+    fn solve(&self, b: &[T], options: &Options) -> Result<Vec<T>>;
+}
+
+impl<T: Scalar> Coefficients<T> for SparseMatrix<T> {
+    fn solve(&self, b: &[T], options: &Options) -> Result<Vec<T>> {
+        Solver::new(self, options)?.solve(b)
+    }
+}
+
+impl<T: Scalar> Coefficients<T> for DenseMatrix<T> {
+    fn solve(&self, b: &[T], options: &Options) -> Result<Vec<T>> {
+        DenseSolver::new(self, options)?.solve(b)
+    }
+}
+
 /// Solves `A x = b` once, with the default [`Options`].
-pub fn solve<T: Scalar>(a: &SparseMatrix<T>, b: &[T]) -> Result<Vec<T>> {
-    Solver::new(a, &Options { expected_solves: 1, ..Options::default() })?.solve(b)
+pub fn solve<T: Scalar>(a: &impl Coefficients<T>, b: &[T]) -> Result<Vec<T>> {
+    a.solve(b, &Options { expected_solves: 1, ..Options::default() })
 }
 
 /// The matrix that `a` stands for under [`Options::triangle`] and [`Options::shift`].

@@ -48,6 +48,8 @@ pub struct Options {
     pub threads: Option<usize>,
     /// The most GPU memory for the solver. `AXEB_GPU_MEMORY` holds too.
     pub gpu_memory: Budget,
+    /// How many columns of a dense matrix go to each of several GPUs in turn. Without it, 64 to 512.
+    pub tile_size: Option<u32>,
     /// How many solves `auto` weighs against the cost of starting a GPU, or of a factorisation.
     pub expected_solves: u32,
     /// Whether new values may be analysed again, or given to another method, once the old pivots no
@@ -79,6 +81,7 @@ impl Default for Options {
             relaxation: 1.0,
             threads: None,
             gpu_memory: Budget::default(),
+            tile_size: None,
             expected_solves: 10,
             reanalyze: true,
             cancel: Cancel::default(),
@@ -106,6 +109,7 @@ impl Options {
                 "threads must be from 1 to {MAX_THREADS}, not {threads}"
             );
         }
+        require!(self.tile_size != Some(0), "tile_size must be at least 1");
         require!(self.restart != Some(0), "restart must be at least 1");
         require!(
             self.restart.is_none() || self.method == Method::Gmres,

@@ -5,7 +5,7 @@ use std::time::Instant;
 use axeb_iterative::Outcome;
 use serde::Serialize;
 
-use crate::{FactorSize, Method, Ordering, Precond, Stop};
+use crate::{FactorSize, Method, Ordering, Precond, Scalar, Stop};
 
 /// What a solver did. Fields that do not apply are `None`.
 #[derive(Clone, Debug, Serialize)]
@@ -15,7 +15,7 @@ pub struct Report {
     pub method: Method,
     /// The preconditioner that was used.
     pub precond: Precond,
-    /// `cpu`, or `gpu:` and its number.
+    /// `cpu`, or `gpu:` and its number, or their numbers.
     pub device: String,
     /// The GPU's product name.
     pub device_name: Option<String>,
@@ -64,6 +64,8 @@ pub struct Report {
     pub reanalyzed: bool,
     /// The most GPU memory that the solver's buffers take: the least budget that would do.
     pub peak_device_bytes: Option<usize>,
+    /// The same for each of the GPUs of a dense matrix.
+    pub device_bytes: Option<Vec<usize>>,
     /// The time of each phase.
     pub ms: Milliseconds,
 }
@@ -101,6 +103,52 @@ impl Milliseconds {
 }
 
 impl Report {
+    /// That of a solver that has done nothing yet, given the names of its device.
+    pub(crate) fn new<T: Scalar>(
+        method: Method,
+        precond: Precond,
+        (device, device_name): (String, Option<String>),
+        n: usize,
+    ) -> Self {
+        Self {
+            method,
+            precond,
+            device,
+            device_name,
+            why: String::new(),
+            n,
+            nnz: 0,
+            block_size: 1,
+            scalar: T::NAME,
+            stop: None,
+            iterations: None,
+            restarts: None,
+            relative_residual: None,
+            backward_error: None,
+            replaced_pivots: None,
+            perturbed_pivots: None,
+            shift: None,
+            ordering: None,
+            factor_nnz: None,
+            factor_flops: None,
+            factor_bytes: None,
+            out_of_core: None,
+            equilibrated_condition: None,
+            singular: None,
+            reanalyzed: false,
+            peak_device_bytes: None,
+            device_bytes: None,
+            ms: Milliseconds::default(),
+        }
+    }
+
+    /// Adds to the reasons.
+    pub(crate) fn tell(&mut self, step: &str) {
+        if !self.why.contains(step) {
+            self.why += &format!("; {step}");
+        }
+    }
+
     pub(crate) fn record_factor(&mut self, size: FactorSize, is_out_of_core: bool) {
         (self.ordering, self.factor_nnz) = (Some(size.ordering), Some(size.nnz));
         (self.factor_flops, self.factor_bytes) = (Some(size.flops), Some(size.bytes));
@@ -109,6 +157,7 @@ impl Report {
             self.why += "; the factor does not fit there, so the host keeps it and solves with it";
         }
     }
+
     pub(crate) fn record(&mut self, outcome: &Outcome) {
         self.stop = Some(outcome.stop);
         self.iterations = Some(outcome.iterations);

@@ -87,35 +87,11 @@ fn new_report<T: Scalar>(
     device: &Device,
     why_device: &str,
 ) -> Report {
-    let (device, device_name) = names_of(device);
     Report {
-        method: selection.method,
-        precond: selection.precond,
-        device,
-        device_name,
         why: format!("{}; {why_device}", selection.why),
-        n: a.rows(),
         nnz: a.values().len(),
         block_size: a.block_size(),
-        scalar: T::NAME,
-        stop: None,
-        iterations: None,
-        restarts: None,
-        relative_residual: None,
-        backward_error: None,
-        replaced_pivots: None,
-        perturbed_pivots: None,
-        shift: None,
-        ordering: None,
-        factor_nnz: None,
-        factor_flops: None,
-        factor_bytes: None,
-        out_of_core: None,
-        equilibrated_condition: None,
-        singular: None,
-        reanalyzed: false,
-        peak_device_bytes: None,
-        ms: Milliseconds::default(),
+        ..Report::new::<T>(selection.method, selection.precond, names_of(device), a.rows())
     }
 }
 

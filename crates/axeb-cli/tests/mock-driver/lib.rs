@@ -87,6 +87,7 @@ exports! {
     cuMemGetInfo_v2(free: *mut usize, total: *mut usize) { free = FREE_BYTES, total = TOTAL_BYTES };
     cuMemAlloc_v2(address: *mut usize) { address = new_handle() };
     cuStreamCreate(stream: *mut usize) { stream = new_handle() };
+    cuStreamCreateWithPriority(stream: *mut usize) { stream = new_handle() };
     cuEventCreate(event: *mut usize) { event = new_handle() };
     cuModuleLoadData() {} INVALID_PTX;
     cuDevicePrimaryCtxRelease_v2() {};

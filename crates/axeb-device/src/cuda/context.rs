@@ -152,6 +152,12 @@ impl Driver for Cuda {
                 Request::Stream => {
                     Handle::of(output(|new| sys::cuStreamCreate(new, NON_BLOCKING))?)
                 }
+                Request::UrgentStream => {
+                    // The driver brings a priority into the range that the GPU has. Lower is sooner.
+                    Handle::of(output(|new| {
+                        sys::cuStreamCreateWithPriority(new, NON_BLOCKING, -64)
+                    })?)
+                }
                 Request::Event => Handle::of(output(|new| sys::cuEventCreate(new, UNTIMED))?),
                 Request::Module(entry, grid) => {
                     let text = ptx::module_text(entry, grid, self.info.capability);

@@ -27,7 +27,21 @@ pub(super) fn module_text(
     let text = format!(
         "{header}{ENTRY}{signature}.maxntid {threads}, 1, 1\n.minnctapersm {resident}\n{{{body}"
     );
+    let text = if capability >= Version(8, 0) { for_sm_80(text) } else { text };
     if capability >= Version(9, 0) && header.contains("sm_80") { for_sm_90(&text) } else { text }
+}
+
+/// From `sm_80` on, one instruction finds the largest word of a warp.
+fn for_sm_80(text: String) -> String {
+    let round = |lanes| {
+        format!("shfl.sync.bfly.b32 other, most, {lanes}, 31, -1; max.u32 most, most, other;\n")
+    };
+    let rounds = [1, 2, 4, 8, 16].map(round).concat();
+    if !text.contains(&rounds) {
+        return text;
+    }
+    text.replace(&rounds, "redux.sync.max.u32 most, most, -1;\n")
+        .replace(".target sm_75", ".target sm_80")
 }
 
 /// From `sm_90` on, a thread can sleep until a signal fires, which leaves its issue slots to others;
@@ -48,6 +62,7 @@ fn for_sm_90(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use axeb_kernels::Call;
+    use axeb_kernels::dense::EliminateStep;
     use axeb_kernels::entry::Declared;
     use axeb_kernels::frontal::FactorTiles;
     use axeb_kernels::ilu::{RelaySweep, Sweep};
@@ -61,6 +76,15 @@ mod tests {
             |major| module_text(FactorTiles::<f64, true, false>::entry(1), grid, Version(major, 0));
         assert!(text(8).contains("m8n8k4") && !text(8).contains("m16n8k4"));
         assert!(text(9).contains("m16n8k4") && !text(9).contains("m8n8k4"));
+    }
+
+    #[test]
+    fn a_maximum_is_one_instruction_where_the_card_has_it() {
+        let grid = Grid { blocks: 1, threads: 256, shared_bytes: 0, resident: 1 };
+        let text = |capability| module_text(EliminateStep::<f64, 1>::entry(1), grid, capability);
+        let (old, new) = (text(Version(7, 5)), text(Version(8, 0)));
+        assert!(old.contains("sm_75") && old.contains("bfly") && !old.contains("redux"));
+        assert!(new.contains("sm_80") && new.contains("redux") && !new.contains("bfly"));
     }
 
     #[test]

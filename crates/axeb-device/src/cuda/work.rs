@@ -21,23 +21,39 @@ pub(super) unsafe fn submit(stream: CUstream, command: Command) -> Status<()> {
             Command::Fill { first, bytes, byte } => {
                 sys::cuMemsetD8Async(first.0 as u64, byte, bytes, stream)
             }
-            Command::Launch(KernelCall { function, grid, parameter }) => sys::cuLaunchKernel(
-                function.pointer(),
-                grid.blocks as u32,
-                1,
-                1,
-                grid.threads as u32,
-                1,
-                1,
-                grid.shared_bytes as u32,
-                stream,
-                [parameter.as_ptr() as *mut c_void].as_mut_ptr(),
-                null_mut(),
-            ),
+            Command::Launch(call) => launch(stream, call),
             Command::Replay(graph) => sys::cuGraphLaunch(graph.pointer(), stream),
             Command::Record(event) => sys::cuEventRecord(event.pointer(), stream),
             Command::WaitFor(event) => sys::cuStreamWaitEvent(stream, event.pointer(), 0),
         })
+    }
+}
+
+unsafe fn launch(stream: CUstream, call: &KernelCall) -> sys::CUresult {
+    let [blocks, threads, shared] =
+        [call.grid.blocks, call.grid.threads, call.grid.shared_bytes].map(|size| size as u32);
+    let mut parameters = [call.parameter.as_ptr() as *mut c_void];
+    let (kernel, parameters) = (call.function.pointer(), parameters.as_mut_ptr());
+    // SAFETY: the module's contract.
+    unsafe {
+        match call.is_all_at_once {
+            true => sys::cuLaunchCooperativeKernel(
+                kernel, blocks, 1, 1, threads, 1, 1, shared, stream, parameters,
+            ),
+            false => sys::cuLaunchKernel(
+                kernel,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                shared,
+                stream,
+                parameters,
+                null_mut(),
+            ),
+        }
     }
 }
 

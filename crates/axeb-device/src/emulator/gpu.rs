@@ -43,7 +43,7 @@ impl EmulatedGpu {
             multiprocessors: specification.multiprocessors,
             resident_threads: 512,
             max_threads: 384,
-            max_shared_bytes: 64 << 10,
+            max_shared_bytes: specification.shared_bytes,
             memory_pools: false,
             total_bytes: specification.total_bytes,
         };

@@ -95,7 +95,9 @@ impl Machine {
                 handle = Handle::of(block.address().0);
                 Content::Memory(block)
             }
-            Request::Stream => Content::Stream { done: 0, queued: VecDeque::new() },
+            Request::Stream | Request::UrgentStream => {
+                Content::Stream { done: 0, queued: VecDeque::new() }
+            }
             Request::Event => Content::Event(None),
             Request::Graph(calls) => Content::Graph(calls.to_vec()),
             Request::Module(..) => Content::Module,
@@ -208,7 +210,7 @@ impl Machine {
                 first.0.write_bytes(byte, bytes);
             },
             Task::Copy(_) | Task::Fill { .. } => return Err("an illegal address".to_owned()),
-            Task::Launch(KernelCall { function, grid, parameter }) => {
+            Task::Launch(KernelCall { function, grid, parameter, .. }) => {
                 let entry: &Entry = unsafe { &*function.pointer() };
                 let Grid { blocks, threads, shared_bytes, .. } = grid;
                 self.gpus[gpu].seed += 1;

@@ -22,6 +22,8 @@ pub struct Specification {
     pub seed: u64,
     /// The compute capability.
     pub capability: Version,
+    /// The most shared memory of a block.
+    pub shared_bytes: usize,
     /// Its memory.
     pub total_bytes: usize,
     /// Memory that is reported free, but cannot be allocated.
@@ -40,6 +42,7 @@ impl Default for Specification {
             multiprocessors: 2,
             seed: 0,
             capability: Version(8, 0),
+            shared_bytes: 64 << 10,
             total_bytes: 1 << 30,
             phantom_bytes: 0,
             pinnable_bytes: usize::MAX,

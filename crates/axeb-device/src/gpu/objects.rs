@@ -116,7 +116,11 @@ pub(crate) struct Stream {
 // SAFETY, throughout: the handles are alive, and the caller vouches for any memory.
 impl Stream {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
-        let owner = context.create("creating a stream", Request::Stream)?;
+        Self::of_kind(context, Request::Stream)
+    }
+
+    pub fn of_kind(context: &Arc<Context>, request: Request) -> Result<Self> {
+        let owner = context.create("creating a stream", request)?;
         Ok(Self { context: Arc::clone(context), handle: owner.handle, _owner: Some(owner) })
     }
 

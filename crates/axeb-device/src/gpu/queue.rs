@@ -7,7 +7,7 @@ use axeb_core::Result;
 use axeb_kernels::{Ptr, Sums};
 
 use super::{Block, Card, Marker, Stream, footprint};
-use crate::driver::Command;
+use crate::driver::{Command, Request};
 use crate::{Budget, GpuInfo};
 
 /// The most thread blocks in a launch that reduces.
@@ -30,6 +30,13 @@ impl Queue {
         // SAFETY: the block has this size.
         unsafe { queue.fill(queue.reduction_space().cast(), REDUCTION_BYTES, 0)? };
         Ok(queue)
+    }
+
+    /// Another on the same card, whose work goes first.
+    pub fn urgent(&self) -> Result<Self> {
+        let Card { context, pool, .. } = &*self.card;
+        let stream = pool.with_spare_memory(|| Stream::of_kind(context, Request::UrgentStream))?;
+        Self::new(Arc::clone(&self.card), stream, self.environment)
     }
 
     pub fn info(&self) -> &GpuInfo {

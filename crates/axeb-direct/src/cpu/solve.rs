@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use axeb_core::{Result, Scalar, memory};
-use axeb_dense::{Block, Dense, Product};
+use axeb_faer::{Block, Dense, Product};
 use axeb_kernels::Ptr;
 use axeb_kernels::frontal::{Form, Ordered, WINDOW};
 use rayon::prelude::*;

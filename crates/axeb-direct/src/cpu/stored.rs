@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use axeb_core::Scalar;
-use axeb_dense::Block;
+use axeb_faer::Block;
 use axeb_kernels::Ptr;
 use axeb_kernels::frontal::Trapezoid;
 

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use axeb_core::Scalar;
-use axeb_dense::{Block, Product};
+use axeb_faer::{Block, Product};
 use axeb_kernels::Ptr;
 use axeb_kernels::frontal::{Findings, Hands, Verdict, WINDOW, Window};
 

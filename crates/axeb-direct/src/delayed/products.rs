@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use axeb_core::{Cancel, Scalar};
-use axeb_dense::{Block, Dense, Product};
+use axeb_faer::{Block, Dense, Product};
 use rayon::prelude::*;
 
 /// The size of a patch, which stays in the L2 cache.

@@ -10,6 +10,7 @@
 //! | `helmholtz3d:N` | Ten points per wavelength, with absorbing walls |
 //! | `reservoir:NXxNYxNZ:B` | A porous-media flow Jacobian, in BxB blocks |
 //! | `dense:N` | Normal entries of mean 100 and deviation 50 |
+//! | `cdense:N` | The same for both parts of complex entries |
 //!
 //! A trailing `@SEED` (default 0) redraws whatever is random.
 
@@ -34,7 +35,7 @@ use crate::error::Fault;
 use crate::{AnyMatrix, Error, Matrix};
 
 const NAMES: &str = "poisson2d:N, poisson3d:N, elasticity3d:N, mesh2d:N, mesh3d:N, kkt:N, \
-                     convdiff3d:N, helmholtz3d:N, reservoir:NXxNYxNZ:B and dense:N";
+                     convdiff3d:N, helmholtz3d:N, reservoir:NXxNYxNZ:B, dense:N and cdense:N";
 
 /// Makes the problem of a name such as `poisson3d:64` or `reservoir:60x220x85:3@7`.
 pub fn make(name: &str) -> std::result::Result<AnyMatrix, Error> {
@@ -59,6 +60,7 @@ fn generate(name: &str) -> Result<AnyMatrix> {
         ("helmholtz3d", &[n]) => AnyMatrix::Complex(Matrix::Sparse(stencils::helmholtz3d(n)?)),
         ("reservoir", &[nx, ny, nz, b]) => real(reservoir::reservoir([nz, ny, nx], b, random)?),
         ("dense", &[n]) => AnyMatrix::Real(Matrix::Dense(dense::dense(n, random)?)),
+        ("cdense", &[n]) => AnyMatrix::Complex(Matrix::Dense(dense::dense(n, random)?)),
         _ => return Err(unknown_name()),
     })
 }

@@ -246,7 +246,7 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_PIVOTED: bool> Tile<'_, T, IS_TE
     }
 
     #[inline(always)]
-    unsafe fn subtract_earlier_columns(&self, negated: &mut Fragments<T>) {
+    pub unsafe fn subtract_earlier_columns(&self, negated: &mut Fragments<T>) {
         let ((top, left), (rows, columns)) = (self.corner(), self.extent());
         let depth = left.min(self.front.pivots as usize);
         if depth == 0 {

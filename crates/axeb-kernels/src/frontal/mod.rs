@@ -6,6 +6,7 @@
 //! of it, subtracts the products of the panel's earlier columns, and writes the tile once.
 
 mod assemble;
+mod dense;
 mod diagonal;
 mod eliminate;
 mod factor;
@@ -21,6 +22,7 @@ mod window;
 use bytemuck::{Pod, Zeroable};
 
 use crate::triangular::PACK_BYTES;
+pub use dense::CholeskyPanel;
 pub use diagonal::{MostCancelled, ReadDiagonal};
 pub use factor::{FactorTiles, SecondSide, TILE_THREADS, tile_shared_bytes};
 pub use form::Form;

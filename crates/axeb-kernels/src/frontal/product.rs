@@ -2,6 +2,7 @@
 
 use super::form::Twist;
 use super::{TILE_THREADS, WINDOW, tile_size};
+use crate::fragment::{self, DEPTH};
 use crate::simt;
 use crate::triangular::PACK_BYTES;
 use crate::{C64, Ptr, Scalar};
@@ -9,8 +10,6 @@ use crate::{C64, Ptr, Scalar};
 /// A warp's quarter of a tile is made of fragments of 16 rows and 8 columns: at most so many.
 const MOST_DOWN: usize = 2;
 const MOST_ACROSS: usize = 4;
-/// The columns that one tensor product takes.
-const DEPTH: usize = 4;
 
 /// Columns as long as a tile's, in shared memory. Their padding keeps the banks of a load apart.
 #[derive(Clone, Copy)]
@@ -189,10 +188,8 @@ impl<T: Scalar, const IS_BAND: bool> Fragments<T, IS_BAND> {
         ];
         for down in 0..Self::DOWN {
             for across in 0..Self::ACROSS {
-                for entry in 0..4 {
-                    let sum = &mut self.0[down][across][entry];
-                    *sum = a[2 * down + entry / 2].mul_add(b[entry % 2][across].conj(), *sum);
-                }
+                let (a, b) = ([a[2 * down], a[2 * down + 1]], [b[0][across], b[1][across]]);
+                fragment::add_outer_product(&mut self.0[down][across], a, b);
             }
         }
     }
@@ -202,21 +199,9 @@ impl<T: Scalar, const IS_BAND: bool> Fragments<T, IS_BAND> {
         let (a, b) =
             (Self::eighths(a, 2 * Self::DOWN, Twist::NONE), Self::eighths(b, Self::ACROSS, twist));
         for down in 0..Self::DOWN {
-            let (upper, lower) = (a[2 * down], a[2 * down + 1]);
-            let (a_re, a_im) = ([upper.re(), lower.re()], [upper.im(), lower.im()]);
             for across in 0..Self::ACROSS {
-                let (b, [c0, c1, c2, c3]) = (b[across], self.0[down][across]);
-                let mut re =
-                    simt::tensor_product(a_re, b.re(), [c0.re(), c1.re(), c2.re(), c3.re()]);
-                let mut im = [c0.im(), c1.im(), c2.im(), c3.im()];
-                if T::IS_COMPLEX {
-                    im = simt::tensor_product(a_im, b.re(), im);
-                    re = simt::tensor_product(a_im, b.im(), re);
-                    im = simt::tensor_product(a_re, -b.im(), im);
-                }
-                for entry in 0..4 {
-                    self.0[down][across][entry] = T::from_parts(re[entry], im[entry]);
-                }
+                let a = [a[2 * down], a[2 * down + 1]];
+                fragment::add_on_tensor_cores(&mut self.0[down][across], a, b[across]);
             }
         }
     }

@@ -239,6 +239,10 @@ pub unsafe fn ballot(vote: bool) -> u32 {
     exchange(vote.into()).iter().rev().fold(0, |votes, slot| votes << 1 | slot.get())
 }
 
+pub unsafe fn warp_max(word: u32) -> u32 {
+    exchange(word).iter().fold(0, |most, slot| slot.get().max(most))
+}
+
 pub unsafe fn atomic_add(counter: Ptr<u32>, amount: u32) -> u32 {
     current().block.published.set(true);
     counter.0.replace(counter.get(0) + amount)
@@ -266,6 +270,10 @@ pub unsafe fn copy_async<T: Scalar>(address: u32, from: Ptr<T>, is_read: bool) {
         let value = if is_read { from.get(index) } else { T::ZERO };
         store_shared(address + (index * size_of::<T>()) as u32, value);
     }
+}
+
+pub unsafe fn copy_scalar_async<T: Scalar>(address: u32, from: Ptr<T>, is_read: bool) {
+    store_shared(address, if is_read { from.get(0) } else { T::ZERO });
 }
 
 pub unsafe fn commit_copies() {}

@@ -141,6 +141,16 @@ pub(crate) unsafe fn any(vote: bool) -> bool {
     ballot(vote) != 0
 }
 
+/// [`any`] between two polls, which pauses if the warp must go on.
+#[inline(always)]
+pub(crate) unsafe fn any_waits(is_waiting: bool) -> bool {
+    let waits = any(is_waiting);
+    if waits {
+        pause();
+    }
+    waits
+}
+
 /// Polls until a value has been published.
 #[inline(always)]
 pub(crate) unsafe fn await_value<T: Scalar>(at: Ptr<T>) {

@@ -225,6 +225,23 @@ pub unsafe fn ballot(vote: bool) -> u32 {
     votes
 }
 
+/// The largest of the warp's words.
+#[inline(always)]
+pub unsafe fn warp_max(mut word: u32) -> u32 {
+    // The loader knows these lines, and from `sm_80` on puts one instruction in their place.
+    asm!(
+        "{{ .reg .u32 most, other; mov.b32 most, {0};",
+        "shfl.sync.bfly.b32 other, most, 1, 31, -1; max.u32 most, most, other;",
+        "shfl.sync.bfly.b32 other, most, 2, 31, -1; max.u32 most, most, other;",
+        "shfl.sync.bfly.b32 other, most, 4, 31, -1; max.u32 most, most, other;",
+        "shfl.sync.bfly.b32 other, most, 8, 31, -1; max.u32 most, most, other;",
+        "shfl.sync.bfly.b32 other, most, 16, 31, -1; max.u32 most, most, other;",
+        "mov.b32 {0}, most; }}",
+        inout(reg32) word, options(nomem),
+    );
+    word
+}
+
 /// Adds to a counter that other threads add to too, and returns what it held.
 #[inline(always)]
 pub unsafe fn atomic_add(counter: Ptr<u32>, amount: u32) -> u32 {
@@ -267,6 +284,16 @@ pub unsafe fn copy_async<T: Scalar>(address: u32, from: Ptr<T>, is_read: bool) {
     asm!(
         "cp.async.cg.shared.global [{}], [{}], 16, {};",
         in(reg32) address, in(reg64) from.0, in(reg32) u32::from(is_read) * 16,
+    );
+}
+
+/// [`copy_async`] for one scalar, at its own alignment.
+#[inline(always)]
+pub unsafe fn copy_scalar_async<T: Scalar>(address: u32, from: Ptr<T>, is_read: bool) {
+    asm!(
+        "cp.async.ca.shared.global [{}], [{}], {}, {};",
+        in(reg32) address, in(reg64) from.0, const size_of::<T>(),
+        in(reg32) if is_read { size_of::<T>() as u32 } else { 0 },
     );
 }
 

@@ -83,6 +83,12 @@ impl<T: Scalar> Kernel for HashAsymmetry<T> {
 
 declare!("asymmetry_hash": HashAsymmetry<T>);
 
+/// Mirror images that differ by this much, relative to their diagonal entries, count as equal.
+#[inline]
+pub fn asymmetry_tolerance<T: Scalar>() -> f64 {
+    f64::max(1e-12, 8.0 * T::EPSILON)
+}
+
 /// Whether an entry and its mirror image are too far apart. `diagonals` gives `sqrt(|a_ii a_jj|)`.
 #[inline(always)]
 pub(crate) fn exceeds_rounding<T: Scalar>(

@@ -23,7 +23,7 @@ mod unload;
 use crew::Crew;
 pub use crew::LONG_ROW;
 pub(crate) use hermitian::exceeds_rounding;
-pub use hermitian::{FindAsymmetry, HashAsymmetry, mirror_hash};
+pub use hermitian::{FindAsymmetry, HashAsymmetry, asymmetry_tolerance, mirror_hash};
 pub use index::{IndexColumns, IndexSlices};
 pub use load::LoadValues;
 pub(crate) use load::row_weight;

@@ -1,17 +1,15 @@
 //! What a complete factor offers beyond checked solves.
 
 use axeb_core::{count_columns, memory, require};
-use axeb_direct::{Factorization, Form, Part, Pivots, inverse_norm};
+use axeb_direct::{Factorization, Form, Part, Pivots};
 use serde::Serialize;
 
-use super::examination::{Diagnosis, row_norm};
+use super::examination::row_norm;
+use crate::examination::{Diagnosis, condition_of};
 use crate::{Buffer, C64, Cause, Result, Scalar, Solver, SparseMatrix};
 
 /// Zero pivots are counted only if all others exceed so many epsilons.
 const GAP_EPSILONS: f64 = 1e3;
-
-/// What refinement leaves of an error is about the relative error of the determinant. This is the most.
-const DETERMINANT_ERROR: f64 = 0.01;
 
 /// A determinant, which is `sign * exp(logarithm)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -119,10 +117,7 @@ impl<T: Scalar> Factor<'_, T> {
         if is_fresh && self.with(|factor| Ok(factor.symbolic().pivoting.deficiency.is_some()))? {
             return Ok(Determinant { sign: C64::ZERO, logarithm: f64::NEG_INFINITY });
         }
-        if !matches!(diagnosis, Diagnosis::Regular { contraction } if contraction < DETERMINANT_ERROR)
-        {
-            return Err(untrusted("determinant", diagnosis));
-        }
+        diagnosis.check_determinant()?;
         let (sign, logarithm) = self.pivots()?.determinant()?;
         Ok(Determinant { sign, logarithm })
     }
@@ -145,7 +140,7 @@ impl<T: Scalar> Factor<'_, T> {
         let has_gap = zero > 0 && pivots.least_nonzero() > GAP_EPSILONS * T::EPSILON;
         match has_gap || matches!(diagnosis, Diagnosis::Regular { .. }) {
             true => Ok(Inertia { positive, negative, zero }),
-            false => Err(untrusted("inertia", diagnosis)),
+            false => Err(diagnosis.untrusted("inertia").into()),
         }
     }
 
@@ -155,7 +150,7 @@ impl<T: Scalar> Factor<'_, T> {
         match self.secure_values()? {
             Diagnosis::Regular { .. } => {}
             Diagnosis::Singular => return Ok(f64::INFINITY),
-            Diagnosis::Unsure => return Err(untrusted("condition", Diagnosis::Unsure)),
+            Diagnosis::Unsure => return Err(Diagnosis::Unsure.untrusted("condition").into()),
         }
         let norm = match self.solver.direct_parts() {
             (direct, whole) if direct.form == Form::General => {
@@ -163,13 +158,9 @@ impl<T: Scalar> Factor<'_, T> {
             }
             _ => self.solver.method.system().norm(),
         };
-        // Scaling the vectors keeps the inverse's columns in range wherever the condition is.
-        let (root, rows) = (norm.sqrt(), self.solver.report.n);
-        let solve = |part, x: &mut [T]| {
-            x.iter_mut().for_each(|value| *value = value.scaled(root));
+        Ok(condition_of(norm, self.solver.report.n, |part, x: &mut [T]| {
             self.solve_on_host(part, x)
-        };
-        Ok(root * inverse_norm(rows, solve)?)
+        })?)
     }
 
     fn solve_on_host(&mut self, part: Part, x: &mut [T]) -> std::result::Result<(), Cause> {
@@ -212,15 +203,4 @@ impl<T: Scalar> Factor<'_, T> {
     pub fn solve_on_device(&mut self, part: Part, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
         self.with(|factor| factor.solve(part, b, x))
     }
-}
-
-fn untrusted(figure: &'static str, diagnosis: Diagnosis) -> crate::Error {
-    let reason = match diagnosis {
-        Diagnosis::Singular => "the matrix is singular to working precision",
-        Diagnosis::Regular { .. } => {
-            "the matrix is too ill-conditioned for this precision, or only nearly symmetric"
-        }
-        Diagnosis::Unsure => "the factor is too far from the matrix, and no other may be made",
-    };
-    Cause::Untrusted { figure, reason }.into()
 }

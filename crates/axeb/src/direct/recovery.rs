@@ -3,8 +3,8 @@
 use axeb_core::memory;
 use axeb_iterative::{KrylovMethod, Outcome, Start};
 
-use super::examination::Diagnosis;
 use crate::attempts::{Beginning, Ending, Vectors, given_or_own};
+use crate::examination::{Diagnosis, Equilibrated, REFINEMENTS, TINY_EPSILONS};
 use crate::fallback::is_shortage;
 use crate::selection::DEFAULT_RESTART;
 use crate::set_up::SETTING_UP;
@@ -14,10 +14,6 @@ type Result<R> = std::result::Result<R, Cause>;
 
 /// With a factor that is of any use, GMRES needs no more iterations.
 const GMRES_ITERATIONS: u32 = 60;
-/// Nor does refinement, to reach the level of rounding.
-const REFINEMENTS: u32 = 8;
-/// A pivot below so many epsilons, if it was kept, calls for an estimate of the condition.
-const TINY_EPSILONS: f64 = 1e4;
 
 impl<T: Scalar> Solver<T> {
     pub(crate) fn solve_directly(
@@ -161,9 +157,9 @@ impl<T: Scalar> Solver<T> {
         let (b, x) = given_or_own(vectors, &self.b, &mut self.x);
         let (b, mut x) = (b.to_vec()?, x.to_vec()?);
         let most_steps = REFINEMENTS.min(self.iterations_left(missed));
-        match self
-            .examine(|examination, spare| examination.refine(part, &mut x, b, most_steps, spare))?
-        {
+        match self.examine(|examination, spare| {
+            examination.sitting(spare).refine(part, &mut x, b, most_steps)
+        })? {
             None => Ok(None),
             Some(0) => Ok(Some(missed.excused_by(condition))),
             Some(steps) => {
@@ -213,12 +209,7 @@ impl<T: Scalar> Solver<T> {
         } else if diagnosis == Diagnosis::Singular && !is_deficient && self.may_be_the_scales()? {
             diagnosis = Diagnosis::Unsure;
         }
-        self.report.singular = match diagnosis {
-            _ if is_deficient => Some(true),
-            Diagnosis::Regular { .. } => Some(false),
-            Diagnosis::Singular => Some(true),
-            Diagnosis::Unsure => None,
-        };
+        self.report.singular = if is_deficient { Some(true) } else { diagnosis.is_singular() };
         Ok(diagnosis)
     }
 
@@ -251,6 +242,7 @@ impl<T: Scalar> Solver<T> {
         ending.singularity = Some(Singularity {
             structural_rank: deficiency.map(|deficiency| deficiency.rank),
             row,
+            column: None,
         });
         Ok(ending)
     }

@@ -7,6 +7,7 @@ mod borrowed;
 mod budgets;
 mod cholesky;
 mod data;
+mod dense;
 mod extras;
 mod factor;
 mod failures;
@@ -154,6 +155,9 @@ fn main() {
         (auto::TESTS, true),
         (borrowed::TESTS, true),
         (schur::TESTS, true),
+        (dense::factors::TESTS, true),
+        (dense::dealt::TESTS, true),
+        (dense::trouble::TESTS, true),
         (public::TESTS, public_matrices().is_dir()),
     ];
     let mut trials = Vec::new();

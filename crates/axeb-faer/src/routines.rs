@@ -8,7 +8,8 @@ use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place};
 use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
 use faer::linalg::matmul::{matmul_with_conj, triangular};
 use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place_with_conj, solve_upper_triangular_in_place_with_conj,
+    solve_lower_triangular_in_place_with_conj, solve_unit_lower_triangular_in_place_with_conj,
+    solve_unit_upper_triangular_in_place_with_conj, solve_upper_triangular_in_place_with_conj,
 };
 use faer::traits::ComplexField;
 use faer::traits::math_utils::from_f64;
@@ -42,6 +43,10 @@ pub struct Dense<T> {
     pub solve_lower: unsafe fn(Block<T>, Block<T>),
     /// The same with an upper triangle.
     pub solve_upper: unsafe fn(Block<T>, Block<T>),
+    /// The same two where the diagonal is 1, whatever it holds.
+    pub solve_unit_lower: unsafe fn(Block<T>, Block<T>),
+    /// See [`Dense::solve_unit_lower`].
+    pub solve_unit_upper: unsafe fn(Block<T>, Block<T>),
     /// Overwrites a lower triangle of at most [`Dense::MOST_PIVOTS`] rows with its Cholesky factor.
     /// The error is the first pivot that is not positive.
     pub cholesky: unsafe fn(Block<T>) -> Result<(), usize>,
@@ -72,6 +77,12 @@ const fn table<T: ComplexField + Copy>() -> Dense<T> {
         },
         solve_upper: |u, b| unsafe {
             solve_upper_triangular_in_place_with_conj(u.read(), u.conj(), b.write(), Par::Seq);
+        },
+        solve_unit_lower: |l, b| unsafe {
+            solve_unit_lower_triangular_in_place_with_conj(l.read(), l.conj(), b.write(), Par::Seq);
+        },
+        solve_unit_upper: |u, b| unsafe {
+            solve_unit_upper_triangular_in_place_with_conj(u.read(), u.conj(), b.write(), Par::Seq);
         },
         cholesky,
     }

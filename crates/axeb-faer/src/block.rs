@@ -20,14 +20,19 @@ unsafe impl<T> Send for Block<T> {}
 unsafe impl<T> Sync for Block<T> {}
 
 impl<T: Copy> Block<T> {
+    /// With so many elements from one row to the next, and from one column to the next.
+    pub fn strided(first: *mut T, (rows, columns): (usize, usize), strides: [usize; 2]) -> Self {
+        Self { first, rows, columns, strides, is_conjugated: false }
+    }
+
     /// Columns that start `pitch` elements apart.
     pub fn by_columns(first: *mut T, (rows, columns): (usize, usize), pitch: usize) -> Self {
-        Self { first, rows, columns, strides: [1, pitch], is_conjugated: false }
+        Self::strided(first, (rows, columns), [1, pitch])
     }
 
     /// Rows that follow one another.
     pub fn by_rows(first: *mut T, (rows, columns): (usize, usize)) -> Self {
-        Self { first, rows, columns, strides: [columns, 1], is_conjugated: false }
+        Self::strided(first, (rows, columns), [columns, 1])
     }
 
     /// Some of its rows.

@@ -1,0 +1,199 @@
+//! The schedule of a factorisation.
+//!
+//! Each device has two streams. The urgent one updates the next panel and factors it, or receives it,
+//! while the other is still updating the rest of the columns with the present panel.
+
+use std::ops::Range;
+
+use axeb_core::{Error, Result, Scalar, memory};
+use axeb_device::Device;
+use axeb_kernels::Ptr;
+use axeb_kernels::dense::{CopyBlock, Move, View, inverse_or_zero};
+use axeb_kernels::scalar::normalizer;
+
+use crate::panel::Panel;
+use crate::routines;
+use crate::{Form, Operation, System};
+
+/// Rows are scaled one by one only if their largest entries differ by more than this, as in LAPACK.
+const ROW_SPREAD: f64 = 10.0;
+
+/// What the host knows of a factor.
+pub struct Factors<T> {
+    /// Its kind.
+    pub form: Form,
+    /// The powers of two that the rows were multiplied by first.
+    pub row_scales: Vec<f64>,
+    /// The row that each was exchanged with, when its turn came.
+    pub pivots: Vec<u32>,
+    /// The matrix's row for each of the factor's.
+    pub order: Vec<u32>,
+    /// That of `U`, or of Cholesky's `L`.
+    pub diagonal: Vec<T>,
+}
+
+impl<T: Scalar> Factors<T> {
+    /// The columns whose pivots are 0, or too small to invert.
+    pub fn without_pivot(&self) -> impl Iterator<Item = usize> {
+        (0..self.diagonal.len()).filter(|&column| inverse_or_zero(self.diagonal[column]) == T::ZERO)
+    }
+}
+
+impl<T: Scalar> System<T> {
+    /// Factors the present values. With `equilibrates`, LU's pivots are chosen as if all rows were of
+    /// one size. A column of LU that has no pivot is no error.
+    pub fn factor(&mut self, form: Form, equilibrates: bool) -> Result<()> {
+        assert!(self.forms.contains(&form), "there is no room for that form");
+        self.factors = None;
+        let device = self.device().clone();
+        device.install(self.matrix.rows() * self.matrix.columns(), || {
+            let row_scales = self.row_scales(form, equilibrates)?;
+            let devices: Vec<Device> = self.sites.iter().map(|site| site.device.clone()).collect();
+            let panels = Panel::all::<T>(form, self.matrix.rows(), self.matrix.deal, &devices);
+            let queued = self.load(&row_scales).and_then(|()| self.eliminate(form, &panels));
+            if queued.is_err() {
+                // Nothing may still be running when the memory is used again.
+                self.sites.iter().for_each(|site| drop(site.urgent.synchronize()));
+            }
+            queued?;
+            self.factors = Some(self.collect(form, &panels, row_scales)?);
+            Ok(())
+        })
+    }
+
+    fn row_scales(&mut self, form: Form, equilibrates: bool) -> Result<Vec<f64>> {
+        let rows = self.sizes(Operation::Plain)?.iter().map(|size| size.largest);
+        let (least, most) =
+            (rows.clone().fold(f64::INFINITY, f64::min), rows.clone().fold(0.0, f64::max));
+        memory::collect(rows.map(|largest| match form {
+            Form::Cholesky => 1.0,
+            Form::Lu if equilibrates && most > ROW_SPREAD * least && largest > 0.0 => {
+                normalizer(largest)
+            }
+            Form::Lu => normalizer(most),
+        }))
+    }
+
+    fn load(&mut self, row_scales: &[f64]) -> Result<()> {
+        self.home.row_scales.write(row_scales)?;
+        for (index, site) in self.sites.iter_mut().enumerate() {
+            site.scales.copy_range(0, &self.home.row_scales, 0..row_scales.len())?;
+            site.verdict.clear()?;
+            let copy = CopyBlock::new(site.factor(), self.matrix.part(index));
+            // SAFETY: both are the device's own, and of one shape.
+            unsafe {
+                routines::copy(&site.device, CopyBlock { scales: site.scales.ptr(), ..copy })?
+            };
+            site.urgent.follow(&site.device)?;
+        }
+        Ok(())
+    }
+
+    fn eliminate(&self, form: Form, panels: &[Panel]) -> Result<()> {
+        let deal = self.matrix.deal;
+        for (number, panel) in panels.iter().enumerate() {
+            self.cancel.check()?;
+            panel.factor(form, &self.sites[panel.run.owner])?;
+            let views = self.broadcast(number, panel)?;
+            let after = panel.run.columns.end;
+            let next = panels.get(number + 1).map_or(after..after, |next| next.run.columns.clone());
+            for (index, site) in self.sites.iter().enumerate() {
+                let update = |device, columns| {
+                    self.update(form, (panel, views[index]), (index, device), columns)
+                };
+                site.device.follow(&site.urgent)?;
+                site.urgent.follow(&site.device)?;
+                update(&site.urgent, next.clone())?;
+                update(&site.device, next.end..deal.columns)?;
+                if form == Form::Lu {
+                    panel.exchange(site, &site.device, 0..deal.local(index, panel.first()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the sending of a panel and its moves, and returns where each device has it.
+    fn broadcast(&self, number: usize, panel: &Panel) -> Result<Vec<View<T>>> {
+        let owner = &self.sites[panel.run.owner];
+        let mut views = vec![panel.view(owner); self.sites.len()];
+        // The next panel's owner is the first to need it.
+        for index in (1..self.sites.len()).map(|turn| (panel.run.owner + turn) % self.sites.len()) {
+            let site = &self.sites[index];
+            let moves: [(Ptr<Move>, _); 2] =
+                [site, owner].map(|site| (site.moves.ptr().at(panel.first()), 0));
+            views[index] = site.inbox(number, panel);
+            // SAFETY: the inbox has the panel's shape, and each site has a move for each row.
+            unsafe {
+                routines::send((&site.urgent, views[index]), (&owner.urgent, panel.view(owner)))?;
+                site.urgent.copy_runs(&owner.urgent, moves, panel.width(), 1)?;
+            }
+        }
+        Ok(views)
+    }
+
+    /// Queues the update of a site's share of some columns.
+    fn update(
+        &self,
+        form: Form,
+        (panel, view): (&Panel, View<T>),
+        (index, device): (usize, &Device),
+        columns: Range<usize>,
+    ) -> Result<()> {
+        let (deal, place) = (self.matrix.deal, (&self.sites[index], device));
+        // SAFETY, throughout: the view is where this site has the panel.
+        match form {
+            Form::Lu => unsafe {
+                panel.update_lu(
+                    view,
+                    place,
+                    deal.local(index, columns.start)..deal.local(index, columns.end),
+                )
+            },
+            Form::Cholesky => deal
+                .runs_of(index, columns)
+                .try_for_each(|run| unsafe { panel.update_cholesky(view, place, run) }),
+        }
+    }
+
+    /// Waits for the factor, and reads what the host needs of it.
+    fn collect(
+        &mut self,
+        form: Form,
+        panels: &[Panel],
+        row_scales: Vec<f64>,
+    ) -> Result<Factors<T>> {
+        let diagonal =
+            self.diagonal_of(|run| self.sites[run.owner].factor().some_columns(run.local.clone()))?;
+        let mut pivots = memory::collect(0..diagonal.len() as u32)?;
+        let mut order = memory::collect(0..self.matrix.rows() as u32)?;
+        if form == Form::Cholesky {
+            let faults = self.sites.iter().map(|site| Ok(site.verdict.first()?.fault()));
+            if let Some(row) = faults.collect::<Result<Vec<_>>>()?.into_iter().flatten().min() {
+                return Err(Error::NotPositiveDefinite { row });
+            }
+        } else {
+            let moves = self.sites[0].moves.to_vec()?;
+            for (panel, step) in
+                panels.iter().flat_map(|panel| panel.steps().map(move |step| (panel, step)))
+            {
+                let top = panel.first() + step.start;
+                for row in top..top + step.len() {
+                    pivots[row] = top as u32 + moves[row].pivot;
+                    order.swap(row, pivots[row] as usize);
+                }
+            }
+            self.home.order.write(&order)?;
+        }
+        let factors = Factors { form, row_scales, pivots, order, diagonal };
+        if self.device().gpu_info().is_none() {
+            // A GPU's solves pass over a missing pivot, but faer's would divide by it.
+            let factor = self.sites[0].factor();
+            // SAFETY: the CPU's memory is the host's.
+            factors
+                .without_pivot()
+                .for_each(|column| unsafe { factor.at(column, column).set(0, T::ONE) });
+        }
+        Ok(factors)
+    }
+}

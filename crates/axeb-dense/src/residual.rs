@@ -1,0 +1,108 @@
+//! True residuals, in twice the precision of `f64`. Their sums pass from one device to the next.
+
+use std::ops::Range;
+
+use axeb_core::{Residual, Result, Scalar, memory};
+use axeb_device::{Buffer, Launch};
+use axeb_kernels::dense::{CopyBlock, FinishResidual, Norms, SubtractLines, View};
+
+use crate::measure::along_rows;
+use crate::system::MOST_PARTS;
+use crate::{Operation, System, routines};
+
+/// One pass over the matrix serves so many right-hand sides.
+const TOGETHER: usize = 4;
+/// The rows in each part of a residual, at least.
+const PART_ROWS: usize = 4;
+
+impl<T: Scalar> System<T> {
+    /// Waits, and measures `b - A x` in some columns. There must be room for them. A column of `b` that
+    /// is not finite has no residual.
+    pub fn residuals(
+        &mut self,
+        operation: Operation,
+        b: &Buffer<T>,
+        x: &Buffer<T>,
+        columns: Range<usize>,
+    ) -> Result<Vec<Option<Residual>>> {
+        let (b, x) = (self.vectors("b", b, columns.clone())?, self.vectors("x", x, columns)?);
+        let norm = self.sizes(operation)?.iter().map(|size| size.total).fold(0.0, f64::max);
+        self.subtract_products(operation, x)?;
+        assert!(self.home.residuals.len() >= b.rows * b.columns);
+        let parts = (MOST_PARTS / b.columns.max(1)).min(b.rows / PART_ROWS).max(1);
+        let kernel = FinishResidual {
+            products: self.sites[0].products.ptr(),
+            b,
+            x,
+            r: View::by_columns(self.home.residuals.ptr(), (b.rows, b.columns), b.rows),
+            largest: self.home.largest[usize::from(operation != Operation::Plain)].ptr(),
+            parts,
+            norms: self.home.norms.ptr(),
+        };
+        // SAFETY: the vectors were checked, and the rest has room for them.
+        unsafe { Launch::new(kernel, parts * b.columns).resident_threads(512).run(self.device())? };
+        let mut norms: Vec<Norms> = memory::zeros(parts * b.columns)?;
+        self.home.norms.read(&mut norms)?;
+        let of_column = |parts: &[Norms]| {
+            let Norms { r, weighted_r, b, weighted_b, x } =
+                parts.iter().copied().reduce(Norms::and)?;
+            b.largest.is_finite().then(|| Residual {
+                norm: r.euclidean(),
+                relative: Residual::ratio(r.euclidean(), b.euclidean()),
+                row_scaled: Residual::ratio(weighted_r.euclidean(), weighted_b.euclidean()),
+                backward_error: Residual::ratio(r.largest, norm * x.largest + b.largest),
+            })
+        };
+        memory::collect(norms.chunks(parts).map(of_column))
+    }
+
+    /// The first of the residuals that were last measured.
+    pub fn read_residual(&self, r: &mut [T]) -> Result<()> {
+        self.home.residuals.read(r)
+    }
+
+    /// Leaves `-A X` on the first device, which takes its turn last.
+    fn subtract_products(&mut self, operation: Operation, x: View<T>) -> Result<()> {
+        let (deal, len, last) = (self.matrix.deal, x.rows * x.columns, self.sites.len() - 1);
+        // SAFETY, throughout: each site has room for `x` and its products.
+        unsafe {
+            routines::copy(self.device(), CopyBlock::new(self.sites[0].sides(x.columns), x))?
+        };
+        self.sites[last].products.fill_bytes(0..len, 0)?;
+        for index in (0..=last).rev() {
+            self.pass_sides(0, index, x.columns)?;
+            if let [site, earlier, ..] = &mut self.sites[index..] {
+                site.products.copy_range(0, &earlier.products, 0..len)?;
+            }
+            for run in deal.runs_of(index, 0..deal.columns) {
+                let (site, matrix) = (&self.sites[index], operation.of(self.matrix.view(&run)));
+                let (x, top) = match operation {
+                    Operation::Plain => (site.sides(x.columns).some_rows(run.columns), 0),
+                    _ => (site.sides(x.columns), run.columns.start),
+                };
+                let (whole, pitch) = (x.columns / TOGETHER * TOGETHER, deal.columns);
+                for side in (0..whole).step_by(TOGETHER).chain(whole..x.columns) {
+                    let residuals = site.products.ptr().at(side * pitch + top);
+                    let (device, x) = (&site.device, x.some_columns(side..x.columns));
+                    match side < whole {
+                        true => unsafe {
+                            along_rows(
+                                device,
+                                SubtractLines::<T, TOGETHER> { matrix, x, residuals, pitch },
+                                matrix.rows,
+                            )?
+                        },
+                        false => unsafe {
+                            along_rows(
+                                device,
+                                SubtractLines::<T, 1> { matrix, x, residuals, pitch },
+                                matrix.rows,
+                            )?
+                        },
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,218 @@
+//! The routines on a GPU: which kernel, and in what grid.
+
+use axeb_core::{Result, Scalar};
+use axeb_device::{Device, GpuInfo, Grid, Launch};
+use axeb_kernels::Ptr;
+use axeb_kernels::dense::{
+    EliminateStep, ExchangeRows, Mailbox, Move, Product, ProductShape, STEP, SubstituteRows, Sweep,
+    THREADS, View, step_shared_bytes, step_width, sweep_shared_bytes, triangle_shared_bytes,
+};
+use axeb_kernels::entry::Declared;
+use axeb_kernels::frontal::{CholeskyPanel, TILE_THREADS, Verdict, tile_shared_bytes, tile_size};
+use axeb_kernels::simt::{PENDING_BYTE, TENSOR_CAPABILITY};
+
+use super::Triangle;
+
+/// The most rows that a thread holds in a step.
+const MOST_THREAD_ROWS: usize = 3;
+/// Up to so many blocks of a step exchange their pivots at no extra cost.
+const CHEAP_BLOCKS: usize = 8;
+/// With so many rows, wide steps are worth having only one row in each thread.
+const WIDE_ROWS: std::ops::RangeInclusive<usize> = 1025..=8192;
+const EXCHANGE_THREADS: usize = 64;
+/// A large tile repays its start from this depth on, if each multiprocessor gets so many.
+const LARGE_DEPTH: usize = 128;
+const LARGE_WAVES: usize = 3;
+/// The most blocks of a panel of Cholesky on a multiprocessor.
+const CHOLESKY_RESIDENT: usize = 3;
+
+fn info(device: &Device) -> &GpuInfo {
+    device.gpu_info().expect("the device is a GPU")
+}
+
+fn has_tensor_cores(device: &Device) -> bool {
+    info(device).capability >= TENSOR_CAPABILITY.into()
+}
+
+// SAFETY, throughout: the contract of the routines.
+unsafe fn launch(device: &Device, kernel: impl Declared, grid: Grid) -> Result<()> {
+    unsafe { Launch::new(kernel, 0).run_grid(device, grid) }
+}
+
+pub(super) unsafe fn subtract_product<T: Scalar>(
+    device: &Device,
+    views: [View<T>; 3],
+    is_lower: bool,
+) -> Result<()> {
+    let (gpu, large, [c, a, _]) = (info(device), ProductShape::of::<T>(true), views);
+    let is_large = large.shared_bytes <= gpu.max_shared_bytes
+        && a.columns >= LARGE_DEPTH
+        && (c.rows / large.rows) * (c.columns / large.columns) >= LARGE_WAVES * gpu.multiprocessors;
+    unsafe {
+        match (has_tensor_cores(device), is_large) {
+            (true, true) => product_as::<T, true, true>(device, views, is_lower),
+            (true, false) => product_as::<T, true, false>(device, views, is_lower),
+            (false, true) => product_as::<T, false, true>(device, views, is_lower),
+            (false, false) => product_as::<T, false, false>(device, views, is_lower),
+        }
+    }
+}
+
+unsafe fn product_as<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool>(
+    device: &Device,
+    [c, a, b]: [View<T>; 3],
+    is_lower: bool,
+) -> Result<()>
+where
+    Product<T, IS_TENSOR, IS_LARGE>: Declared,
+{
+    let ProductShape { rows, columns, shared_bytes } = ProductShape::of::<T>(IS_LARGE);
+    let blocks = c.rows.div_ceil(rows) * c.columns.div_ceil(columns);
+    let grid =
+        Grid { blocks, threads: THREADS, shared_bytes, resident: if IS_LARGE { 1 } else { 2 } };
+    let kernel =
+        Product::<T, IS_TENSOR, IS_LARGE> { target: c, left: a, right: b.adjoint(), is_lower };
+    unsafe { launch(device, kernel, grid) }
+}
+
+pub(super) unsafe fn substitute<T: Scalar>(
+    device: &Device,
+    triangle: Triangle<T>,
+    b: View<T>,
+) -> Result<()> {
+    let (triangle, matrix) = triangle.as_lower(b);
+    unsafe {
+        substitute_rows(
+            device,
+            SubstituteRows { matrix, moves: Ptr::NULL, triangle, skipped: [0; 2] },
+        )
+    }
+}
+
+pub(crate) unsafe fn substitute_rows<T: Scalar>(
+    device: &Device,
+    kernel: SubstituteRows<T>,
+) -> Result<()> {
+    let (threads, shared_bytes) = (SubstituteRows::<T>::THREADS, triangle_shared_bytes::<T>());
+    let blocks = kernel.matrix.columns.div_ceil(threads);
+    unsafe { launch(device, kernel, Grid { blocks, threads, shared_bytes, resident: 1 }) }
+}
+
+pub(crate) unsafe fn exchange_rows<T: Scalar>(
+    device: &Device,
+    kernel: ExchangeRows<T>,
+) -> Result<()> {
+    let blocks = kernel.matrix.columns.div_ceil(EXCHANGE_THREADS);
+    unsafe {
+        launch(
+            device,
+            kernel,
+            Grid { blocks, threads: EXCHANGE_THREADS, shared_bytes: 0, resident: 1 },
+        )
+    }
+}
+
+/// Solves for one column. `published` has room for it, and `ticket` is 0.
+pub(crate) unsafe fn sweep<T: Scalar>(
+    device: &Device,
+    triangle: Triangle<T>,
+    b: View<T>,
+    (published, ticket): (Ptr<T>, Ptr<u32>),
+) -> Result<()> {
+    let (triangle, column) = triangle.as_lower(b);
+    let (blocks, shared_bytes) = (b.rows.div_ceil(STEP), sweep_shared_bytes::<T>());
+    let resident = if size_of::<T>() > size_of::<f64>() { 1 } else { 2 };
+    unsafe {
+        device.fill(published, b.rows, PENDING_BYTE)?;
+        let grid = Grid { blocks, threads: THREADS, shared_bytes, resident };
+        launch(device, Sweep { triangle, column, published, ticket }, grid)
+    }
+}
+
+/// The most rows that LU can take: those of a step must all be in registers at once.
+pub(crate) fn most_rows(gpu: &GpuInfo) -> usize {
+    gpu.multiprocessors * THREADS * MOST_THREAD_ROWS
+}
+
+/// The columns in each step of a panel with so many rows.
+pub(crate) fn step_columns<T>(gpu: &GpuInfo, rows: usize) -> usize {
+    let is_wide = WIDE_ROWS.contains(&rows) && rows <= THREADS * gpu.multiprocessors;
+    step_width::<T>(if is_wide { 1 } else { MOST_THREAD_ROWS })
+}
+
+pub(crate) unsafe fn eliminate_step<T: Scalar>(
+    device: &Device,
+    step: View<T>,
+    moves: Ptr<Move>,
+    mailbox: Mailbox<T>,
+) -> Result<()> {
+    let turns = step.rows.div_ceil(THREADS);
+    let blocks = match turns <= MOST_THREAD_ROWS {
+        true => 1,
+        false => CHEAP_BLOCKS.min(info(device).multiprocessors),
+    };
+    unsafe {
+        match turns.div_ceil(blocks) {
+            _ if step.columns > step_width::<T>(2) => {
+                step_as(device, EliminateStep::<T, 1> { step, moves, mailbox })
+            }
+            1 => step_as(device, EliminateStep::<T, 1> { step, moves, mailbox }),
+            2 => step_as(device, EliminateStep::<T, 2> { step, moves, mailbox }),
+            _ => step_as(device, EliminateStep::<T, 3> { step, moves, mailbox }),
+        }
+    }
+}
+
+unsafe fn step_as<T: Scalar, const ROWS: usize>(
+    device: &Device,
+    kernel: EliminateStep<T, ROWS>,
+) -> Result<()>
+where
+    EliminateStep<T, ROWS>: Declared,
+{
+    let blocks = kernel.step.rows.div_ceil(ROWS * THREADS);
+    let grid =
+        Grid { blocks, threads: THREADS, shared_bytes: step_shared_bytes::<T>(), resident: 1 };
+    unsafe { Launch::new(kernel, 0).all_at_once(blocks > 1).run_grid(device, grid) }
+}
+
+/// The room that a panel of Cholesky works in.
+#[derive(Clone, Copy)]
+pub(crate) struct CholeskyRoom<T> {
+    pub arena: Ptr<T>,
+    pub counters: Ptr<u32>,
+    pub verdict: Ptr<Verdict>,
+}
+
+/// The counters of a panel with so many rows.
+pub(crate) fn cholesky_counters<T>(rows: usize) -> usize {
+    1 + rows.div_ceil(tile_size::<T>())
+}
+
+pub(crate) unsafe fn cholesky<T: Scalar>(
+    device: &Device,
+    panel: View<T>,
+    first_column: usize,
+    CholeskyRoom { arena, counters, verdict }: CholeskyRoom<T>,
+) -> Result<()> {
+    let [down, across] = [panel.rows, panel.columns].map(|len| len.div_ceil(tile_size::<T>()));
+    let (blocks, shared_bytes) =
+        (down * across - across * (across - 1) / 2, tile_shared_bytes::<T>());
+    let resident = (info(device).max_shared_bytes / shared_bytes).clamp(1, CHOLESKY_RESIDENT);
+    let grid = Grid { blocks, threads: TILE_THREADS, shared_bytes, resident };
+    unsafe {
+        device.fill(counters, cholesky_counters::<T>(panel.rows), 0)?;
+        match has_tensor_cores(device) {
+            true => launch(
+                device,
+                CholeskyPanel::<T, true> { panel, first_column, arena, counters, verdict },
+                grid,
+            ),
+            false => launch(
+                device,
+                CholeskyPanel::<T, false> { panel, first_column, arena, counters, verdict },
+                grid,
+            ),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Products into a *fragment*: 16 rows and 8 columns, of which each lane of a warp holds four entries.
+//! [`simt::tensor_product`] gives the layout.
+
+use crate::{Scalar, simt};
+
+/// The columns of `A` that one tensor product takes.
+pub(crate) const DEPTH: usize = 4;
+
+/// Adds `a b'` for the lane's two rows and two columns.
+#[inline(always)]
+pub(crate) fn add_outer_product<T: Scalar>(sums: &mut [T; 4], a: [T; 2], b: [T; 2]) {
+    for entry in 0..4 {
+        sums[entry] = a[entry / 2].mul_add(b[entry % 2].conj(), sums[entry]);
+    }
+}
+
+/// Adds `A B'` over [`DEPTH`] columns, in double precision.
+#[inline(always)]
+pub(crate) unsafe fn add_on_tensor_cores<T: Scalar>(
+    sums: &mut [T; 4],
+    [upper, lower]: [T; 2],
+    b: T,
+) {
+    let (a_re, a_im) = ([upper.re(), lower.re()], [upper.im(), lower.im()]);
+    let [c0, c1, c2, c3] = *sums;
+    let mut re = simt::tensor_product(a_re, b.re(), [c0.re(), c1.re(), c2.re(), c3.re()]);
+    let mut im = [c0.im(), c1.im(), c2.im(), c3.im()];
+    if T::IS_COMPLEX {
+        im = simt::tensor_product(a_im, b.re(), im);
+        re = simt::tensor_product(a_im, b.im(), re);
+        im = simt::tensor_product(a_re, -b.im(), im);
+    }
+    for entry in 0..4 {
+        sums[entry] = T::from_parts(re[entry], im[entry]);
+    }
+}
