@@ -6,8 +6,8 @@ use common::{Folder, number};
 
 fn folder() -> Folder {
     let folder = Folder::new();
-    folder.write("a.csv", "1,3\n4,8\n");
-    folder.write("b.csv", "7,4\n20,12\n");
+    folder.write("a.csv", "1, 3\n4, 8\n");
+    folder.write("b.csv", "7, 4\n20, 12\n");
     folder
 }
 
@@ -27,7 +27,8 @@ fn a_table_is_solved_by_dense_lu_which_gives_its_factors() {
     assert_eq!(numbers(&folder, "p.csv"), [2.0, 2.0]);
 
     folder.run("solve a.csv b.csv -o x.csv --transpose --precision f32").succeeds();
-    assert_eq!(numbers(&folder, "x.csv"), [6.0, 4.0, 0.25, 0.0]);
+    let pairs = numbers(&folder, "x.csv").into_iter().zip([6.0, 4.0, 0.25, 0.0]);
+    assert_eq!(pairs.filter(|(x, exact)| (x - exact).abs() < 1e-5).count(), 4);
     folder.run("solve a.csv b.csv --method gmres").succeeds().prints("gmres");
     folder.run("solve a.csv --write-lu lu.csv --method cg").fails(2, "need --method lu");
 }
@@ -35,7 +36,7 @@ fn a_table_is_solved_by_dense_lu_which_gives_its_factors() {
 #[test]
 fn a_singular_table_names_its_column_as_the_file_counts() {
     let folder = folder();
-    folder.write("a.csv", "1,2\n2,4\n");
+    folder.write("a.csv", "1, 2\n2, 4\n");
     folder.run("solve a.csv b.csv -o x.csv").fails(1, "column 2 is zero, or a combination");
     assert!(!folder.path("x.csv").exists());
 }

@@ -70,7 +70,9 @@ impl<T: Scalar> System<T> {
             Form::Lu if equilibrates && most > ROW_SPREAD * least && largest > 0.0 => {
                 normalizer(largest)
             }
-            Form::Lu => normalizer(most),
+            Form::Lu if equilibrates => normalizer(most),
+            // Scaling down could flush the smallest rows to zero.
+            Form::Lu => normalizer(most).max(1.0),
         }))
     }
 

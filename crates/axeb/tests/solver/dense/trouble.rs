@@ -52,6 +52,11 @@ fn dense_singular_matrices_name_a_column(target: Target) {
 }
 
 fn dense_scales_change_nothing(target: Target) {
+    for diagonal in [[1e300, 1e-300], [1e-310, 1e-320]] {
+        let a = matrix((2, 2), |i, j| if i == j { diagonal[i] } else { 0.0 });
+        let factors = axeb::lu(&a, &options(target)).unwrap();
+        assert_eq!((factors.packed, factors.singular_column), (a, None));
+    }
     let n = target.size(9, 120);
     let exact = random::<f64>((n, 1), 3);
     for plain in [random::<f64>((n, n), 4), definite(n, 5)] {
