@@ -10,8 +10,17 @@ use crate::{cargo, output_of, root};
 
 const HEADER: &str = "crates/axeb-c/include/axeb.h";
 /// In the order of the header.
-const MODULES: [&str; 8] =
-    ["status", "data", "options", "solver", "factor", "preconditioner", "triangular", "files"];
+const MODULES: [&str; 9] = [
+    "status",
+    "data",
+    "options",
+    "solver",
+    "factor",
+    "dense",
+    "preconditioner",
+    "triangular",
+    "files",
+];
 /// What Rust's standard library needs on Linux.
 const SYSTEM_LIBRARIES: &str = "-lgcc_s -lutil -lrt -lpthread -lm -ldl";
 

@@ -97,6 +97,27 @@ typedef struct axeb_inertia {
   int64_t zero;
 } axeb_inertia;
 
+// A dense matrix in the caller's array. Fields that are left 0 mean doubles on the host, column by
+// column and with no gaps.
+typedef struct axeb_dense {
+  // The number of rows.
+  int64_t rows;
+  // The number of columns.
+  int64_t columns;
+  // The entries.
+  const void *values;
+  // The scalars from the start of one column to that of the next, or of one row.
+  int64_t stride;
+  // 1 if the entries lie row by row.
+  int32_t is_by_rows;
+  // Their type.
+  axeb_scalar scalar;
+  // What pivots, and the rows in messages, count from: 0 or 1.
+  int32_t index_base;
+  // Where the entries are.
+  axeb_location location;
+} axeb_dense;
+
 // Which triangle a matrix holds, and what to solve with. Fields that are left 0 mean L x = b.
 typedef struct axeb_triangle {
   // 1 for the upper triangle.
@@ -330,6 +351,19 @@ axeb_status axeb_schur_complement(const struct axeb_matrix *matrix,
                                   int64_t count,
                                   const struct axeb_options *options,
                                   void *complement);
+
+// Factors a square dense matrix, by LU or Cholesky. Updates take values that lie as the first did.
+axeb_status axeb_solver_create_dense(const struct axeb_dense *matrix,
+                                     const struct axeb_options *options,
+                                     struct axeb_solver **solver);
+
+// Factors a dense matrix of any shape as LAPACK's getrf does, and writes the result to the host:
+// rows x columns scalars, column by column, and min(rows, columns) pivots. A singular matrix is no
+// error here: U then has 0 on its diagonal.
+axeb_status axeb_lu(const struct axeb_dense *matrix,
+                    const struct axeb_options *options,
+                    void *factors,
+                    int32_t *pivots);
 
 // Analyses and factors a matrix: by block ILU(0), unless the option "precond" names another.
 axeb_status axeb_preconditioner_create(const struct axeb_matrix *matrix,

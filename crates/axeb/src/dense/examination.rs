@@ -11,6 +11,9 @@ use crate::{Cause, Part, Scalar, Singularity};
 
 type Result<R> = std::result::Result<R, Cause>;
 
+/// Scales within this ratio of each other are no sign of a badly scaled matrix.
+const EVEN_SPREAD: f64 = 16.0;
+
 pub(super) struct Examination {
     pub scales: [Vec<f64>; 2],
     pub diagnosis: Diagnosis,
@@ -18,6 +21,16 @@ pub(super) struct Examination {
     pub condition: Option<f64>,
     /// The column whose scaled pivot is the least.
     weakest: usize,
+}
+
+impl Examination {
+    /// Whether other scales might show a better condition.
+    fn is_uneven(&self) -> bool {
+        self.scales.iter().any(|scales| {
+            let least = scales.iter().copied().fold(f64::INFINITY, f64::min);
+            scales.iter().any(|&scale| scale > EVEN_SPREAD * least)
+        })
+    }
 }
 
 pub(super) struct Sitting<'a, T: Scalar> {
@@ -89,8 +102,14 @@ impl<T: Scalar> DenseSolver<T> {
 
     pub(super) fn examine(&mut self) -> Result<&Examination> {
         if self.examination.is_none() {
-            let examination = self.new_examination()?;
+            let mut examination = self.new_examination()?;
             self.report.singular = examination.diagnosis.is_singular();
+            if self.report.singular == Some(true)
+                && examination.is_uneven()
+                && self.is_regular_to_rescuer()?
+            {
+                (examination.diagnosis, self.report.singular) = (Diagnosis::Unsure, Some(false));
+            }
             self.examination = Some(examination);
         }
         Ok(self.examination.as_ref().expect("it was made"))

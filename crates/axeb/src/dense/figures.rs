@@ -12,7 +12,11 @@ use crate::{Cause, DenseMatrix, Determinant, Device, Method, Options, Result, Sc
 impl<T: Scalar> DenseSolver<T> {
     /// The determinant of `A`. It is an error if rounding alone could have made it.
     pub fn determinant(&mut self) -> Result<Determinant> {
-        self.examine()?.diagnosis.check_determinant()?;
+        let diagnosis = self.examine()?.diagnosis;
+        if diagnosis == Diagnosis::Unsure && self.may_rescue() {
+            return self.rescuer()?.factor()?.determinant();
+        }
+        diagnosis.check_determinant()?;
         let Factors { form, row_scales, pivots, diagonal, .. } = self.system.factors()?;
         let exchanges = pivots.iter().zip(0..).filter(|&(&pivot, row)| pivot != row).count();
         let (sign, logarithm) = determinant_of(
@@ -26,9 +30,13 @@ impl<T: Scalar> DenseSolver<T> {
 
     /// As [`crate::Factor::condition_estimate`].
     pub fn condition_estimate(&mut self) -> Result<f64> {
+        let may_rescue = self.may_rescue();
         match self.examine()?.diagnosis {
             Diagnosis::Regular { .. } => {}
             Diagnosis::Singular => return Ok(f64::INFINITY),
+            Diagnosis::Unsure if may_rescue => {
+                return self.rescuer()?.factor()?.condition_estimate();
+            }
             Diagnosis::Unsure => return Err(Diagnosis::Unsure.untrusted("condition").into()),
         }
         let norm = self

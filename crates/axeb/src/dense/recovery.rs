@@ -28,7 +28,8 @@ impl<T: Scalar> DenseSolver<T> {
             return Ok(excused);
         }
         if self.examine()?.diagnosis == Diagnosis::Unsure {
-            self.report.tell("the pivots grew too much for that factor to serve");
+            self.report
+                .tell("that factor does not serve, as the pivots grew or the scales misled it");
         }
         match self.rescue(part, b, x, ending) {
             Ok(Some(rescued)) => return Ok(rescued),
@@ -108,7 +109,7 @@ impl<T: Scalar> DenseSolver<T> {
         x: &mut Vec<T>,
         missed: Ending,
     ) -> Result<Option<Ending>> {
-        if self.report.n > MOST_RESCUED_ROWS || self.options.method == Method::Cholesky {
+        if !self.may_rescue() {
             return Ok(None);
         }
         let solved = self.rescuer().and_then(|rescuer| rescuer.solve_with(part, b));
@@ -134,7 +135,25 @@ impl<T: Scalar> DenseSolver<T> {
         Ok(Some(Ending { condition: report.equilibrated_condition, ..ending }))
     }
 
-    fn rescuer(&mut self) -> crate::Result<&mut Solver<T>> {
+    pub(super) fn may_rescue(&self) -> bool {
+        self.report.n <= MOST_RESCUED_ROWS && self.options.method != Method::Cholesky
+    }
+
+    /// Whether the sparse solver, with its scales, finds the matrix regular.
+    pub(super) fn is_regular_to_rescuer(&mut self) -> Result<bool> {
+        if !self.may_rescue() {
+            return Ok(false);
+        }
+        match self.rescuer().and_then(|rescuer| rescuer.factor()?.condition_estimate()) {
+            Err(error) if error.is_cancelled() => Err(Cause::Cancelled),
+            _ => Ok(self
+                .rescuer
+                .as_ref()
+                .is_some_and(|rescuer| rescuer.report().singular == Some(false))),
+        }
+    }
+
+    pub(super) fn rescuer(&mut self) -> crate::Result<&mut Solver<T>> {
         if self.rescuer.is_none() {
             let a = Matrix::Dense(self.matrix().to_host()?).into_sparse()?;
             let options =

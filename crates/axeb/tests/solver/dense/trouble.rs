@@ -9,6 +9,7 @@ tests! {
     ALL => [
         dense_singular_matrices_name_a_column,
         dense_scales_change_nothing,
+        dense_scaled_columns_do_not_pass_for_singular,
         dense_ill_conditioning_is_excused_up_to_a_point,
         dense_bad_input_is_named,
     ],
@@ -75,6 +76,18 @@ fn dense_scales_change_nothing(target: Target) {
             );
         }
     }
+}
+
+/// Scaling each row and then each column to a largest entry of 1 leaves this one a condition of 1e30.
+fn dense_scaled_columns_do_not_pass_for_singular(target: Target) {
+    let plain =
+        [[2.0, 1.0, 0.0, 0.0], [1.0, 2.0, 1.0, 0.0], [0.0, 1.0, 2.0, 1.0], [0.0, 0.0, 1.0, 2.0]];
+    let a = matrix((4, 4), |i, j| plain[i][j] * 1e30f64.powi(j as i32));
+    let mut solver = DenseSolver::new(&a, &options(target)).unwrap();
+    let x = solver.solve(&[3.0, 4.0, 4.0, 3.0]).unwrap();
+    assert!(x.iter().zip(0..).all(|(x, j)| (x * 1e30f64.powi(j) - 1.0).abs() < 1e-7));
+    assert_eq!(solver.report().singular, Some(false));
+    assert!((solver.determinant().unwrap().logarithm - 5e180f64.ln()).abs() < 1e-9);
 }
 
 fn dense_ill_conditioning_is_excused_up_to_a_point(target: Target) {
