@@ -1,6 +1,6 @@
 """Times the Python interface beside SciPy, and with a GPU beside CuPy.
 
-    python bench/python.py small | cupy | AXEB DEVICE
+    python bench/python.py small | dense | cupy | AXEB DEVICE
 
 The last compares with the `axeb` command at that path, whose times are those of Rust.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse.linalg
 
 import axeb
@@ -32,6 +33,13 @@ DEFINITE = [
     "mesh3d:200000",
 ]
 GENERAL = ["poisson2d:320", "mesh2d:100000", "poisson3d:47", "convdiff3d:47"]
+DENSE = [
+    ("dense:100", 1),
+    ("dense:1000", 1),
+    ("dense:4000", 1),
+    ("cdense:2000", 1),
+    ("dense:2000", 200),
+]
 LARGE = [
     ("poisson3d:100", "cg"),
     ("reservoir:46x112x22:3", "bicgstab"),
@@ -70,6 +78,19 @@ def small() -> None:
         rounds = [[median_ms(call, 51) for call in calls] for _ in range(41)]
         times = [*np.median(rounds, axis=0), statistics.median(inner)]
         print(f"| {name} | " + " | ".join(f"{1e3 * ms:.1f}" for ms in times) + " |")
+
+
+def dense() -> None:
+    print("| Problem | Right-hand sides | solve, ms | scipy.linalg.solve |")
+    for name, count in DENSE:
+        a = axeb.gallery(name)
+        b = a @ np.random.default_rng(0).standard_normal((len(a), count))
+        calls = [
+            partial(axeb.solve, a, b, device="cpu"),
+            partial(scipy.linalg.solve, a, b),
+        ]
+        times = [f"{median_ms(call, 5):.3g}" for call in calls]
+        print(f"| {name} | {count} | " + " | ".join(times) + " |")
 
 
 def beside_cupy() -> None:
@@ -138,6 +159,8 @@ def beside_rust(command: str, device: str) -> None:
 if __name__ == "__main__":
     if sys.argv[1:] == ["small"]:
         small()
+    elif sys.argv[1:] == ["dense"]:
+        dense()
     elif sys.argv[1:] == ["cupy"]:
         beside_cupy()
     else:
