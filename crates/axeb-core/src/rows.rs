@@ -59,6 +59,15 @@ pub(crate) fn split_rows<'a, T>(
     parts
 }
 
+/// Each part's own of the elements that there are, one for each row.
+pub(crate) fn share_cursors<'a, T>(
+    mut cursors: &'a mut [u32],
+    parts: &[Part<T>],
+) -> Vec<&'a mut [u32]> {
+    let own = |part: &Part<T>| cursors.split_off_mut(..part.rows.len());
+    parts.iter().map(own).collect::<Option<_>>().expect("the parts cover the rows")
+}
+
 /// Makes the columns of each row ascend, in place. Duplicates are summed in the order given.
 pub(crate) fn tidy<T: Scalar>(
     pattern: &mut Pattern,

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::pattern::block_shape;
 use crate::regroup::regroup;
 use crate::rows::{first_failing, tidy};
-use crate::triplets::{Entries, assemble};
+use crate::triplets::{Entries, assemble, assemble_arrays, check_coordinate_counts};
 use crate::{Error, Pattern, Result, Scalar, Triplet, memory, require};
 
 /// A sparse matrix of square row-major blocks (BSR). CSR is block size 1.
@@ -74,7 +74,18 @@ impl<T: Scalar> SparseMatrix<T> {
         assemble(shape, &Entries { len, entry }, None::<fn(T) -> T>)
     }
 
-    /// The same for a square matrix, in which an entry off the diagonal also stands for one across
+    /// The same from three arrays of one length. It sorts a band in the last two, with no second copy.
+    pub fn from_coordinates(
+        shape: (usize, usize),
+        rows: &[u32],
+        columns: Vec<u32>,
+        values: Vec<T>,
+    ) -> Result<Self> {
+        check_coordinate_counts(rows.len(), columns.len(), values.len())?;
+        assemble_arrays(shape, rows, columns, values)
+    }
+
+    /// [`SparseMatrix::from_entries`] for a square matrix, in which an entry off the diagonal also stands for one across
     /// it, with the value that `mirror` gives.
     pub fn from_mirrored_entries(
         rows: usize,

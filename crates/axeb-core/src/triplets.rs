@@ -9,9 +9,10 @@ use std::slice::ChunksMut;
 
 use rayon::prelude::*;
 
+use crate::nearby::{WINDOWS, sort_in_place};
 use crate::pattern::check_block_count;
-use crate::rows::{Part, TASK_ENTRIES, split_rows, task_count};
-use crate::{Error, Result, Scalar, SparseMatrix, check_shape, memory};
+use crate::rows::{Part, TASK_ENTRIES, share_cursors, split_rows, task_count};
+use crate::{Error, Result, Scalar, SparseMatrix, check_shape, memory, require};
 
 const SEGMENT_ENTRIES: usize = 1 << 10;
 /// So many places can be written in any order at the speed of the last cache.
@@ -50,8 +51,44 @@ pub(crate) fn assemble<T: Scalar, F: Fn(usize) -> Triplet<T> + Sync>(
 ) -> Result<SparseMatrix<T>> {
     check_shape(shape)?;
     let list = Sorter { entries, spans: entries.spans(shape)?, mirror };
-    let (row_starts, columns, values) = list.sort(shape.0, list.band_bits(shape.0))?;
+    let bits = list.band_bits(shape.0);
+    let (row_starts, columns, values) =
+        list.sort(shape.0, bits, list.band_starts(shape.0, bits)?)?;
     SparseMatrix::from_csr(shape, row_starts, columns, values)
+}
+
+/// An error unless there are as many row and column indices as values.
+pub fn check_coordinate_counts(rows: usize, columns: usize, values: usize) -> Result<()> {
+    require!(
+        rows == values && columns == values,
+        "there are {values} values, but {rows} row and {columns} column indices"
+    );
+    Ok(())
+}
+
+/// [`assemble`] for three arrays of one length. The last two become the matrix's, where that saves memory.
+pub(crate) fn assemble_arrays<T: Scalar>(
+    shape: (usize, usize),
+    rows: &[u32],
+    mut columns: Vec<u32>,
+    mut values: Vec<T>,
+) -> Result<SparseMatrix<T>> {
+    check_shape(shape)?;
+    let (len, tasks) = (rows.len(), task_count(rows.len()));
+    let (listed_columns, listed_values) = (&columns[..len], &values[..len]);
+    let entry = move |index| Triplet::new(rows[index], listed_columns[index], listed_values[index]);
+    let entries = Entries { len, entry };
+    let list =
+        Sorter { entries: &entries, spans: entries.spans(shape)?, mirror: None::<fn(T) -> T> };
+    let bits = list.band_bits(shape.0);
+    let (mut starts, total) = list.band_starts(shape.0, bits)?;
+    match (bits == 0).then(|| list.reach(&starts[1..])) {
+        Some(reach) if 2 * WINDOWS * reach * tasks <= len => {
+            sort_in_place(rows, (&mut columns, &mut values), &mut starts[1..], reach, tasks)?;
+        }
+        _ => (starts, columns, values) = list.sort(shape.0, bits, (starts, total))?,
+    }
+    SparseMatrix::from_csr(shape, starts, columns, values)
 }
 
 /// Turns lengths into starts, and returns the total.
@@ -142,8 +179,20 @@ impl<T: Scalar, F: Fn(usize) -> Triplet<T> + Sync, M: Fn(T) -> T + Sync> Sorter<
         ((BAND_ENTRIES / row_entries) as usize).checked_ilog2().unwrap_or(0).min(u16::BITS)
     }
 
+    /// No entry lies further than this from its place, given the start of each row.
+    fn reach(&self, starts: &[u32]) -> usize {
+        let start_of =
+            |row: usize| starts.get(row).map_or(self.entries.len, |&start| start as usize);
+        let reach_of = |(segment, [rows, _]): (usize, &Span)| {
+            let listed = self.entries.segment(segment);
+            start_of(rows.end).abs_diff(listed.start).max(listed.end.abs_diff(start_of(rows.start)))
+        };
+        self.spans.iter().enumerate().map(reach_of).fold(1, usize::max)
+    }
+
     /// The start of each band, after one unused element, and the number of entries.
-    fn band_starts(&self, bands: usize, bits: u32) -> Result<(Vec<u32>, usize)> {
+    fn band_starts(&self, rows: usize, bits: u32) -> Result<(Vec<u32>, usize)> {
+        let bands = rows.div_ceil(1 << bits);
         let mut starts: Vec<u32> = memory::zeros(bands + 1)?;
         let task_bands = bands.div_ceil(task_count(self.entries.len)).max(1);
         starts[1..].par_chunks_mut(task_bands).enumerate().for_each(|(task, lengths)| {
@@ -159,22 +208,25 @@ impl<T: Scalar, F: Fn(usize) -> Triplet<T> + Sync, M: Fn(T) -> T + Sync> Sorter<
     }
 
     /// The row starts, columns and values.
-    fn sort(&self, rows: usize, bits: u32) -> Result<(Vec<u32>, Vec<u32>, Vec<T>)> {
-        // Element `band + 1` is the band's next free place, and so at last its end.
-        let (mut band_starts, total) = self.band_starts(rows.div_ceil(1 << bits), bits)?;
+    fn sort(
+        &self,
+        rows: usize,
+        bits: u32,
+        (mut band_starts, total): (Vec<u32>, usize),
+    ) -> Result<(Vec<u32>, Vec<u32>, Vec<T>)> {
         let (mut columns, mut values) = (memory::zeros(total)?, memory::zeros(total)?);
         let is_banded = bits > 0;
         let mut row_starts = memory::zeros(if is_banded { rows + 1 } else { 1 })?;
-        let (mut cursors, mut row_ends) = (&mut band_starts[1..], &mut row_starts[1..]);
-        let mut parts = Vec::new();
-        for part in split_rows(cursors, task_count(self.entries.len), &mut columns, &mut values, 1)
-        {
+        // Element `band + 1` is the band's next free place, and so at last its end.
+        let (cursors, mut row_ends) = (&mut band_starts[1..], &mut row_starts[1..]);
+        let parts = split_rows(cursors, task_count(self.entries.len), &mut columns, &mut values, 1);
+        let own_ends = |part: &Part<T>| {
             let own_rows = row_ends.len().min(part.rows.len() << bits);
-            let own =
-                cursors.split_off_mut(..part.rows.len()).zip(row_ends.split_off_mut(..own_rows));
-            parts.push((own.expect("the parts cover the rows"), part));
-        }
-        parts.into_par_iter().try_for_each(|((cursors, row_ends), part)| {
+            row_ends.split_off_mut(..own_rows).expect("there are so many")
+        };
+        let row_ends: Vec<_> = parts.iter().map(own_ends).collect();
+        let shares = (share_cursors(cursors, &parts), row_ends, parts);
+        shares.into_par_iter().try_for_each(|(cursors, row_ends, part)| {
             let mut rows_in_band = memory::zeros(if is_banded { part.columns.len() } else { 0 })?;
             self.visit(
                 part.rows.start << bits..part.rows.end << bits,
@@ -202,14 +254,21 @@ impl<T: Scalar, F: Fn(usize) -> Triplet<T> + Sync, M: Fn(T) -> T + Sync> Sorter<
         let entry = &self.entries.entry;
         let mut chosen = [0; SEGMENT_ENTRIES];
         let touches = |span: &Range<usize>| span.start < rows.end && rows.start < span.end;
+        let holds = |span: &Range<usize>| rows.start <= span.start && span.end <= rows.end;
         let is_own = |row: u32| (row as usize).wrapping_sub(rows.start) < rows.len();
         for (segment, span) in self.spans.iter().enumerate() {
             let is_relevant = touches(&span[0]) || (self.mirror.is_some() && touches(&span[1]));
             if !is_relevant {
                 continue;
             }
-            if self.mirror.is_none() && rows.start <= span[0].start && span[0].end <= rows.end {
-                self.entries.segment(segment).for_each(|index| visit(entry(index)));
+            if holds(&span[0]) && (self.mirror.is_none() || holds(&span[1])) {
+                for entry in self.entries.segment(segment).map(entry) {
+                    if let Some(mirror) = self.mirror.as_ref().filter(|_| entry.row != entry.column)
+                    {
+                        visit(Triplet::new(entry.column, entry.row, mirror(entry.value)));
+                    }
+                    visit(entry);
+                }
                 continue;
             }
             // Chosen without a branch, which entries in random order would defeat.
@@ -252,7 +311,7 @@ mod tests {
             let entries = Entries { len: places.len(), entry };
             let mirror = is_mirrored.then_some(|value: f64| -value);
             let list = Sorter { entries: &entries, spans: entries.spans((70, 70))?, mirror };
-            let (starts, columns, values) = list.sort(70, bits)?;
+            let (starts, columns, values) = list.sort(70, bits, list.band_starts(70, bits)?)?;
 
             let mut expected = Vec::new();
             for Triplet { row, column, value } in (0..places.len()).map(entry) {
@@ -264,6 +323,27 @@ mod tests {
             let sorted: Vec<_> =
                 rows.enumerate().map(|(place, row)| (row, columns[place], values[place])).collect();
             prop_assert_eq!((starts.len(), sorted), (71, expected));
+        }
+
+        #[test]
+        fn sorting_in_place_gives_what_a_copy_does(
+            shifts in prop::collection::vec(0..400u32, 0..20_000),
+            (row_entries, width, tasks) in (1..40u32, 1..400u32, 1..9usize),
+        ) {
+            let rows: Vec<u32> =
+                shifts.iter().zip(0..).map(|(shift, index)| index / row_entries + shift % width).collect();
+            let (len, size) = (rows.len(), 21_000);
+            let entry = |index: usize| Triplet::new(rows[index], index as u32, index as f64);
+            let (entries, mirror) = (Entries { len, entry }, None::<fn(f64) -> f64>);
+            let list = Sorter { entries: &entries, spans: entries.spans((size, size))?, mirror };
+            let (mut starts, total) = list.band_starts(size, 0)?;
+            let expected = list.sort(size, 0, (starts.clone(), total))?;
+
+            let (mut columns, mut values): (Vec<_>, Vec<_>) =
+                (0..len as u32).map(|index| (index, f64::from(index))).unzip();
+            let reach = list.reach(&starts[1..]);
+            sort_in_place(&rows, (&mut columns, &mut values), &mut starts[1..], reach, tasks)?;
+            prop_assert!((starts, columns, values) == expected);
         }
     }
 }

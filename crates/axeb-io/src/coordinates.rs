@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use axeb_core::{MAX_BLOCKS, Scalar, SparseMatrix, Triplet, memory, require};
+use axeb_core::{
+    MAX_BLOCKS, Scalar, SparseMatrix, Triplet, check_coordinate_counts, memory, require,
+};
 use rayon::prelude::*;
 
 use crate::error::{Fault, Result};
@@ -62,13 +64,20 @@ fn ascends(indices: &[u32]) -> bool {
 }
 
 /// Where each of `count` lines starts and the last ends, given the line of each entry in ascending order.
-fn starts_of(lines: impl Iterator<Item = usize>, count: usize) -> axeb_core::Result<Vec<u32>> {
+fn starts_of(lines: &[u32], count: usize) -> axeb_core::Result<Vec<u32>> {
     let mut starts: Vec<u32> = memory::zeros(count + 1)?;
-    lines.zip(1..).for_each(|(line, end)| starts[1 + line] = end);
-    // An empty line ends where the one before it does.
-    for line in 1..starts.len() {
-        starts[line] = starts[line].max(starts[line - 1]);
-    }
+    starts[1..].par_chunks_mut(CHECKED_PER_TASK).enumerate().for_each(|(task, ends)| {
+        let first = task * CHECKED_PER_TASK;
+        let start_of = |line: usize| lines.partition_point(|&other| (other as usize) < line);
+        let own = start_of(first)..start_of(first + ends.len());
+        let mut last = own.start as u32;
+        own.for_each(|entry| ends[lines[entry] as usize - first] = entry as u32 + 1);
+        // An empty line ends where the one before it does.
+        for end in ends {
+            last = last.max(*end);
+            *end = last;
+        }
+    });
     Ok(starts)
 }
 
@@ -108,11 +117,8 @@ impl<T: Scalar> Coordinates<T> {
         symmetry: Symmetry,
         first_index: usize,
     ) -> Result<SparseMatrix<T>> {
-        let (len, rows, columns) = (self.values.len(), self.rows.len(), self.columns.len());
-        require!(
-            rows == len && columns == len,
-            "there are {len} values, but {rows} row and {columns} column indices"
-        );
+        let len = self.values.len();
+        check_coordinate_counts(self.rows.len(), self.columns.len(), len)?;
         check_declared_shape(shape, len)?;
         symmetry.check_shape(shape)?;
         let matrix = if symmetry == Symmetry::General && self.are_blocks_by_row(shape, block_size) {
@@ -144,18 +150,18 @@ impl<T: Scalar> Coordinates<T> {
         let is_plain = symmetry == Symmetry::General && shape.0 == shape.1 && len <= MAX_BLOCKS;
         if is_plain && is_inside && ascends(&self.columns) {
             // With a symmetric pattern, the columns become the rows where they are.
-            let starts = starts_of(self.columns.iter().map(|&column| column as usize), shape.1)?;
+            let starts = starts_of(&self.columns, shape.1)?;
             if self.exchange_mirror_images(&starts)? {
                 return SparseMatrix::from_csr(shape, starts, self.rows, self.values);
             }
             self.exchange_mirror_images(&starts)?;
         }
+        if symmetry == Symmetry::General {
+            return SparseMatrix::from_coordinates(shape, &self.rows, self.columns, self.values);
+        }
         let (rows, columns, values) = (&self.rows[..len], &self.columns[..len], &self.values[..]);
         let entry = move |index: usize| Triplet::new(rows[index], columns[index], values[index]);
-        match symmetry {
-            Symmetry::General => SparseMatrix::from_entries(shape, len, entry),
-            _ => SparseMatrix::from_mirrored_entries(shape.0, len, entry, |v| symmetry.mirror(v)),
-        }
+        SparseMatrix::from_mirrored_entries(shape.0, len, entry, |value| symmetry.mirror(value))
     }
 
     /// For entries in columns with these starts. It returns false at the first that has no mirror image,
@@ -212,15 +218,17 @@ impl<T: Scalar> Coordinates<T> {
 
     /// The matrix of entries that pass `are_blocks_by_row`.
     fn into_blocks(self, shape: (usize, usize), size: usize) -> axeb_core::Result<SparseMatrix<T>> {
-        let Self { rows, mut columns, values } = self;
-        let block_len = size.saturating_mul(size);
-        let blocks = rows.len() / block_len;
-        let block_row = |&row: &u32| if size == 1 { row as usize } else { row as usize / size };
-        let row_starts = starts_of(rows.iter().step_by(block_len).map(block_row), shape.0 / size)?;
+        let Self { mut rows, mut columns, values } = self;
         if size > 1 {
-            columns = tabulate(blocks, |block| columns[block * block_len] / size as u32)?;
+            let block_len = size.saturating_mul(size);
+            let of_blocks = |indices: &[u32]| {
+                tabulate(indices.len() / block_len, |block| {
+                    indices[block * block_len] / size as u32
+                })
+            };
+            (rows, columns) = (of_blocks(&rows)?, of_blocks(&columns)?);
         }
-        SparseMatrix::from_bsr(shape, size, row_starts, columns, values)
+        SparseMatrix::from_bsr(shape, size, starts_of(&rows, shape.0 / size)?, columns, values)
     }
 
     /// Either triangle may hold an entry, but if both did, mirroring would double it.

@@ -7,6 +7,9 @@ use axeb_core::{lock, memory};
 use bytemuck::Pod;
 use rayon::prelude::*;
 
+/// Past so many results that wait to be collected, the threads wait too.
+const WAITING_PER_THREAD: usize = 8;
+
 /// `item(0), ..., item(len - 1)`.
 pub fn tabulate<T: Pod + Send>(
     len: usize,
@@ -39,20 +42,30 @@ pub fn by_columns<T: Pod + Send>(
 /// Does `work` on each item, on all threads, and hands the results to `collect` in order. The error
 /// is that of the first item that fails. A thread works on the item that it has just drawn, so that
 /// is still in its cache.
-pub fn map_in_order<I: Send, R: Send, E: Send>(
+pub fn map_in_order<I: Send, R: Send, E: Send, C: FnMut(R) -> Result<(), E> + Send>(
     items: impl Iterator<Item = I> + Send,
     work: impl Fn(I) -> R + Sync,
-    collect: impl FnMut(R) -> Result<(), E> + Send,
+    collect: C,
 ) -> Result<(), E> {
-    let queue = Mutex::new((0, BTreeMap::new(), collect));
-    items.enumerate().par_bridge().try_for_each(|(index, item)| {
-        let result = work(item);
-        let (next, waiting, collect) = &mut *lock(&queue);
-        waiting.insert(index, result);
-        while let Some(result) = waiting.remove(next) {
+    let (waiting, collector) = (Mutex::new(BTreeMap::new()), Mutex::new((0, collect)));
+    let drain = |(next, collect): &mut (usize, C)| {
+        let take = |index: usize| lock(&waiting).remove(&index);
+        while let Some(result) = take(*next) {
             collect(result)?;
             *next += 1;
         }
         Ok(())
-    })
+    };
+    let most_waiting = WAITING_PER_THREAD * rayon::current_num_threads();
+    items.enumerate().par_bridge().try_for_each(|(index, item)| {
+        let result = work(item);
+        lock(&waiting).insert(index, result);
+        // Collecting can be slow, as it touches new pages. The other threads go on meanwhile.
+        match collector.try_lock() {
+            Ok(mut collector) => drain(&mut collector),
+            Err(_) if lock(&waiting).len() <= most_waiting => Ok(()),
+            Err(_) => drain(&mut lock(&collector)),
+        }
+    })?;
+    drain(&mut lock(&collector))
 }

@@ -112,7 +112,7 @@ fn fill(text: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
 
 fn parse_chunk<B: Batch>(
     text: &[u8],
-    parse: impl Fn(&mut Fields, LineStart, &mut B) -> Result<()>,
+    parse: &impl Fn(&mut Fields, LineStart, &mut B) -> Result<()>,
 ) -> Result<Parsed<B>> {
     let text_lines = text.strip_suffix(b"\n").unwrap_or(text);
     let lines = memchr::memchr_iter(b'\n', text_lines).count() + 1;
@@ -124,7 +124,7 @@ fn parse_chunk<B: Batch>(
     let (mut fields, mut start) = (Fields::new(text), text);
     for line in 1..=lines {
         if !fields.is_finished() {
-            parse(&mut fields, LineStart { number: line, text: start }, &mut batch)
+            (*parse)(&mut fields, LineStart { number: line, text: start }, &mut batch)
                 .map_err(|fault| fault.at_line(line))?;
             entries += 1;
         }
