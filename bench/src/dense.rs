@@ -3,7 +3,10 @@
 use std::time::Instant;
 
 use axeb::io::{AnyMatrix, Matrix};
-use axeb::{DenseMatrix, DenseSolver, Device, Method, Options, Part, Random, Residual, Storage};
+use axeb::{
+    DenseMatrix, DenseSolver, Device, FactorPrecision, Method, Options, Part, Random, Residual,
+    Storage,
+};
 
 use crate::measurement::three_digits;
 use crate::peer::CudaScalar;
@@ -29,7 +32,7 @@ const PEER_RUNS: usize = 3;
 /// The times to factor and to solve, and the backward error.
 type Figures = [f64; 3];
 
-/// Prints two rows for each problem: its LU, and Cholesky of a positive definite matrix made from it.
+/// Prints rows for each problem: its LU, and Cholesky of a positive definite matrix made from it.
 pub fn print_table(problems: &[Problem], with_peer: bool, devices: usize) -> Result<()> {
     let (device, ours) = (default_stream()?, Device::gpus(&vec![GPU; devices])?);
     println!("{device}, in ms\n\n{}", header(&COLUMNS));
@@ -62,7 +65,7 @@ fn print_rows<T: CudaScalar>(
         }
         let b = a.multiply(&Random::new(0).vector(a.rows())?)?;
         let cells = |[factor, solve, error]: Figures| [factor, solve, factor + solve, error];
-        let ours = cells(measure_ours(devices, &a, &b, method)?);
+        let ours = cells(measure_ours(devices, &a, &b, method, FactorPrecision::Auto)?);
         devices[0].release_memory();
         let theirs =
             peer.map(|device| measure_peer(device, &a, &b, method)).transpose()?.map(cells);
@@ -75,6 +78,13 @@ fn print_rows<T: CudaScalar>(
         let (times, errors) =
             (times.collect::<Vec<_>>().join(" | "), errors.collect::<Vec<_>>().join(" / "));
         println!("| {problem} | {method} | {times} | {errors} |");
+        for precision in [FactorPrecision::F32, FactorPrecision::Tf32] {
+            let [factor, solve, both, error] =
+                cells(measure_ours(devices, &a, &b, method, precision)?);
+            devices[0].release_memory();
+            let times = [factor, solve, both].map(three_digits).join(" | ");
+            println!("| {problem} | {method} from {precision} | {times} | {error:.1e} |");
+        }
     }
     Ok(())
 }
@@ -94,10 +104,14 @@ fn measure_ours<T: CudaScalar>(
     a: &DenseMatrix<T>,
     b: &[T],
     method: Method,
+    factor_precision: FactorPrecision,
 ) -> Result<Figures> {
     let (device, n) = (&devices[0], a.rows());
-    let mut solver =
-        DenseSolver::on_devices(devices, n, &Options { method, ..Options::default() })?;
+    let mut solver = DenseSolver::on_devices(
+        devices,
+        n,
+        &Options { method, factor_precision, ..Options::default() },
+    )?;
     let (values, given, mut x) = (device.upload(a.values())?, device.upload(b)?, device.zeros(n)?);
     let factor = synchronized_ms(device, || {
         Ok(solver.update_with(|matrix| matrix.copy_from(&values, Storage::ByColumns(n)))?)

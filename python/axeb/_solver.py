@@ -31,7 +31,8 @@ class Solver:
     **options
         Those of the command line, with underscores: method, device, precision, rtol, atol,
         max_iter, restart, block_size, triangle, shift, ordering, permutation, fill_level,
-        precond_precision, relaxation, threads, gpu_memory, tile_size; and expected_solves and reanalyze.
+        precond_precision, factor_precision, relaxation, threads, gpu_memory, tile_size; and
+        expected_solves and reanalyze.
 
     Examples
     --------

@@ -4,7 +4,10 @@
 
 use std::path::{Path, PathBuf};
 
-use axeb::{Budget, DeviceChoice, Method, Options, Ordering, Precond, PrecondPrecision, Triangle};
+use axeb::{
+    Budget, DeviceChoice, FactorPrecision, Method, Options, Ordering, Precond, PrecondPrecision,
+    Triangle,
+};
 use clap::{Args, Subcommand, ValueEnum};
 
 use crate::input::MATRIX_HELP;
@@ -160,6 +163,9 @@ pub struct Common {
     /// The precision of an incomplete factorisation: same (as the solve) or f32
     #[arg(long, value_name = "PRECISION", default_value = "same")]
     precond_precision: PrecondPrecision,
+    /// The precision of a dense factor, whose solutions are refined: auto, same, f32 or tf32
+    #[arg(long, value_name = "PRECISION", default_value = "auto")]
+    factor_precision: FactorPrecision,
     /// Multiplies what the preconditioner gives
     #[arg(long, value_name = "W", default_value_t = Options::default().relaxation)]
     #[arg(allow_hyphen_values = true)]
@@ -214,6 +220,7 @@ impl Common {
             permutation: self.permutation.as_ref().map(|_| Vec::new()),
             fill_level: self.fill_level,
             precond_precision: self.precond_precision,
+            factor_precision: self.factor_precision,
             relaxation: self.relaxation,
             threads: self.threads.map(|threads| threads as usize),
             gpu_memory: self.gpu_memory.unwrap_or_default(),

@@ -56,6 +56,7 @@ fn devices_describes_every_gpu() {
         "capability": "9.0", "multiprocessors": 100, "resident_threads": 2048, "max_threads": 1024,
         "max_shared_bytes": 102_400, "memory_pools": true, "total_bytes": 8_000_000_000u64,
         "free_bytes": 6_000_000_000u64, "used_bytes": 2_000_000_000, "unusable": null,
+        "single_to_double": 2,
     });
     assert_eq!(found["gpus"][1], expected);
     assert_eq!(found["gpus"][0]["unusable"]["reason"], "unsuitable");

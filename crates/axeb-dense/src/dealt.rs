@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use axeb_core::{DenseMatrix, Result, Scalar, memory, require};
-use axeb_device::{Buffer, Device, DeviceMatrix};
+use axeb_device::{Buffer, Device, DeviceMatrix, Storage};
 use axeb_kernels::dense::{CopyBlock, View};
 
 use crate::deal::{Deal, Run};
@@ -11,47 +11,6 @@ use crate::routines;
 
 /// Values that are stored by rows reach a device in pieces of about so many, and are turned there.
 const STAGED_VALUES: usize = 1 << 22;
-
-/// How the values of a matrix lie.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Storage {
-    /// Columns start so many elements apart.
-    ByColumns(usize),
-    /// Rows start so many elements apart.
-    ByRows(usize),
-}
-
-impl Storage {
-    /// The length and the number of the lines, and their stride.
-    fn lines(self, (rows, columns): (usize, usize)) -> (usize, usize, usize) {
-        match self {
-            Self::ByColumns(stride) => (rows, columns, stride),
-            Self::ByRows(stride) => (columns, rows, stride),
-        }
-    }
-
-    /// The elements from the first entry of a matrix of this shape to past its last.
-    pub fn extent(self, shape: (usize, usize)) -> usize {
-        match self.lines(shape) {
-            (0, ..) | (_, 0, _) => 0,
-            (len, count, stride) => (count - 1).saturating_mul(stride).saturating_add(len),
-        }
-    }
-
-    /// An error unless so many elements hold a matrix of this shape.
-    pub fn check(self, shape: (usize, usize), elements: usize) -> Result<()> {
-        let ((len, _, stride), (rows, columns)) = (self.lines(shape), shape);
-        require!(
-            stride >= len,
-            "a stride of {stride} is less than the {len} entries that it spans"
-        );
-        require!(
-            self.extent(shape) <= elements,
-            "a {rows} x {columns} matrix cannot be made of {elements} values"
-        );
-        Ok(())
-    }
-}
 
 /// Tiles of columns go to each device in turn. Blocks are as those of a [`DeviceMatrix`], and may
 /// span any of the devices.

@@ -2,7 +2,7 @@
 
 use axeb_core::{Error, Result, Scalar, memory};
 use axeb_device::{Device, Launch};
-use axeb_kernels::dense::{CompareMirrors, CopyBlock, LINE_LANES, LineSize, MeasureLines, View};
+use axeb_kernels::dense::{CompareMirrors, LINE_LANES, LineSize, MeasureLines, View};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::{Ptr, Sums, first_marked};
 use rayon::prelude::*;
@@ -100,31 +100,9 @@ impl<T: Scalar> System<T> {
             .map_or(Ok(()), |column| Err(Error::EntryNotFinite { row, column, precision: T::NAME }))
     }
 
-    /// Waits, and reads the diagonal of a matrix, given all the rows of each run.
-    pub(crate) fn diagonal_of(&self, view: impl Fn(&Run) -> View<T>) -> Result<Vec<T>> {
-        let (deal, len) = (self.matrix.deal, self.matrix.rows().min(self.matrix.columns()));
-        let (mut diagonal, mut share): (Vec<T>, Vec<T>) =
-            (memory::zeros(len)?, memory::zeros(len)?);
-        for (index, site) in self.sites.iter().enumerate() {
-            let spare = View::by_columns(site.spare.ptr(), (len, 1), len);
-            for run in deal.runs_of(index, 0..len) {
-                let from = view(&run).some_rows(run.columns.clone()).diagonal();
-                // SAFETY: both are the site's, and of one shape.
-                unsafe {
-                    routines::copy(&site.device, CopyBlock::new(spare.some_rows(run.local), from))?
-                };
-            }
-            site.spare.read(&mut share[..deal.local(index, len)])?;
-            for run in deal.runs_of(index, 0..len) {
-                diagonal[run.columns].copy_from_slice(&share[run.local]);
-            }
-        }
-        Ok(diagonal)
-    }
-
     /// That of the matrix.
     pub fn diagonal(&self) -> Result<Vec<T>> {
-        self.diagonal_of(|run| self.matrix.view(run))
+        self.team().diagonal_of(|run| self.matrix.view(run))
     }
 
     /// The row and column of the first entry that keeps a square matrix from being Hermitian. The

@@ -50,6 +50,19 @@ impl Panel {
         panels
     }
 
+    /// Those of each form.
+    pub fn of_forms<T>(
+        forms: &[Form],
+        rows: usize,
+        deal: Deal,
+        devices: &[Device],
+    ) -> Vec<(Form, Self)> {
+        let of_form = |&form| {
+            Self::all::<T>(form, rows, deal, devices).into_iter().map(move |panel| (form, panel))
+        };
+        forms.iter().flat_map(of_form).collect()
+    }
+
     pub fn first(&self) -> usize {
         self.run.columns.start
     }
@@ -151,7 +164,7 @@ impl Panel {
         // SAFETY: the caller's contract.
         unsafe {
             routines::solve(device, triangle, views[2])?;
-            routines::subtract_product(device, views, false)
+            site.update(device, views, false)
         }
     }
 
@@ -170,7 +183,7 @@ impl Panel {
         let left = panel.some_rows(run.columns.start - self.first()..panel.rows);
         let right = left.some_rows(0..run.columns.len()).adjoint();
         // SAFETY: the caller's contract.
-        unsafe { routines::subtract_product(device, [target, left, right], true) }
+        unsafe { site.update(device, [target, left, right], true) }
     }
 }
 

@@ -26,15 +26,41 @@ impl<T: Scalar> System<T> {
         columns: Range<usize>,
     ) -> Result<Vec<Option<Residual>>> {
         let (b, x) = (self.vectors("b", b, columns.clone())?, self.vectors("x", x, columns)?);
-        let norm = self.sizes(operation)?.iter().map(|size| size.total).fold(0.0, f64::max);
+        let norms = self.measure_residuals(operation, b, x)?;
+        self.summarize(operation, &norms)
+    }
+
+    pub(crate) fn measure_residuals(
+        &mut self,
+        operation: Operation,
+        b: View<T>,
+        x: View<T>,
+    ) -> Result<Vec<Norms>> {
         self.subtract_products(operation, x)?;
-        assert!(self.home.residuals.len() >= b.rows * b.columns);
+        self.finish_residuals(operation, b, x)
+    }
+
+    /// So many residuals, of those that were last measured.
+    pub(crate) fn residual_view(&self, count: usize) -> View<T> {
+        let rows = self.matrix.rows();
+        assert!(self.home.residuals.len() >= rows * count);
+        View::by_columns(self.home.residuals.ptr(), (rows, count), rows)
+    }
+
+    /// Adds `b` to the first site's products.
+    pub(crate) fn finish_residuals(
+        &mut self,
+        operation: Operation,
+        b: View<T>,
+        x: View<T>,
+    ) -> Result<Vec<Norms>> {
+        self.sizes(operation)?;
         let parts = (MOST_PARTS / b.columns.max(1)).min(b.rows / PART_ROWS).max(1);
         let kernel = FinishResidual {
             products: self.sites[0].products.ptr(),
             b,
             x,
-            r: View::by_columns(self.home.residuals.ptr(), (b.rows, b.columns), b.rows),
+            r: self.residual_view(b.columns),
             largest: self.home.largest[usize::from(operation != Operation::Plain)].ptr(),
             parts,
             norms: self.home.norms.ptr(),
@@ -43,9 +69,17 @@ impl<T: Scalar> System<T> {
         unsafe { Launch::new(kernel, parts * b.columns).resident_threads(512).run(self.device())? };
         let mut norms: Vec<Norms> = memory::zeros(parts * b.columns)?;
         self.home.norms.read(&mut norms)?;
-        let of_column = |parts: &[Norms]| {
-            let Norms { r, weighted_r, b, weighted_b, x } =
-                parts.iter().copied().reduce(Norms::and)?;
+        let of_column = |parts: &[Norms]| parts[1..].iter().copied().fold(parts[0], Norms::and);
+        memory::collect(norms.chunks(parts).map(of_column))
+    }
+
+    pub(crate) fn summarize(
+        &mut self,
+        operation: Operation,
+        norms: &[Norms],
+    ) -> Result<Vec<Option<Residual>>> {
+        let norm = self.sizes(operation)?.iter().map(|size| size.total).fold(0.0, f64::max);
+        let of_column = |&Norms { r, weighted_r, b, weighted_b, x }: &Norms| {
             b.largest.is_finite().then(|| Residual {
                 norm: r.euclidean(),
                 relative: Residual::ratio(r.euclidean(), b.euclidean()),
@@ -53,7 +87,7 @@ impl<T: Scalar> System<T> {
                 backward_error: Residual::ratio(r.largest, norm * x.largest + b.largest),
             })
         };
-        memory::collect(norms.chunks(parts).map(of_column))
+        memory::collect(norms.iter().map(of_column))
     }
 
     /// The first of the residuals that were last measured.
@@ -70,7 +104,7 @@ impl<T: Scalar> System<T> {
         };
         self.sites[last].products.fill_bytes(0..len, 0)?;
         for index in (0..=last).rev() {
-            self.pass_sides(0, index, x.columns)?;
+            self.team().pass_sides(0, index, x.columns)?;
             if let [site, earlier, ..] = &mut self.sites[index..] {
                 site.products.copy_range(0, &earlier.products, 0..len)?;
             }

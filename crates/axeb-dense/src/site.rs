@@ -10,6 +10,7 @@ use axeb_kernels::{Ptr, Sums};
 
 use crate::Form;
 use crate::panel::Panel;
+use crate::routines;
 use crate::routines::gpu::{self, CholeskyRoom};
 
 /// The words that are 0 between kernels, and where Cholesky's counters follow them.
@@ -21,6 +22,8 @@ pub(crate) struct Site<T> {
     /// The stream of the panels, which the updates give way to. It is dropped, and so waited for, first.
     pub urgent: Device,
     pub device: Device,
+    /// Whether the operands of its updates are rounded to TF32.
+    pub rounds_updates: bool,
     shape: (usize, usize),
     factor: Buffer<T>,
     pub moves: Buffer<Move>,
@@ -76,6 +79,7 @@ impl<T: Scalar> Site<T> {
         let mut site = Self {
             urgent: if looks_ahead { device.urgent()? } else { device.clone() },
             device: device.clone(),
+            rounds_updates: false,
             shape,
             factor: device.unwritten(rows.saturating_mul(pitch::<T>(shape.1)))?,
             moves: device.zeros(rows)?,
@@ -121,6 +125,20 @@ impl<T: Scalar> Site<T> {
     pub fn cholesky_room(&self) -> CholeskyRoom<T> {
         let counters = self.words.ptr().at(COUNTERS);
         CholeskyRoom { arena: self.arena.ptr(), counters, verdict: self.verdict.ptr() }
+    }
+
+    /// [`routines::subtract_product`] for the update that follows a panel, on one of its streams.
+    pub unsafe fn update(
+        &self,
+        device: &Device,
+        views: [View<T>; 3],
+        is_lower: bool,
+    ) -> Result<()> {
+        // SAFETY, throughout: the contract of the routines.
+        match self.rounds_updates && !views[0].is_empty() {
+            true => unsafe { gpu::product_as::<T, true, true, true>(device, views, is_lower) },
+            false => unsafe { routines::subtract_product(device, views, is_lower) },
+        }
     }
 
     /// What a sweep needs.

@@ -9,6 +9,7 @@ use axeb_kernels::dense::{CopyBlock, View};
 
 use crate::deal::Run;
 use crate::routines::{self, Triangle, gpu};
+use crate::team::Team;
 use crate::{Form, Operation, System};
 
 /// A GPU sweeps through a triangle for each of up to so many right-hand sides.
@@ -16,7 +17,7 @@ const MOST_SWEEPS: usize = 8;
 
 /// A stored triangle of the factor, and what is done to it.
 #[derive(Clone, Copy)]
-struct Side {
+pub(crate) struct Side {
     is_lower: bool,
     is_transposed: bool,
     is_conjugated: bool,
@@ -24,7 +25,7 @@ struct Side {
 
 impl Side {
     /// The two that make up an operation, in the order of the solve.
-    fn both(form: Form, operation: Operation) -> [Self; 2] {
+    pub fn both(form: Form, operation: Operation) -> [Self; 2] {
         let is_plain = operation == Operation::Plain;
         match form {
             Form::Lu => [is_plain, !is_plain].map(|is_lower| Self {
@@ -80,48 +81,51 @@ impl<T: Scalar> System<T> {
         columns: Range<usize>,
     ) -> Result<()> {
         let (b, x) = (self.vectors("b", b, columns.clone())?, self.vectors("x", x, columns)?);
-        let (form, device, deal) = (self.factors()?.form, self.device(), self.matrix.deal);
-        let y = self.sites[0].sides(b.columns);
-        let (mut enter, mut leave) = (CopyBlock::new(y, b), CopyBlock::new(x, y));
-        let permuted = if operation == Operation::Plain { &mut enter } else { &mut leave };
-        if form == Form::Lu {
-            (permuted.order, permuted.scales) = (self.home.order.ptr(), self.home.row_scales.ptr());
-            permuted.scatters = operation != Operation::Plain;
-        }
-        // SAFETY, throughout: the vectors were checked, and the rest is the system's own.
-        device.install(b.rows * b.rows, || {
-            unsafe { routines::copy(device, enter)? };
-            let mut holder = 0;
-            for &side in sides {
-                let mut runs = deal.runs(0..deal.columns);
-                while let Some(run) = if side.is_forward() { runs.next() } else { runs.next_back() }
-                {
-                    self.pass_sides(
-                        std::mem::replace(&mut holder, run.owner),
-                        run.owner,
-                        b.columns,
-                    )?;
-                    self.solve_run(form, side, run, b.columns)?;
-                }
-            }
-            self.pass_sides(holder, 0, b.columns)?;
-            unsafe { routines::copy(device, leave) }
+        let (factors, device, y) = (self.factors()?, self.device(), self.sites[0].sides(b.columns));
+        assert!(!factors.is_narrow, "such a factor only refines");
+        let (enter, leave) = self.passages(operation, (y, b), (x, y))?;
+        // SAFETY: the vectors were checked, and the rest is the system's own.
+        device.install(b.rows * b.rows, || unsafe {
+            routines::copy(device, enter)?;
+            self.team().solve(factors.form, sides, b.columns)?;
+            routines::copy(device, leave)
         })
     }
 
-    /// Copies the right-hand sides from one site to another.
-    pub(crate) fn pass_sides(&self, from: usize, to: usize, count: usize) -> Result<()> {
-        if from == to {
-            return Ok(());
+    /// The copies into a solve and out of it, each given as `(to, from)`. One permutes and scales.
+    pub(crate) fn passages<U: Scalar>(
+        &self,
+        operation: Operation,
+        enter: (View<U>, View<T>),
+        leave: (View<T>, View<U>),
+    ) -> Result<(CopyBlock<U, T>, CopyBlock<T, U>)> {
+        let (enter, leave) = (CopyBlock::new(enter.0, enter.1), CopyBlock::new(leave.0, leave.1));
+        let order =
+            if self.factors()?.form == Form::Lu { self.home.order.ptr() } else { Ptr::NULL };
+        let scales = self.home.row_scales.ptr();
+        Ok(match operation {
+            Operation::Plain => (CopyBlock { order, scales, ..enter }, leave),
+            _ => (enter, CopyBlock { order, scales, scatters: true, ..leave }),
+        })
+    }
+}
+
+impl<T: Scalar> Team<'_, T> {
+    /// Queues a solve for so many right-hand sides of the first site, in their place.
+    pub fn solve(self, form: Form, sides: &[Side], count: usize) -> Result<()> {
+        let mut holder = 0;
+        for &side in sides {
+            let mut runs = self.deal.runs(0..self.deal.columns);
+            while let Some(run) = if side.is_forward() { runs.next() } else { runs.next_back() } {
+                self.pass_sides(std::mem::replace(&mut holder, run.owner), run.owner, count)?;
+                self.solve_run(form, side, run, count)?;
+            }
         }
-        let [to, from] = [to, from].map(|index| &self.sites[index]);
-        let ends: [(Ptr<T>, _); 2] = [to, from].map(|site| (site.sides(count).first, 0));
-        // SAFETY: each site has room for them.
-        unsafe { to.device.copy_runs(&from.device, ends, self.matrix.rows() * count, 1) }
+        self.pass_sides(holder, 0, count)
     }
 
-    fn solve_run(&self, form: Form, side: Side, run: Run, count: usize) -> Result<()> {
-        let (site, rows) = (&self.sites[run.owner], self.matrix.rows());
+    fn solve_run(self, form: Form, side: Side, run: Run, count: usize) -> Result<()> {
+        let (site, rows) = (&self.sites[run.owner], self.rows);
         let (device, y) = (&site.device, site.sides(count));
         let block = |rows: Range<usize>| {
             let stored: View<T> =

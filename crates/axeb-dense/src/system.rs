@@ -11,6 +11,7 @@ use crate::measure::mirror_entries;
 use crate::panel::Panel;
 use crate::routines::gpu;
 use crate::site::Site;
+use crate::team::Team;
 use crate::{DealtMatrix, Factors};
 
 /// A residual is measured in so many parts at most, over all its columns.
@@ -23,6 +24,15 @@ pub enum Form {
     Lu,
     /// `A = L L'`.
     Cholesky,
+}
+
+/// How a matrix in double precision may be factored in single.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Narrow {
+    /// Throughout.
+    Single,
+    /// With the operands of the updates rounded to TF32, for tensor cores.
+    TensorFloat,
 }
 
 /// What stands in a solve for the matrix.
@@ -47,8 +57,10 @@ impl Operation {
 }
 
 /// The matrix is kept beside its factor, for residuals. Vectors are on the first device.
-pub struct System<T> {
+pub struct System<T: Scalar> {
     pub(crate) sites: Vec<Site<T>>,
+    /// None, or as many, for a factor in single precision.
+    pub(crate) narrow_sites: Vec<Site<T::Narrow>>,
     pub(crate) matrix: DealtMatrix<T>,
     pub(crate) forms: Vec<Form>,
     pub(crate) home: Home<T>,
@@ -68,6 +80,8 @@ pub(crate) struct Home<T> {
     pub largest: [Buffer<f64>; 2],
     pub residuals: Buffer<T>,
     pub norms: Buffer<Norms>,
+    /// A factor for each right-hand side, and then its inverse.
+    pub side_scales: Buffer<f64>,
     /// Two for the caller, so that they count in the set-up.
     vectors: Option<[Buffer<T>; 2]>,
 }
@@ -80,6 +94,7 @@ impl<T: Scalar> Home<T> {
             largest: [device.unwritten(rows)?, device.unwritten(columns)?],
             residuals: device.unwritten(rows)?,
             norms: device.unwritten(MOST_PARTS)?,
+            side_scales: device.unwritten(2 * MOST_PARTS)?,
             vectors: Some([device.unwritten(rows)?, device.unwritten(rows)?]),
         })
     }
@@ -91,17 +106,19 @@ impl<T: Scalar> System<T> {
     pub fn new(
         devices: &[Device],
         shape: (usize, usize),
-        forms: &[Form],
+        (forms, narrow): (&[Form], Option<Narrow>),
         tile: Option<usize>,
         (budget, cancel): (Budget, &Cancel),
     ) -> Result<Self> {
         check_shape(shape)?;
         check_devices(devices, shape.0, forms)?;
         let (rows, deal) = (shape.0, Deal::new(shape.1, devices.len(), tile));
-        let of_form = |&form| {
-            Panel::all::<T>(form, rows, deal, devices).into_iter().map(move |panel| (form, panel))
-        };
-        let panels: Vec<_> = forms.iter().flat_map(of_form).collect();
+        let panels = Panel::of_forms::<T>(forms, rows, deal, devices);
+        let narrow_panels =
+            narrow.map(|_| Panel::of_forms::<T::Narrow>(forms, rows, deal, devices));
+        let rounds = narrow == Some(Narrow::TensorFloat)
+            && devices.iter().all(gpu::rounds_products::<T::Narrow>);
+        let mut narrow_sites = Vec::new();
         let (mut sites, mut parts, mut home, mut peak_bytes) =
             (Vec::new(), Vec::new(), None, Vec::new());
         for (index, device) in devices.iter().enumerate() {
@@ -111,21 +128,27 @@ impl<T: Scalar> System<T> {
                     let part = DeviceMatrix::zeros(device, own)?;
                     let is_own = |panel: &Panel| panel.run.owner == index;
                     let site = Site::new(device, own, rows.max(shape.1), &panels, is_own)?;
+                    let narrow_site =
+                        |panels: &Vec<_>| Site::new(device, own, rows, panels, is_own);
+                    let narrow_site = narrow_panels.as_ref().map(narrow_site).transpose()?;
                     let home = (index == 0).then(|| Home::new(device, shape)).transpose()?;
                     // What the test of symmetry and a solve from the host take waits in the cache.
                     let mirror =
                         if forms.contains(&Form::Cholesky) { mirror_entries(deal) } else { 0 };
                     let vector = if index == 0 { rows } else { 0 };
                     drop([device.scratch::<T>(vector.max(mirror))?, device.scratch(vector)?]);
-                    Ok((site, part, home))
+                    Ok((site, part, home, narrow_site))
                 })?;
             sites.push(made.0);
             parts.push(made.1);
             home = home.or(made.2);
+            narrow_sites.extend(made.3);
             peak_bytes.extend(bytes);
         }
+        narrow_sites.iter_mut().for_each(|site| site.rounds_updates = rounds);
         Ok(Self {
             sites,
+            narrow_sites,
             matrix: DealtMatrix { deal, parts },
             forms: forms.to_vec(),
             home: home.expect("there is a first device"),
@@ -134,6 +157,20 @@ impl<T: Scalar> System<T> {
             cancel: cancel.clone(),
             peak_bytes,
         })
+    }
+
+    pub(crate) fn team(&self) -> Team<'_, T> {
+        Team { sites: &self.sites, rows: self.matrix.rows(), deal: self.matrix.deal }
+    }
+
+    pub(crate) fn narrow_team(&self) -> Team<'_, T::Narrow> {
+        Team { sites: &self.narrow_sites, rows: self.matrix.rows(), deal: self.matrix.deal }
+    }
+
+    /// What [`System::factor_narrow`] does, if there is room for it.
+    pub fn narrow(&self) -> Option<Narrow> {
+        let rounds = self.narrow_sites.first()?.rounds_updates;
+        Some(if rounds { Narrow::TensorFloat } else { Narrow::Single })
     }
 
     /// Two vectors on the first device, which can be had once.
@@ -186,20 +223,21 @@ impl<T: Scalar> System<T> {
         let rows = self.matrix.rows();
         let mut count = wanted.min((rows / 16).clamp(16, MOST_PARTS));
         loop {
-            let reserved =
-                self.sites.iter_mut().try_for_each(|site| site.reserve_sides(count)).and_then(
-                    |()| {
-                        if self.home.residuals.len() < rows * count {
-                            self.home.residuals = self.device().unwritten(rows * count)?;
-                        }
-                        Ok(())
-                    },
-                );
-            match reserved {
+            match self.reserve_exactly(count) {
                 Err(Error::OutOfGpuMemory { .. }) if count > 1 => count /= 2,
                 other => return other.map(|()| count),
             }
         }
+    }
+
+    fn reserve_exactly(&mut self, count: usize) -> Result<()> {
+        let len = self.matrix.rows() * count;
+        self.sites.iter_mut().try_for_each(|site| site.reserve_sides(count))?;
+        self.narrow_sites.iter_mut().try_for_each(|site| site.reserve_sides(count))?;
+        if self.home.residuals.len() < len {
+            self.home.residuals = self.device().unwritten(len)?;
+        }
+        Ok(())
     }
 }
 

@@ -58,6 +58,8 @@ pub struct GpuInfo {
     pub max_threads: usize,
     /// The most shared memory that a block can have.
     pub max_shared_bytes: usize,
+    /// How many times faster single precision is than double.
+    pub single_to_double: usize,
     /// Whether the driver has stream-ordered memory pools for it. axeb's pool needs none.
     pub memory_pools: bool,
     /// Its memory.

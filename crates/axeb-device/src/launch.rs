@@ -94,16 +94,6 @@ impl<K: Declared> Launch<K> {
         self
     }
 
-    /// Runs a kernel that is for GPUs alone.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Launch::run_ordered`].
-    pub unsafe fn run_grid(self, device: &Device, grid: Grid) -> Result<()> {
-        // SAFETY: the caller's contract.
-        unsafe { self.submit(device, |_| grid) }
-    }
-
     /// Runs a kernel whose items are independent.
     ///
     /// # Safety
@@ -119,7 +109,7 @@ impl<K: Declared> Launch<K> {
                 }
                 Ok(())
             },
-            _ => unsafe { self.submit(device, |gpu| self.one_wave(gpu)) },
+            _ => unsafe { self.run_grid(device, |gpu| self.one_wave(gpu)) },
         }
     }
 
@@ -152,11 +142,20 @@ impl<K: Declared> Launch<K> {
                 }
                 Ok(())
             },
-            _ => unsafe { self.submit(device, grid) },
+            _ => unsafe { self.run_grid(device, grid) },
         }
     }
 
-    unsafe fn submit(mut self, device: &Device, grid: impl FnOnce(&GpuInfo) -> Grid) -> Result<()> {
+    /// Runs a kernel that is for GPUs alone.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Launch::run_ordered`].
+    pub unsafe fn run_grid(
+        mut self,
+        device: &Device,
+        grid: impl FnOnce(&GpuInfo) -> Grid,
+    ) -> Result<()> {
         let mut grid = grid(device.gpu_info().expect("the CPU has no grids"));
         assert!(K::SUMS == 0 || grid.blocks <= MAX_REDUCING_BLOCKS, "too many blocks to reduce");
         grid.shared_bytes = grid.shared_bytes.max(REDUCTION_SHARED_BYTES);

@@ -24,6 +24,7 @@ mod memory;
 mod mirror;
 mod pattern;
 mod rehearsal;
+mod storage;
 mod survey;
 mod transfer;
 
@@ -43,3 +44,4 @@ pub use matrix::DeviceMatrix;
 pub use memory::MemoryUse;
 pub use mirror::Mirror;
 pub use pattern::DevicePattern;
+pub use storage::Storage;

@@ -6,7 +6,7 @@ use axeb_core::{DenseMatrix, Result, Scalar, memory, require};
 
 use crate::copy::copy;
 use crate::transfer::{Side, Transfer};
-use crate::{Buffer, Device};
+use crate::{Buffer, Device, Storage};
 
 /// A column-major dense matrix on a device. Entry `(i, j)` is element `i + j * stride` of its buffer.
 ///
@@ -18,20 +18,6 @@ pub struct DeviceMatrix<T> {
     rows: usize,
     columns: usize,
     stride: usize,
-}
-
-/// An error unless `len` elements hold a matrix of this shape and stride.
-fn check_extent(len: usize, (rows, columns): (usize, usize), stride: usize) -> Result<()> {
-    require!(stride >= rows, "a stride of {stride} is less than the {rows} rows");
-    let needed = match columns.checked_sub(1) {
-        Some(last) if rows > 0 => last.saturating_mul(stride).saturating_add(rows),
-        _ => 0,
-    };
-    require!(
-        needed <= len,
-        "{rows} x {columns} entries at a stride of {stride} need {needed} elements, not {len}"
-    );
-    Ok(())
 }
 
 impl<T: Scalar> DeviceMatrix<T> {
@@ -48,7 +34,7 @@ impl<T: Scalar> DeviceMatrix<T> {
 
     /// A matrix in a buffer, which may be borrowed.
     pub fn from_buffer(buffer: Buffer<T>, shape: (usize, usize), stride: usize) -> Result<Self> {
-        check_extent(buffer.len(), shape, stride)?;
+        Storage::ByColumns(stride).check(shape, buffer.len())?;
         Ok(Self { buffer, rows: shape.0, columns: shape.1, stride })
     }
 
@@ -103,7 +89,7 @@ impl<T: Scalar> DeviceMatrix<T> {
         stride: usize,
     ) -> Result<()> {
         let to = self.side(&rows, &columns)?;
-        check_extent(data.len(), (rows.len(), columns.len()), stride)?;
+        Storage::ByColumns(stride).check((rows.len(), columns.len()), data.len())?;
         let transfer = Self::transfer(to, Side::new(data.as_ptr(), stride), rows, columns);
         // SAFETY: both sides were checked just now.
         unsafe { copy(Some(self.buffer.device()), None, transfer) }
@@ -118,7 +104,7 @@ impl<T: Scalar> DeviceMatrix<T> {
         stride: usize,
     ) -> Result<()> {
         let from = self.side(&rows, &columns)?;
-        check_extent(data.len(), (rows.len(), columns.len()), stride)?;
+        Storage::ByColumns(stride).check((rows.len(), columns.len()), data.len())?;
         let transfer = Self::transfer(Side::new(data.as_mut_ptr(), stride), from, rows, columns);
         // SAFETY: both sides were checked just now.
         unsafe { copy(None, Some(self.buffer.device()), transfer) }

@@ -2,7 +2,8 @@
 
 use axeb_core::{Result, Scalar};
 use axeb_kernels::Sums;
-use axeb_kernels::survey::{Compressed, CountAsymmetry, Tally, TallyRows};
+use axeb_kernels::compressed::Compressed;
+use axeb_kernels::survey::{CountAsymmetry, Tally, TallyRows};
 
 use crate::{Buffer, DevicePattern, Launch};
 

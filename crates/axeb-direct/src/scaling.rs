@@ -3,8 +3,9 @@
 use axeb_core::{Pattern, Result, Scalar};
 use axeb_device::{Buffer, Device, Launch};
 use axeb_kernels::Ptr;
+use axeb_kernels::compressed::Compressed;
 use axeb_kernels::frontal::Form;
-use axeb_kernels::scaling::{Compressed, ScaleRows, ScaleValues};
+use axeb_kernels::scaling::{ScaleRows, ScaleValues};
 
 use crate::Symbolic;
 

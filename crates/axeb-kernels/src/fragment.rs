@@ -14,7 +14,7 @@ pub(crate) fn add_outer_product<T: Scalar>(sums: &mut [T; 4], a: [T; 2], b: [T; 
     }
 }
 
-/// Adds `A B'` over [`DEPTH`] columns, in double precision.
+/// Adds `A B'` over [`DEPTH`] columns. Operands in single precision are rounded to TF32.
 #[inline(always)]
 pub(crate) unsafe fn add_on_tensor_cores<T: Scalar>(
     sums: &mut [T; 4],
@@ -23,14 +23,25 @@ pub(crate) unsafe fn add_on_tensor_cores<T: Scalar>(
 ) {
     let (a_re, a_im) = ([upper.re(), lower.re()], [upper.im(), lower.im()]);
     let [c0, c1, c2, c3] = *sums;
-    let mut re = simt::tensor_product(a_re, b.re(), [c0.re(), c1.re(), c2.re(), c3.re()]);
+    let mut re = product::<T>(a_re, b.re(), [c0.re(), c1.re(), c2.re(), c3.re()]);
     let mut im = [c0.im(), c1.im(), c2.im(), c3.im()];
     if T::IS_COMPLEX {
-        im = simt::tensor_product(a_im, b.re(), im);
-        re = simt::tensor_product(a_im, b.im(), re);
-        im = simt::tensor_product(a_re, -b.im(), im);
+        im = product::<T>(a_im, b.re(), im);
+        re = product::<T>(a_im, b.im(), re);
+        im = product::<T>(a_re, -b.im(), im);
     }
     for entry in 0..4 {
         sums[entry] = T::from_parts(re[entry], im[entry]);
     }
+}
+
+#[inline(always)]
+unsafe fn product<T: Scalar>(a: [f64; 2], b: f64, c: [f64; 4]) -> [f64; 4] {
+    if size_of::<T>() == size_of::<T::Wide>() {
+        return simt::tensor_product(a, b, c);
+    }
+    let (a, b) =
+        ([simt::to_tf32(a[0] as f32), simt::to_tf32(a[1] as f32)], simt::to_tf32(b as f32));
+    let c = simt::tf32_product(a, b, [c[0] as f32, c[1] as f32, c[2] as f32, c[3] as f32]);
+    [c[0].into(), c[1].into(), c[2].into(), c[3].into()]
 }

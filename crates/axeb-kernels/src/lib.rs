@@ -22,6 +22,7 @@
 
 pub mod block;
 pub mod compensated;
+pub mod compressed;
 pub mod dense;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod entry;

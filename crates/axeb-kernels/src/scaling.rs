@@ -1,42 +1,11 @@
 //! Scales a matrix by powers of two, so that the largest entry of each row is near 1.
 
 use crate::block::BlockSize;
+use crate::compressed::Compressed;
 use crate::frontal::size_of_entry;
 use crate::kernel::declare;
-use crate::ptr::quotient;
 use crate::scalar::{normalizer, plain_max, sqrt};
 use crate::{Kernel, Ptr, Scalar, Sums};
-
-/// A matrix in the caller's layout.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Compressed<T> {
-    /// Each block row's first block, and the end of the last.
-    pub row_starts: Ptr<u32>,
-    /// The column of each block.
-    pub columns: Ptr<u32>,
-    /// The blocks, each row by row.
-    pub values: Ptr<T>,
-}
-
-impl<T: Scalar> Compressed<T> {
-    /// Gives the place and the column of each entry of a scalar row.
-    #[inline(always)]
-    unsafe fn for_each(
-        self,
-        size: impl BlockSize,
-        row: usize,
-        mut visit: impl FnMut(usize, usize),
-    ) {
-        let (size, block_row) = (size.get(), quotient(row, size.get()));
-        for block in self.row_starts.index(block_row)..self.row_starts.index(block_row + 1) {
-            let first = (block * size + row - block_row * size) * size;
-            for within in 0..size {
-                visit(first + within, self.columns.index(block) * size + within);
-            }
-        }
-    }
-}
 
 /// Finds the scales of the rows from those of the columns. An item is a scalar row.
 #[repr(C)]

@@ -3,9 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::block::BlockSize;
+use crate::compressed::Compressed;
 use crate::frontal::size_of_entry;
 use crate::kernel::declare;
-use crate::ptr::{quotient, strided};
+use crate::ptr::strided;
 use crate::scalar::sqrt;
 use crate::sliced::{exceeds_rounding, mirror_hash};
 use crate::{Kernel, Ptr, Scalar, Sums};
@@ -96,50 +97,6 @@ impl Tally {
     }
 }
 
-/// A square matrix in sorted compressed rows of row-major blocks.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Compressed<T> {
-    /// Each block row's first block, and the end of the last.
-    pub row_starts: Ptr<u32>,
-    /// The column of each block.
-    pub columns: Ptr<u32>,
-    /// The blocks.
-    pub values: Ptr<T>,
-}
-
-impl<T: Scalar> Compressed<T> {
-    #[inline(always)]
-    unsafe fn for_each_in_row(&self, size: usize, row: usize, mut visit: impl FnMut(usize, T)) {
-        let block_row = quotient(row, size);
-        for block in self.row_starts.index(block_row)..self.row_starts.index(block_row + 1) {
-            let line = self.values.at((block * size + row - block_row * size) * size);
-            for within in 0..size {
-                visit(self.columns.index(block) * size + within, line.get(within));
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn entry_or_zero(&self, size: usize, row: usize, column: usize) -> T {
-        let (block_row, wanted) = (quotient(row, size), quotient(column, size));
-        let end = self.row_starts.index(block_row + 1);
-        let (mut low, mut high) = (self.row_starts.index(block_row), end);
-        while low < high {
-            let middle = (low + high) / 2;
-            (low, high) = if self.columns.index(middle) < wanted {
-                (middle + 1, high)
-            } else {
-                (low, middle)
-            };
-        }
-        if low == end || self.columns.index(low) != wanted {
-            return T::ZERO;
-        }
-        self.values.get((low * size + row - block_row * size) * size + column - wanted * size)
-    }
-}
-
 /// An item is a part, which takes the scalar rows in turn with the others.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -162,11 +119,12 @@ impl<T: Scalar> Kernel for TallyRows<T> {
         let mut all = Tally::default();
         for row in strided(part, self.rows, self.parts) {
             let (mut tally, mut diagonal) = (Tally::default(), T::ZERO);
-            self.matrix.for_each_in_row(
-                size.get(),
+            self.matrix.for_each(
+                size,
                 row,
                 #[inline(always)]
-                |column, value| {
+                |place, column| {
+                    let value = self.matrix.values.get(place);
                     tally.add([row, column], value, self.conjugates);
                     diagonal = if column == row { value } else { diagonal };
                 },
@@ -198,12 +156,13 @@ impl<T: Scalar> Kernel for CountAsymmetry<T> {
 
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, size: S, row: usize, sums: &mut Sums) {
-        let (size, matrix) = (size.get(), self.matrix);
-        matrix.for_each_in_row(
+        let matrix = self.matrix;
+        matrix.for_each(
             size,
             row,
             #[inline(always)]
-            |column, value| {
+            |place, column| {
+                let (size, value) = (size.get(), matrix.values.get(place));
                 let differs = exceeds_rounding(
                     [value, matrix.entry_or_zero(size, column, row)],
                     (self.conjugates, self.tolerance),

@@ -6,7 +6,8 @@ use crate::names::unknown;
 use crate::{Cause, Options, Triangle};
 
 const NAMES: &str = "method, precond, device, rtol, atol, max_iter, restart, triangle, shift, ordering, \
-                     fill_level, precond_precision, relaxation, threads, gpu_memory, tile_size, expected_solves, reanalyze";
+                     fill_level, precond_precision, factor_precision, relaxation, threads, gpu_memory, \
+                     tile_size, expected_solves, reanalyze";
 
 impl Options {
     /// Sets the field of this name to a value that is spelt as on the command line. The name may have
@@ -35,6 +36,7 @@ impl Options {
             "ordering" => self.ordering = text.parse()?,
             "fill_level" => self.fill_level = count()?,
             "precond_precision" => self.precond_precision = text.parse()?,
+            "factor_precision" => self.factor_precision = text.parse()?,
             "relaxation" => self.relaxation = real()?,
             "threads" => self.threads = Some(count()? as usize),
             "gpu_memory" => self.gpu_memory = text.parse()?,

@@ -146,8 +146,12 @@ fn check_finite<T: Scalar>(name: &str, vectors: &DenseMatrix<T>) -> Result<()> {
     let Some(index) = vectors.values().iter().position(|value| !value.is_finite()) else {
         return Ok(());
     };
-    let (row, column) = (index % vectors.rows(), index / vectors.rows());
-    let message =
-        format!("row {row}, column {column} of {name} is not a finite {} number", T::NAME);
-    Err(Cause::Invalid(message).into())
+    Err(not_finite::<T>(name, index % vectors.rows(), index / vectors.rows()).into())
+}
+
+pub(crate) fn not_finite<T: Scalar>(name: &str, row: usize, column: usize) -> Cause {
+    Cause::Invalid(format!(
+        "row {row}, column {column} of {name} is not a finite {} number",
+        T::NAME
+    ))
 }

@@ -63,7 +63,7 @@ pub use direct::{Determinant, Factor, FactorSize, Inertia, Schur, schur_compleme
 pub use error::{Error, ErrorKind, Result, Singularity, Unsolved};
 pub use extras::Extras;
 pub use info::Info;
-pub use names::{Method, Ordering, Precond, PrecondPrecision};
+pub use names::{FactorPrecision, Method, Ordering, Precond, PrecondPrecision};
 pub use options::{DeviceChoice, Options};
 pub use preconditioner::Preconditioner;
 pub use report::{Milliseconds, Report};

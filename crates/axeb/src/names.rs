@@ -126,6 +126,21 @@ named_choices! {
     }
 }
 
+named_choices! {
+    /// The precision of the factor of a dense matrix. Solutions are refined to that of the matrix, and a
+    /// factor that cannot give them is replaced by one in full.
+    FactorPrecision, "precision for the factor" {
+        /// Single precision where that is faster.
+        Auto = "auto",
+        /// That of the matrix.
+        Same = "same",
+        /// Single precision.
+        F32 = "f32",
+        /// The same, with updates in TF32 on a GPU that has it.
+        Tf32 = "tf32",
+    }
+}
+
 impl Method {
     /// Whether it solves without iterating, and so takes no preconditioner.
     pub fn is_direct(self) -> bool {

@@ -7,8 +7,8 @@ use axeb_iterative::Stopping;
 
 use crate::names::unknown;
 use crate::{
-    Budget, Cancel, Cause, Device, Method, Ordering, Precond, PrecondPrecision, Scalar, Tolerance,
-    Triangle,
+    Budget, Cancel, Cause, Device, FactorPrecision, Method, Ordering, Precond, PrecondPrecision,
+    Scalar, Tolerance, Triangle,
 };
 
 /// How to solve. The scalar type of the matrix sets the precision.
@@ -42,6 +42,8 @@ pub struct Options {
     pub fill_level: u32,
     /// The precision of an incomplete factorisation.
     pub precond_precision: PrecondPrecision,
+    /// The precision of the factor of a dense matrix.
+    pub factor_precision: FactorPrecision,
     /// Multiplies what Jacobi or an incomplete factorisation gives.
     pub relaxation: f64,
     /// Threads for a solve on the CPU. Without it, rayon's current pool is used.
@@ -78,6 +80,7 @@ impl Default for Options {
             permutation: None,
             fill_level: 0,
             precond_precision: PrecondPrecision::Same,
+            factor_precision: FactorPrecision::Auto,
             relaxation: 1.0,
             threads: None,
             gpu_memory: Budget::default(),

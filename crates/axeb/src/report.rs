@@ -5,7 +5,7 @@ use std::time::Instant;
 use axeb_iterative::Outcome;
 use serde::Serialize;
 
-use crate::{FactorSize, Method, Ordering, Precond, Scalar, Stop};
+use crate::{FactorPrecision, FactorSize, Method, Ordering, Precond, Scalar, Stop};
 
 /// What a solver did. Fields that do not apply are `None`.
 #[derive(Clone, Debug, Serialize)]
@@ -53,6 +53,8 @@ pub struct Report {
     pub factor_flops: Option<f64>,
     /// The memory of that factor and of the work on it.
     pub factor_bytes: Option<usize>,
+    /// The precision of a dense factor.
+    pub factor_precision: Option<FactorPrecision>,
     /// Whether a GPU computes it, but the host keeps it.
     pub out_of_core: Option<bool>,
     /// Given if the last solve missed the tolerance, and counts as solved only because the matrix is
@@ -132,6 +134,7 @@ impl Report {
             factor_nnz: None,
             factor_flops: None,
             factor_bytes: None,
+            factor_precision: None,
             out_of_core: None,
             equilibrated_condition: None,
             singular: None,

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use axeb_core::require;
 use axeb_graph::Levels;
 use axeb_iterative::{Structure, System, SystemPlan};
 
@@ -9,7 +10,10 @@ use crate::cost::{FactorWork, Forecast};
 use crate::direct::{self, FactorSize};
 use crate::placement::{Placed, place};
 use crate::selection::Selection;
-use crate::{Cause, Device, DeviceChoice, Milliseconds, Options, Report, Scalar, SparseMatrix};
+use crate::{
+    Cause, Device, DeviceChoice, FactorPrecision, Milliseconds, Options, Report, Scalar,
+    SparseMatrix,
+};
 
 const WHY_CALLBACKS_STAY: &str = "the CPU, as the cost of the caller's function is not known";
 
@@ -32,6 +36,11 @@ pub(crate) fn analyze<T: Scalar, R>(
     complete: impl Fn(System<T>) -> Result<R, Cause>,
 ) -> Result<(R, Report), Cause> {
     options.cancel.check()?;
+    require!(
+        matches!(options.factor_precision, FactorPrecision::Auto | FactorPrecision::Same),
+        "a factor in {} is for a dense matrix: an incomplete one takes precond_precision",
+        options.factor_precision
+    );
     let began = Instant::now();
     let structure = Structure::of(a, &selection.recipe, &options.cancel)?;
     let symbolic = selection

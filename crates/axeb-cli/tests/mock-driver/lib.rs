@@ -40,6 +40,7 @@ fn attribute(which: u32, device: usize) -> i32 {
         75 => capabilities()[device] / 10,
         76 => capabilities()[device] % 10,
         97 => 100 << 10,
+        87 => 2,
         115 => 1,
         _ => panic!("attribute {which} is not mocked"),
     }

@@ -34,9 +34,17 @@ fn has_tensor_cores(device: &Device) -> bool {
     info(device).capability >= TENSOR_CAPABILITY.into()
 }
 
+/// Whether a device can multiply in TF32.
+pub(crate) fn rounds_products<T: Scalar>(device: &Device) -> bool {
+    let shared_bytes = ProductShape::of::<T>(true).shared_bytes;
+    device
+        .gpu_info()
+        .is_some_and(|gpu| has_tensor_cores(device) && shared_bytes <= gpu.max_shared_bytes)
+}
+
 // SAFETY, throughout: the contract of the routines.
 unsafe fn launch(device: &Device, kernel: impl Declared, grid: Grid) -> Result<()> {
-    unsafe { Launch::new(kernel, 0).run_grid(device, grid) }
+    unsafe { Launch::new(kernel, 0).run_grid(device, |_| grid) }
 }
 
 pub(super) unsafe fn subtract_product<T: Scalar>(
@@ -50,28 +58,37 @@ pub(super) unsafe fn subtract_product<T: Scalar>(
         && (c.rows / large.rows) * (c.columns / large.columns) >= LARGE_WAVES * gpu.multiprocessors;
     unsafe {
         match (has_tensor_cores(device), is_large) {
-            (true, true) => product_as::<T, true, true>(device, views, is_lower),
-            (true, false) => product_as::<T, true, false>(device, views, is_lower),
-            (false, true) => product_as::<T, false, true>(device, views, is_lower),
-            (false, false) => product_as::<T, false, false>(device, views, is_lower),
+            (true, true) => product_as::<T, true, true, false>(device, views, is_lower),
+            (true, false) => product_as::<T, true, false, false>(device, views, is_lower),
+            (false, true) => product_as::<T, false, true, false>(device, views, is_lower),
+            (false, false) => product_as::<T, false, false, false>(device, views, is_lower),
         }
     }
 }
 
-unsafe fn product_as<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool>(
+pub(crate) unsafe fn product_as<
+    T: Scalar,
+    const IS_TENSOR: bool,
+    const IS_LARGE: bool,
+    const ROUNDS: bool,
+>(
     device: &Device,
     [c, a, b]: [View<T>; 3],
     is_lower: bool,
 ) -> Result<()>
 where
-    Product<T, IS_TENSOR, IS_LARGE>: Declared,
+    Product<T, IS_TENSOR, IS_LARGE, ROUNDS>: Declared,
 {
     let ProductShape { rows, columns, shared_bytes } = ProductShape::of::<T>(IS_LARGE);
     let blocks = c.rows.div_ceil(rows) * c.columns.div_ceil(columns);
     let grid =
         Grid { blocks, threads: THREADS, shared_bytes, resident: if IS_LARGE { 1 } else { 2 } };
-    let kernel =
-        Product::<T, IS_TENSOR, IS_LARGE> { target: c, left: a, right: b.adjoint(), is_lower };
+    let kernel = Product::<T, IS_TENSOR, IS_LARGE, ROUNDS> {
+        target: c,
+        left: a,
+        right: b.adjoint(),
+        is_lower,
+    };
     unsafe { launch(device, kernel, grid) }
 }
 
@@ -173,7 +190,7 @@ where
     let blocks = kernel.step.rows.div_ceil(ROWS * THREADS);
     let grid =
         Grid { blocks, threads: THREADS, shared_bytes: step_shared_bytes::<T>(), resident: 1 };
-    unsafe { Launch::new(kernel, 0).all_at_once(blocks > 1).run_grid(device, grid) }
+    unsafe { Launch::new(kernel, 0).all_at_once(blocks > 1).run_grid(device, |_| grid) }
 }
 
 /// The room that a panel of Cholesky works in.

@@ -159,6 +159,9 @@ fn read_properties(index: usize, device: CUdevice) -> Status<GpuInfo> {
         max_shared_bytes: attribute(
             Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
         )?,
+        single_to_double: attribute(
+            Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO,
+        )?,
         memory_pools: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
         total_bytes,
     })

@@ -44,6 +44,7 @@ impl EmulatedGpu {
             resident_threads: 512,
             max_threads: 384,
             max_shared_bytes: specification.shared_bytes,
+            single_to_double: 2,
             memory_pools: false,
             total_bytes: specification.total_bytes,
         };

@@ -160,9 +160,7 @@ impl<T: Scalar> Factorizer<T> {
             Grid { blocks: step.tasks.len(), threads: TILE_THREADS, shared_bytes, resident }
         };
         // SAFETY: the caller vouches for `values`, the plan for the rest, and tickets keep the order.
-        unsafe {
-            Launch::new(kernel, 0).run_ordered(self.memory.device(), grid, |_| unreachable!())
-        }
+        unsafe { Launch::new(kernel, 0).run_grid(self.memory.device(), grid) }
     }
 }
 

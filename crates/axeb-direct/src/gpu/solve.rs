@@ -316,9 +316,7 @@ impl<T: Scalar> Substitutions<T> {
             Grid { blocks, threads: WARPS * WARP, shared_bytes, resident }
         };
         // SAFETY: the caller's contract, and tickets keep the order.
-        unsafe {
-            Launch::new(kernel, 0).run_ordered(self.tickets.device(), grid, |_| unreachable!())
-        }
+        unsafe { Launch::new(kernel, 0).run_grid(self.tickets.device(), grid) }
     }
 }
 

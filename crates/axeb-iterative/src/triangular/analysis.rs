@@ -219,7 +219,7 @@ impl Analysis {
             let blocks = most.div_ceil(LEVEL_THREADS).min(resident * gpu.multiprocessors);
             Grid { blocks, threads: LEVEL_THREADS, shared_bytes: 0, resident }
         };
-        unsafe { Launch::new(search, 0).run_ordered(device, grid, |_| unreachable!())? };
+        unsafe { Launch::new(search, 0).run_grid(device, grid)? };
         let [level_count, count, ..] = self.result.first()?.0.map(|sum| sum as usize);
         Ok(Groups { groups, levels, count, level_count })
     }

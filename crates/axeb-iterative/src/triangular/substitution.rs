@@ -271,6 +271,6 @@ impl<T: Scalar> Substitution<T> {
         };
         let grid = |gpu: &GpuInfo| order.grid::<T>(gpu, pieces);
         // SAFETY: the caller's contract, and tickets keep the order.
-        unsafe { Launch::new(kernel, 0).run_ordered(self.device(), grid, |_| unreachable!()) }
+        unsafe { Launch::new(kernel, 0).run_grid(self.device(), grid) }
     }
 }

@@ -33,27 +33,29 @@ impl<T: Scalar> View<T> {
 /// Copies a matrix, and may permute and scale its rows on the way.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct CopyBlock<T> {
+pub struct CopyBlock<T, U = T> {
     /// The copy.
     pub to: View<T>,
     /// The matrix.
-    pub from: View<T>,
+    pub from: View<U>,
     /// Optional: for each row of the copy, that of the matrix.
     pub order: Ptr<u32>,
     /// Optional: a factor for each row of the matrix.
     pub scales: Ptr<f64>,
     /// Whether the copy and the matrix change places, in `order` and `scales`.
     pub scatters: bool,
+    /// Whether it is added to what is there.
+    pub adds: bool,
 }
 
-impl<T: Scalar> CopyBlock<T> {
+impl<T: Scalar, U: Scalar> CopyBlock<T, U> {
     /// A plain copy.
-    pub fn new(to: View<T>, from: View<T>) -> Self {
-        Self { to, from, order: Ptr::NULL, scales: Ptr::NULL, scatters: false }
+    pub fn new(to: View<T>, from: View<U>) -> Self {
+        Self { to, from, order: Ptr::NULL, scales: Ptr::NULL, scatters: false, adds: false }
     }
 }
 
-impl<T: Scalar> Kernel for CopyBlock<T> {
+impl<T: Scalar, U: Scalar> Kernel for CopyBlock<T, U> {
     #[inline(always)]
     unsafe fn item<S: BlockSize>(&self, _: S, item: usize, _: &mut Sums) {
         let (row, first) = self.to.place_of_item(item);
@@ -63,7 +65,7 @@ impl<T: Scalar> Kernel for CopyBlock<T> {
         let other = if self.order.is_given() { self.order.index(row) } else { row };
         let scale = if self.scales.is_given() { self.scales.get(other) } else { 1.0 };
         let (to, from) = if self.scatters { (other, row) } else { (row, other) };
-        let mut entries = [T::ZERO; EACH];
+        let mut entries = [U::ZERO; EACH];
         for turn in 0..EACH {
             if first + 4 * turn < self.to.columns {
                 entries[turn] = self.from.get(from, first + 4 * turn);
@@ -71,13 +73,42 @@ impl<T: Scalar> Kernel for CopyBlock<T> {
         }
         for turn in 0..EACH {
             if first + 4 * turn < self.to.columns {
-                self.to.at(to, first + 4 * turn).set(0, entries[turn].scaled(scale));
+                let place = self.to.at(to, first + 4 * turn);
+                let entry: T = entries[turn].cast::<U::Wide>().scaled(scale).cast();
+                place.set(0, if self.adds { place.get(0) + entry } else { entry });
             }
         }
     }
 }
 
 declare!("dense_copy": CopyBlock<T>);
+
+macro_rules! converting_copy {
+    ($(#[$doc:meta])* $family:literal: $name:ident($to:ty, $from:ty)) => {
+        $(#[$doc])*
+        #[repr(C)]
+        #[derive(Clone, Copy)]
+        pub struct $name<T: Scalar>(pub CopyBlock<$to, $from>);
+
+        impl<T: Scalar> Kernel for $name<T> {
+            #[inline(always)]
+            unsafe fn item<S: BlockSize>(&self, size: S, item: usize, sums: &mut Sums) {
+                self.0.item(size, item, sums);
+            }
+        }
+
+        declare!($family: $name<T>);
+    };
+}
+
+converting_copy! {
+    /// A copy into single precision.
+    "dense_round": RoundBlock(T::Narrow, T)
+}
+converting_copy! {
+    /// A copy out of it.
+    "dense_widen": WidenBlock(T, T::Narrow)
+}
 
 /// Compares a block of a matrix with its mirror image, as [`crate::sliced::FindAsymmetry`] does.
 #[repr(C)]

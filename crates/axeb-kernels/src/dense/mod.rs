@@ -14,7 +14,7 @@ mod sweep;
 mod triangle;
 mod view;
 
-pub use copy::{CompareMirrors, CopyBlock};
+pub use copy::{CompareMirrors, CopyBlock, RoundBlock, WidenBlock};
 pub use lines::{LINE_LANES, LineSize, MeasureLines, SubtractLines};
 pub use norms::{FinishResidual, Norm, Norms};
 pub use pivot::{Mailbox, pivot_size};

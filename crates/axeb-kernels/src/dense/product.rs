@@ -17,10 +17,11 @@ const MOST: usize = 4;
 /// Blocks work through bands of so many rows of tiles, whose operands then stay in L2.
 const BAND: usize = 12;
 
-/// With `IS_TENSOR`, it needs [`simt::TENSOR_CAPABILITY`]. No stride is reversed.
+/// With `IS_TENSOR`, it needs [`simt::TENSOR_CAPABILITY`]. No stride is reversed. With `ROUNDS` too,
+/// single precision is multiplied on tensor cores, as TF32.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Product<T, const IS_TENSOR: bool, const IS_LARGE: bool> {
+pub struct Product<T, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool = false> {
     /// `C`, stored by rows.
     pub target: View<T>,
     /// `A`.
@@ -33,11 +34,13 @@ pub struct Product<T, const IS_TENSOR: bool, const IS_LARGE: bool> {
 
 type LargeOnTensorCores<T> = Product<T, true, true>;
 type SmallOnTensorCores<T> = Product<T, true, false>;
+type RoundedOnTensorCores<T> = Product<T, true, true, true>;
 type LargeOnPlainCores<T> = Product<T, false, true>;
 type SmallOnPlainCores<T> = Product<T, false, false>;
 
 declare!("dense_product_large_tensor": LargeOnTensorCores<T>);
 declare!("dense_product_small_tensor": SmallOnTensorCores<T>);
+declare!("dense_product_rounded_tensor": RoundedOnTensorCores<T>);
 declare!("dense_product_large_plain": LargeOnPlainCores<T>);
 declare!("dense_product_small_plain": SmallOnPlainCores<T>);
 
@@ -148,8 +151,8 @@ struct Operands<T> {
 
 type Fragments<T> = [[[T; 4]; MOST]; MOST];
 
-impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool> Kernel
-    for Product<T, IS_TENSOR, IS_LARGE>
+impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool> Kernel
+    for Product<T, IS_TENSOR, IS_LARGE, ROUNDS>
 {
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, _: S, _: usize, _: &mut Sums) {
@@ -173,11 +176,13 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool> Kernel
     }
 }
 
-impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool> Product<T, IS_TENSOR, IS_LARGE> {
+impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
+    Product<T, IS_TENSOR, IS_LARGE, ROUNDS>
+{
     const SHAPE: ProductShape = ProductShape::of::<T>(IS_LARGE);
     const DOWN: usize = Self::SHAPE.rows / WARPS_DOWN / 16;
     const ACROSS: usize = Self::SHAPE.columns / WARPS_ACROSS / 8;
-    const USES_TENSOR_CORES: bool = IS_TENSOR && size_of::<T>() == size_of::<T::Wide>();
+    const USES_TENSOR_CORES: bool = IS_TENSOR && (ROUNDS || size_of::<T>() == size_of::<T::Wide>());
     const STEPS: usize = Sheet::<T>::COLUMNS / if Self::USES_TENSOR_CORES { DEPTH } else { 1 };
 
     /// The first row and column of the warp's part of the tile.

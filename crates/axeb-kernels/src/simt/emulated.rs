@@ -293,6 +293,11 @@ pub unsafe fn tensor_product(a: [f64; 2], b: f64, c: [f64; 4]) -> [f64; 4] {
     })
 }
 
+pub unsafe fn tf32_product(a: [u32; 2], b: u32, c: [f32; 4]) -> [f32; 4] {
+    let widen = |bits: u32| f64::from(f32::from_bits(bits));
+    tensor_product(a.map(widen), widen(b), c.map(f64::from)).map(|sum| sum as f32)
+}
+
 pub unsafe fn inverse_root(value: f64) -> f64 {
     1.0 / value.sqrt()
 }

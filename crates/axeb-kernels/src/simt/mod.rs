@@ -34,6 +34,12 @@ pub(crate) const SIGNAL_BYTES: usize = 8;
 /// publishes. A value is thus its own ready flag, and needs no fence.
 pub const PENDING_BYTE: u8 = 0xff;
 
+/// The nearest number with 10 bits after the point.
+#[inline(always)]
+pub(crate) fn to_tf32(value: f32) -> u32 {
+    value.to_bits().wrapping_add(1 << 12) & !((1 << 13) - 1)
+}
+
 #[inline(always)]
 pub(crate) fn lane() -> usize {
     thread() % WARP

@@ -328,6 +328,19 @@ pub unsafe fn tensor_product(a: [f64; 2], b: f64, c: [f64; 4]) -> [f64; 4] {
     [c0, c1, c2, c3]
 }
 
+/// The same for operands from [`super::to_tf32`].
+#[inline(always)]
+pub unsafe fn tf32_product(a: [u32; 2], b: u32, c: [f32; 4]) -> [f32; 4] {
+    let [mut c0, mut c1, mut c2, mut c3] = c;
+    asm!(
+        "mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32",
+        "{{{0}, {1}, {2}, {3}}}, {{{4}, {5}}}, {{{6}}}, {{{0}, {1}, {2}, {3}}};",
+        inout(reg32) c0, inout(reg32) c1, inout(reg32) c2, inout(reg32) c3,
+        in(reg32) a[0], in(reg32) a[1], in(reg32) b, options(nomem),
+    );
+    [c0, c1, c2, c3]
+}
+
 /// `1 / sqrt(value)`, to about an ulp.
 #[inline(always)]
 pub unsafe fn inverse_root(value: f64) -> f64 {

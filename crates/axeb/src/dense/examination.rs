@@ -79,7 +79,7 @@ impl<T: Scalar> DenseSolver<T> {
     pub(super) fn look_at_pivots(&mut self) -> Result<()> {
         let is_sound = |size: &f64| (TINY_EPSILONS * T::EPSILON..f64::INFINITY).contains(size);
         self.report.singular = Some(false);
-        if !self.pivot_sizes()?.iter().all(is_sound) {
+        if !self.system.factors()?.is_narrow && !self.pivot_sizes()?.iter().all(is_sound) {
             self.examine()?;
         }
         Ok(())
@@ -101,6 +101,7 @@ impl<T: Scalar> DenseSolver<T> {
     }
 
     pub(super) fn examine(&mut self) -> Result<&Examination> {
+        self.widen()?;
         if self.examination.is_none() {
             let mut examination = self.new_examination()?;
             self.report.singular = examination.diagnosis.is_singular();

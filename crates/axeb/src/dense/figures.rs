@@ -50,7 +50,8 @@ impl<T: Scalar> DenseSolver<T> {
 
     /// The factors of LU. If the rows differ much in size, the pivots were chosen as if they did not, so
     /// `L` may have entries above 1.
-    pub fn lu_factors(&self) -> Result<LuFactors<T>> {
+    pub fn lu_factors(&mut self) -> Result<LuFactors<T>> {
+        self.widen()?;
         require!(
             self.system.factors()?.form == Form::Lu,
             "the factor is Cholesky's: name the method lu"
@@ -59,7 +60,8 @@ impl<T: Scalar> DenseSolver<T> {
     }
 
     /// Cholesky's `L`, with zeros above its diagonal.
-    pub fn cholesky_factor(&self) -> Result<DenseMatrix<T>> {
+    pub fn cholesky_factor(&mut self) -> Result<DenseMatrix<T>> {
+        self.widen()?;
         require!(
             self.system.factors()?.form == Form::Cholesky,
             "the factor is LU's, not Cholesky's"
@@ -107,7 +109,7 @@ pub fn lu_with<T: Scalar>(
         "the factors of LU cannot be had by the method cholesky"
     );
     let once = Options { expected_solves: 1, ..options.clone() };
-    let set_up = |devices: &[Device]| system_on(devices, shape, &[Form::Lu], options);
+    let set_up = |devices: &[Device]| system_on(devices, shape, (&[Form::Lu], None), options);
     let mut system = match devices {
         [] => place_dense::<T, _>(shape, &once, set_up)?.work,
         devices => set_up(devices)?,

@@ -3,6 +3,7 @@
 mod bench;
 mod examination;
 mod figures;
+mod mixed;
 mod recovery;
 mod set_up;
 mod solving;
@@ -10,12 +11,12 @@ mod solving;
 use std::time::Instant;
 
 use axeb_core::require;
-use axeb_dense::{DealtMatrix, Form, Operation, System};
+use axeb_dense::{DealtMatrix, Factors, Form, Operation, System};
 use axeb_kernels::sliced::asymmetry_tolerance;
 
 use crate::{
-    Buffer, Cause, DenseMatrix, Device, Method, Milliseconds, Options, Report, Result, Scalar,
-    Solver,
+    Buffer, Cause, DenseMatrix, Device, FactorPrecision, Method, Milliseconds, Options, Report,
+    Result, Scalar, Solver,
 };
 pub use bench::run_dense;
 use examination::Examination;
@@ -42,6 +43,10 @@ pub struct DenseSolver<T: Scalar> {
     examination: Option<Examination>,
     /// Made when the factor first fails a small system.
     rescuer: Option<Box<Solver<T>>>,
+    /// How many more right-hand sides a factor in single precision is worth keeping for.
+    narrow_solves: usize,
+    /// Whether such a factor has failed: for these values, or under `auto` for any.
+    has_narrow_failed: bool,
     why_device: String,
     report: Report,
 }
@@ -83,28 +88,35 @@ impl<T: Scalar> DenseSolver<T> {
         self.options.cancel.check()?;
         (self.examination, self.rescuer, self.report.singular) = (None, None, None);
         write(self.system.matrix_mut())?;
-        let (form, why) = self.factor()?;
-        self.report.record_dense::<T>(form);
-        self.report.why = format!("{why}; {}", self.why_device);
-        self.look_at_pivots()?;
+        self.has_narrow_failed &= self.options.factor_precision == FactorPrecision::Auto;
+        self.factor(true)?;
         self.report.ms.factor = Milliseconds::since(began);
         Ok(())
     }
 
-    /// Cholesky if it serves, and else LU, unless one of them is named. Returns which, and why.
-    fn factor(&mut self) -> std::result::Result<(Form, String), Cause> {
+    fn factor(&mut self, may_narrow: bool) -> std::result::Result<(), Cause> {
+        let why = self.choose_and_factor(may_narrow)?;
+        let Factors { form, is_narrow, .. } = *self.system.factors()?;
+        self.report.record_dense::<T>(form, is_narrow);
+        self.report.why = format!("{why}; {}", self.why_device);
+        self.report_precision(is_narrow);
+        self.look_at_pivots()
+    }
+
+    /// Cholesky if it serves, and else LU, unless one of them is named. Returns why.
+    fn choose_and_factor(&mut self, may_narrow: bool) -> std::result::Result<String, Cause> {
         let symmetric = if T::IS_COMPLEX { "Hermitian" } else { "symmetric" };
         let why_lu = match self.options.method {
             Method::Lu => "dense LU was asked for".to_owned(),
-            method => match self.try_cholesky() {
+            method => match self.try_cholesky(may_narrow) {
                 Ok(()) if method == Method::Cholesky => {
-                    return Ok((Form::Cholesky, "dense Cholesky was asked for".to_owned()));
+                    return Ok("dense Cholesky was asked for".to_owned());
                 }
                 Ok(()) => {
                     let why = format!(
                         "Cholesky, as the matrix is dense, {symmetric} and positive definite"
                     );
-                    return Ok((Form::Cholesky, why));
+                    return Ok(why);
                 }
                 Err(Cause::NotHermitian { .. } | Cause::NotPositiveDefinite { .. })
                     if method != Method::Cholesky =>
@@ -114,11 +126,11 @@ impl<T: Scalar> DenseSolver<T> {
                 Err(cause) => return Err(cause),
             },
         };
-        self.system.factor(Form::Lu, true)?;
-        Ok((Form::Lu, why_lu))
+        self.factor_as(Form::Lu, may_narrow)?;
+        Ok(why_lu)
     }
 
-    fn try_cholesky(&mut self) -> std::result::Result<(), Cause> {
+    fn try_cholesky(&mut self, may_narrow: bool) -> std::result::Result<(), Cause> {
         self.system.sizes(Operation::Plain)?;
         let diagonal = self.system.diagonal()?;
         if self.options.method != Method::Cholesky
@@ -132,7 +144,7 @@ impl<T: Scalar> DenseSolver<T> {
             let needed_by = Method::Cholesky.title();
             return Err(Cause::NotHermitian { row, column, is_complex: T::IS_COMPLEX, needed_by });
         }
-        self.system.factor(Form::Cholesky, false)
+        self.factor_as(Form::Cholesky, may_narrow)
     }
 
     /// The matrix, from which any block can be read.

@@ -10,7 +10,9 @@ use super::examination::Sitting;
 use crate::attempts::Ending;
 use crate::examination::{Diagnosis, Equilibrated, REFINEMENTS};
 use crate::fallback::is_shortage;
-use crate::{Cause, DeviceChoice, Error, Method, Options, Part, Scalar, Solver, Stop};
+use crate::{
+    Cause, DeviceChoice, Error, FactorPrecision, Method, Options, Part, Scalar, Solver, Stop,
+};
 
 type Result<R> = std::result::Result<R, Cause>;
 
@@ -20,6 +22,7 @@ const MOST_RESCUED_ROWS: usize = 2048;
 impl<T: Scalar> DenseSolver<T> {
     /// Leaves the best solution that it finds in `x`.
     pub(super) fn recover(&mut self, part: Part, b: &[T], x: &mut Vec<T>) -> Result<Ending> {
+        self.widen()?;
         let mut ending = self.refine(part, b, x)?;
         if ending.is_solved() {
             return Ok(ending);
@@ -156,8 +159,12 @@ impl<T: Scalar> DenseSolver<T> {
     pub(super) fn rescuer(&mut self) -> crate::Result<&mut Solver<T>> {
         if self.rescuer.is_none() {
             let a = Matrix::Dense(self.matrix().to_host()?).into_sparse()?;
-            let options =
-                Options { method: Method::Lu, device: DeviceChoice::Cpu, ..self.options.clone() };
+            let options = Options {
+                method: Method::Lu,
+                device: DeviceChoice::Cpu,
+                factor_precision: FactorPrecision::Same,
+                ..self.options.clone()
+            };
             self.rescuer = Some(Box::new(Solver::new(&a, &options)?));
         }
         Ok(self.rescuer.as_mut().expect("it was made"))

@@ -3,14 +3,17 @@
 use std::time::Instant;
 
 use axeb_core::require;
-use axeb_dense::{Form, System};
+use axeb_dense::{Form, Narrow, System};
 
 use super::DenseSolver;
+use super::mixed::narrow_for;
 use crate::cost::Forecast;
+use crate::fallback::is_shortage;
 use crate::placement::{Placed, place};
 use crate::set_up::names_of;
 use crate::{
-    Cause, Device, DeviceChoice, Method, Milliseconds, Options, Ordering, Precond, Report, Scalar,
+    Cause, Device, DeviceChoice, FactorPrecision, Method, Milliseconds, Options, Ordering, Precond,
+    Report, Scalar,
 };
 
 type Result<R> = std::result::Result<R, Cause>;
@@ -48,14 +51,15 @@ fn flops<T: Scalar>(form: Form, rows: usize) -> f64 {
 }
 
 impl Report {
-    pub(super) fn record_dense<T: Scalar>(&mut self, form: Form) {
+    pub(super) fn record_dense<T: Scalar>(&mut self, form: Form, is_narrow: bool) {
         let n = self.n as u64;
         (self.method, self.factor_nnz) = match form {
             Form::Lu => (Method::Lu, Some(n * n)),
             Form::Cholesky => (Method::Cholesky, Some(n * (n + 1) / 2)),
         };
         self.factor_flops = Some(flops::<T>(form, self.n));
-        self.factor_bytes = Some(self.nnz * size_of::<T>());
+        self.factor_bytes =
+            Some(self.nnz * if is_narrow { size_of::<T::Narrow>() } else { size_of::<T>() });
     }
 }
 
@@ -81,7 +85,7 @@ pub(super) fn place_dense<T: Scalar, R>(
 pub(super) fn system_on<T: Scalar>(
     devices: &[Device],
     shape: (usize, usize),
-    forms: &[Form],
+    forms: (&[Form], Option<Narrow>),
     options: &Options,
 ) -> Result<System<T>> {
     let tile = options.tile_size.map(|size| size as usize);
@@ -109,7 +113,13 @@ pub(super) fn solver_on<T: Scalar>(
         Method::Cholesky => &[Form::Cholesky],
         _ => &[Form::Cholesky, Form::Lu],
     };
-    let mut system = system_on(devices, (rows, rows), forms, options)?;
+    let with = |narrow| system_on(devices, (rows, rows), (forms, narrow), options);
+    let narrow = narrow_for::<T>(devices, (rows, forms), options);
+    let is_optional = narrow.is_some() && options.factor_precision == FactorPrecision::Auto;
+    let mut system = match with(narrow) {
+        Err(cause) if is_optional && is_shortage(&cause) => with(None)?,
+        other => other?,
+    };
     let numbers =
         devices[1..].iter().filter_map(Device::gpu_info).map(|gpu| format!(",{}", gpu.index));
     let mut report = Report::new::<T>(options.method, Precond::None, names_of(&devices[0]), rows);
@@ -124,6 +134,8 @@ pub(super) fn solver_on<T: Scalar>(
         options: options.clone(),
         examination: None,
         rescuer: None,
+        narrow_solves: 0,
+        has_narrow_failed: false,
         why_device: why_device.to_owned(),
         report,
     })

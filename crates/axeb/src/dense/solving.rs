@@ -1,13 +1,15 @@
 //! Solves for any number of columns, and checks each.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use axeb_core::{count_columns, memory, require};
-use axeb_dense::{Form, Operation};
+use axeb_dense::{Form, Operation, Refined};
 use axeb_iterative::Outcome;
 
 use super::DenseSolver;
 use crate::attempts::Ending;
+use crate::columns::not_finite;
 use crate::{
     Buffer, Cause, Error, Milliseconds, Part, Report, Residual, Result, Scalar, Stop, Unsolved,
 };
@@ -37,12 +39,12 @@ impl<T: Scalar> DenseSolver<T> {
 
     /// [`DenseSolver::solve_with`] into the caller's memory. If it falls short, `x` is the best found.
     pub fn solve_into(&mut self, part: Part, b: &[T], x: &mut [T]) -> Result<()> {
-        self.through_device(b, x, false, |solver, b, x| solver.run(part, b, x, false))
+        self.through_device(part, b, x, false)
     }
 
     /// The same for `A` itself, refining what `x` holds.
     pub fn solve_into_from(&mut self, b: &[T], x: &mut [T]) -> Result<()> {
-        self.through_device(b, x, true, |solver, b, x| solver.run(Part::Whole, b, x, true))
+        self.through_device(Part::Whole, b, x, true)
     }
 
     /// [`DenseSolver::solve_into`] on the solver's device.
@@ -55,13 +57,7 @@ impl<T: Scalar> DenseSolver<T> {
         self.run(Part::Whole, b, x, true)
     }
 
-    fn through_device(
-        &mut self,
-        b: &[T],
-        x: &mut [T],
-        has_start: bool,
-        solve: impl FnOnce(&mut Self, &Buffer<T>, &mut Buffer<T>) -> Result<()>,
-    ) -> Result<()> {
+    fn through_device(&mut self, part: Part, b: &[T], x: &mut [T], has_start: bool) -> Result<()> {
         let began = Instant::now();
         require!(x.len() == b.len(), "x has {} values, but b has {}", x.len(), b.len());
         let (mut given, mut found) =
@@ -70,7 +66,7 @@ impl<T: Scalar> DenseSolver<T> {
         if has_start {
             found.write(x)?;
         }
-        let solved = solve(self, &given, &mut found);
+        let solved = self.run(part, &given, &mut found, has_start);
         if let Ok(()) | Err(Error::NotSolved(_)) = solved {
             found.read(x)?;
             self.report.ms.solve = Milliseconds::since(began);
@@ -82,28 +78,28 @@ impl<T: Scalar> DenseSolver<T> {
         let (began, rows, operation) = (Instant::now(), self.report.n, operation_of(part));
         let count = count_columns("b", b.len(), rows)?;
         x.expect("x", self.device(), b.len())?;
-        let (form, is_half) =
-            (self.system.factors()?.form, matches!(part, Part::Lower | Part::Upper));
+        let is_half = matches!(part, Part::Lower | Part::Upper);
+        if is_half {
+            self.widen()?;
+        }
         require!(
-            form == Form::Cholesky || !is_half,
+            self.system.factors()?.form == Form::Cholesky || !is_half,
             "only Cholesky's factor can be solved with by halves"
         );
         let batch = self.system.reserve_sides(count)?.max(1);
         let (mut merged, mut shortfall) = (None::<Report>, None);
-        let mut passed = Residual::default();
+        let (mut passed, mut most_steps) = (Residual::default(), 0);
         for columns in (0..count).step_by(batch).map(|first| first..count.min(first + batch)) {
             self.options.cancel.check()?;
             if is_half {
                 self.system.solve_half(part == Part::Upper, b, x, columns)?;
                 continue;
             }
-            if !has_start {
-                self.system.solve(operation, b, x, columns.clone())?;
-            }
+            let Refined { steps, residuals } =
+                self.solve_batch(operation, (b, x), (columns.clone(), count), has_start)?;
+            most_steps = most_steps.max(steps);
             let tolerance = self.options.tolerance::<T>()?;
-            for (residual, column) in
-                self.system.residuals(operation, b, x, columns.clone())?.into_iter().zip(columns)
-            {
+            for (residual, column) in residuals.into_iter().zip(columns) {
                 if let Some(residual) = residual.filter(|residual| tolerance.accepts(residual)) {
                     passed.relative = passed.relative.max(residual.relative);
                     passed.backward_error = passed.backward_error.max(residual.backward_error);
@@ -123,12 +119,33 @@ impl<T: Scalar> DenseSolver<T> {
         if is_half {
             return Ok(());
         }
-        let outcome =
-            Outcome { stop: Stop::Converged, iterations: 0.0, restarts: 0, residual: passed };
+        let outcome = Outcome {
+            stop: Stop::Converged,
+            iterations: most_steps.into(),
+            restarts: 0,
+            residual: passed,
+        };
         self.include(Ending::of(outcome), &mut merged);
         self.report = merged.expect("an ending was included");
         self.report.ms.solve = Milliseconds::since(began);
         shortfall.map_or(Ok(()), |unsolved| Err(unsolved.into()))
+    }
+
+    /// For some of `count` columns. A start is only measured.
+    fn solve_batch(
+        &mut self,
+        operation: Operation,
+        (b, x): (&Buffer<T>, &mut Buffer<T>),
+        (columns, count): (Range<usize>, usize),
+        has_start: bool,
+    ) -> std::result::Result<Refined, Cause> {
+        if !has_start {
+            if let Some(refined) = self.solve_narrow(operation, (b, x), (columns.clone(), count))? {
+                return Ok(refined);
+            }
+            self.system.solve(operation, b, x, columns.clone())?;
+        }
+        Ok(Refined { steps: 0, residuals: self.system.residuals(operation, b, x, columns)? })
     }
 
     /// Makes the report that of one ending, and adds it to that of the earlier ones.
@@ -157,11 +174,10 @@ impl<T: Scalar> DenseSolver<T> {
             [("b", &given), ("x0", &found)].into_iter().take(1 + usize::from(has_start))
         {
             if let Some(row) = values.iter().position(|value| !value.abs().is_finite()) {
-                require!(
-                    count == 1,
-                    "row {row}, column {column} of {vector} is not a finite {precision} number"
-                );
-                return Err(Cause::VectorNotFinite { vector, row, precision });
+                return Err(match count {
+                    1 => Cause::VectorNotFinite { vector, row, precision },
+                    _ => not_finite::<T>(vector, row, column),
+                });
             }
         }
         let ending = self.recover(part, &given, &mut found)?;

@@ -157,6 +157,7 @@ fn main() {
         (schur::TESTS, true),
         (dense::factors::TESTS, true),
         (dense::dealt::TESTS, true),
+        (dense::mixed::TESTS, true),
         (dense::trouble::TESTS, true),
         (public::TESTS, public_matrices().is_dir()),
     ];

@@ -20,18 +20,21 @@ tests! {
 }
 
 /// Emulated cards, of which an odd number have no peer access, or else streams of one real card.
-fn devices(target: Target, count: usize) -> Vec<Device> {
+pub fn devices(target: Target, count: usize) -> Vec<Device> {
     if target == Target::Gpu {
         return Device::gpus(&vec![0; count]).unwrap();
     }
-    let specification =
-        Specification { has_peer_access: count.is_multiple_of(2), ..Default::default() };
+    let specification = Specification {
+        has_peer_access: count.is_multiple_of(2),
+        shared_bytes: 163 << 10,
+        ..Default::default()
+    };
     let first = Emulator::new(specification);
     let others = (1..count).map(|_| first.neighbor(specification).device().unwrap());
     [first.device().unwrap()].into_iter().chain(others).collect()
 }
 
-fn solver_on<T: Scalar>(
+pub fn solver_on<T: Scalar>(
     devices: &[Device],
     a: &DenseMatrix<T>,
     options: &Options,

@@ -2,6 +2,7 @@
 
 pub mod dealt;
 pub mod factors;
+pub mod mixed;
 pub mod trouble;
 
 use axeb::{C64, DenseMatrix, Method, Options, Part, Random, Scalar};
