@@ -1,4 +1,7 @@
-"""Times a Krylov method in one PETSc process, for comparison with `axeb bench --device cpu`."""
+"""Times a Krylov method in one PETSc process, for comparison with `axeb bench --device cpu`.
+
+PETSC_OPTIONS can tune it. The preconditioner amg is hypre's BoomerAMG.
+"""
 
 import argparse
 import gzip
@@ -18,7 +21,7 @@ TIMED_SOLVES = 3
 MAX_ITERATIONS = 10_000
 # From axeb's names to PETSc's.
 METHODS = {"bicgstab": "bcgs", "cg": "cg"}
-PRECONDITIONERS = {"ilu0": "ilu", "jacobi": "jacobi"}
+PRECONDITIONERS = {"ilu0": "ilu", "jacobi": "jacobi", "amg": "hypre"}
 
 
 def open_market(path: Path) -> Any:
@@ -92,6 +95,7 @@ def set_up_solver(matrix: Any, method: str, precond: str, rtol: float) -> Any:
     solver.getPC().setType("pbjacobi" if is_block_jacobi else PRECONDITIONERS[precond])
     # BiCGStab's residual may rise far before it falls, so that alone must not end the solve.
     solver.setTolerances(rtol=rtol, atol=0.0, divtol=1e300, max_it=MAX_ITERATIONS)
+    solver.setFromOptions()
     solver.setUp()
     return solver
 
@@ -115,7 +119,9 @@ def main() -> None:
     a = read_matrix(arguments.matrix)
     b = read_vector(arguments.rhs) if arguments.rhs else a @ np.ones(a.shape[1])
     matrix = to_petsc(a)
+    began = time.perf_counter()
     solver = set_up_solver(matrix, arguments.method, arguments.precond, arguments.rtol)
+    set_up = (time.perf_counter() - began) * 1e3
     x, rhs = matrix.createVecs()
     rhs.setArray(b)
     best = min(timed_solve(solver, rhs, x) for _ in range(TIMED_SOLVES))
@@ -126,7 +132,8 @@ def main() -> None:
     print(
         f"PETSc {version}, {matrix.getType()}, block size {matrix.getBlockSize()}: "
         f"{iterations} iterations, true residual {residual:.2e}, "
-        f"{best / max(iterations, 1):.3g} ms an iteration"
+        f"{best / max(iterations, 1):.3g} ms an iteration, "
+        f"{set_up:.0f} ms to set up and {best:.0f} to solve"
     )
     if (reason := solver.getConvergedReason()) < 0:
         raise SystemExit(f"not converged: KSPConvergedReason {reason}")

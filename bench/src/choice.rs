@@ -83,7 +83,7 @@ fn compare<T: Scalar>(
     };
     let auto = run(Method::Auto, Precond::Auto).time(LONGEST_MS, f64::INFINITY);
     let mut best = None;
-    for (method, precond) in explicit_choices(Kind::of(a)?)? {
+    for (method, precond) in explicit_choices(Kind::of(a)?, a.block_size() > 1)? {
         let limit_ms = (PATIENCE * time_of(&auto).min(time_of(&best))).min(LONGEST_MS);
         let timed = run(method, precond).time(limit_ms, HOPELESS * time_of(&best));
         if time_of(&timed) < time_of(&best) {
@@ -93,11 +93,13 @@ fn compare<T: Scalar>(
     Ok((auto, best))
 }
 
-fn explicit_choices(kind: Kind) -> Result<Vec<(Method, Precond)>> {
+fn explicit_choices(kind: Kind, has_blocks: bool) -> Result<Vec<(Method, Precond)>> {
     let is_definite = kind == Kind::PositiveDefinite;
     let choices = [
         (is_definite, Method::Cg, Precond::Ic0),
         (is_definite, Method::Cg, Precond::Jacobi),
+        (is_definite, Method::Cg, Precond::Amg),
+        (!is_definite, Method::Bicgstab, if has_blocks { Precond::Cpr } else { Precond::Amg }),
         (is_definite, Method::Cholesky, Precond::Auto),
         (is_definite || kind == Kind::Hermitian, Method::Minres, Precond::Auto),
         (true, Method::Bicgstab, Precond::Ilu0),

@@ -5,6 +5,7 @@ mod dense;
 mod direct;
 mod kind;
 mod measurement;
+mod multigrid;
 mod ours;
 mod peer;
 mod problem;
@@ -14,7 +15,7 @@ mod triangular;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use axeb::{Device, DeviceChoice, Options};
+use axeb::{Device, DeviceChoice, Method, Options, Precond};
 use clap::Parser;
 
 use crate::peer::Real;
@@ -50,7 +51,10 @@ struct Arguments {
     /// Time the automatic choice of method for each PROBLEM, beside every explicit one
     #[arg(long, requires = "problems", group = "mode")]
     choice: bool,
-    /// With --triangular, --direct or --choice: time axeb alone, on the CPU
+    /// Time multigrid, or CPR on a block system that is not symmetric
+    #[arg(long, group = "mode")]
+    multigrid: bool,
+    /// With --triangular, --direct, --choice or --multigrid: time axeb alone, on the CPU
     #[arg(long, requires = "mode")]
     cpu: bool,
     /// The relative residual at which both sides stop
@@ -77,6 +81,8 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         direct::STANDARD_SET.map(Problem::named).into()
     } else if arguments.problems.is_empty() && arguments.dense {
         dense::STANDARD_SET.map(Problem::named).into()
+    } else if arguments.problems.is_empty() && arguments.multigrid {
+        multigrid::STANDARD_SET.map(Problem::named).into()
     } else if arguments.problems.is_empty() {
         Problem::standard_set(&arguments.matrices)
     } else {
@@ -87,8 +93,10 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         dense::print_table(&problems, !arguments.no_peer, arguments.devices)?;
         return Ok(ExitCode::SUCCESS);
     }
-    if arguments.choice {
-        choice::print_table(&problems, arguments.cpu)?;
+    if arguments.choice || arguments.multigrid {
+        let print_table =
+            if arguments.choice { choice::print_table } else { multigrid::print_table };
+        print_table(&problems, arguments.cpu)?;
         return Ok(ExitCode::SUCCESS);
     }
     if arguments.triangular || arguments.direct {
@@ -116,6 +124,8 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 fn measure(problem: &Problem, arguments: &Arguments) -> Result<Row> {
     let system = problem.load()?;
     let options = |max_iter| Options {
+        method: Method::Bicgstab,
+        precond: Precond::Ilu0,
         device: DeviceChoice::Gpu(GPU),
         rtol: Some(arguments.rtol),
         max_iter,

@@ -13,7 +13,14 @@ from ._libraries import Dtype, Library, library_of, working_dtype
 _PRECISIONS = {"f64": (np.float64, np.complex128), "f32": (np.float32, np.complex64)}
 _READY_TYPES = tuple(np.dtype(code) for code in "dDfF")
 _ARRAY_OPTIONS = frozenset(
-    ["dtype", "precision", "block_size", "permutation", "nullspace", "precond_matrix"]
+    [
+        "dtype",
+        "precision",
+        "block_size",
+        "permutation",
+        "precond_matrix",
+        *_inputs.VECTORS,
+    ]
 )
 
 

@@ -22,6 +22,13 @@ class Parts(NamedTuple):
     values: Any
 
 
+VECTORS = {
+    "nullspace": "the null space",
+    "near_nullspace": "the near-null space",
+    "pressure_weights": "the pressure weights",
+}
+
+
 def is_operator(a: Any) -> bool:
     return hasattr(a, "matvec")
 
@@ -134,3 +141,15 @@ def is_for_host(options: Mapping[str, Any], gpu: int | None) -> bool:
         return False
     device = dict(named(options)).get("device", "auto").lower()
     return device not in ("auto", "gpu", f"gpu:{gpu}")
+
+
+def take_vectors(options: dict[str, Any], rows: int, dtype: Dtype) -> dict[str, Any]:
+    """Removes the options that are in `VECTORS`, and returns host copies of them."""
+    vectors = {}
+    for keyword, name in VECTORS.items():
+        if (given := options.pop(keyword, None)) is None:
+            continue
+        if np.shape(given)[:1] != (rows,):
+            raise InputError(f"each vector of {name} must be a column of {rows} rows")
+        vectors[keyword] = on_host(given, dtype)
+    return vectors

@@ -22,6 +22,8 @@ class Engine:
         operator: Any = None,
         preconditioner: Any = None,
         nullspace: Any = None,
+        near_nullspace: Any = None,
+        pressure_weights: Any = None,
         permutation: Any = None,
     ) -> None: ...
     @staticmethod

@@ -12,7 +12,8 @@ from ._libraries import NUMPY, library_of
 class Preconditioner(LinearOperator):  # type: ignore[misc]
     """The inverse of a preconditioner of `A`, to be the `M` of SciPy's or CuPy's Krylov methods.
 
-    `precond` is "ilu0", "dilu", "ic0" or "jacobi". The options are those of `Solver`.
+    `precond` is "ilu0", "dilu", "ic0", "jacobi", "amg", "cpr" or "cpr-dilu". The options are those
+    of `Solver`.
 
     Examples
     --------
@@ -24,8 +25,10 @@ class Preconditioner(LinearOperator):  # type: ignore[misc]
 
     def __init__(self, A: Any, precond: str = "ilu0", **options: Any) -> None:
         rows, options = _inputs.rows_of(A), options | {"precond": precond}
+        dtype = _inputs.dtype_of(A)
+        vectors = _inputs.take_vectors(options, rows, dtype)
         self._engine = Engine(
-            A, rows, _inputs.dtype_of(A), options, is_preconditioner=True
+            A, rows, dtype, options, is_preconditioner=True, **vectors
         )
         super().__init__(self._engine.dtype, (rows, rows))
 

@@ -26,13 +26,17 @@ class Solver:
         Where `A` is an operator, a matrix near it to make the preconditioner from.
     nullspace : array, optional
         Columns n with A n = 0, which solutions are then orthogonal to.
+    near_nullspace : array, optional
+        For "amg": columns that A takes nearly to 0, such as the rigid motions of a solid.
+    pressure_weights : array, optional
+        For "cpr": the weight of each equation in its cell's pressure equation.
     dtype : dtype, optional
         The type to solve in. By default it is `A`'s, or float64 for integers.
     **options
         Those of the command line, with underscores: method, device, precision, rtol, atol,
         max_iter, restart, block_size, triangle, shift, ordering, permutation, fill_level,
-        precond_precision, factor_precision, relaxation, threads, gpu_memory, tile_size; and
-        expected_solves and reanalyze.
+        precond_precision, factor_precision, pressure_index, relaxation, threads, gpu_memory,
+        tile_size; and expected_solves and reanalyze.
 
     Examples
     --------
@@ -51,7 +55,6 @@ class Solver:
         *,
         precond: Any = None,
         precond_matrix: Any = None,
-        nullspace: Any = None,
         dtype: Any = None,
         **options: Any,
     ) -> None:
@@ -74,12 +77,7 @@ class Solver:
             raise InputError("precond_matrix is for an A that is a LinearOperator")
         for operator in operators.values():
             _follow(options, library_of(operator).gpu)
-        if nullspace is not None:
-            if np.shape(nullspace)[0] != rows:
-                raise InputError(
-                    f"each vector of the null space must be a column of {rows} rows"
-                )
-            extras["nullspace"] = _inputs.on_host(nullspace, dtype)
+        extras |= _inputs.take_vectors(options, rows, dtype)
         if not extras and _dense.suits(A, options):
             self._engine: Engine = _dense.DenseEngine(A, rows, dtype, options)
             return

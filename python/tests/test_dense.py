@@ -59,3 +59,13 @@ def test_columns_are_dealt_out_to_several_devices(gpu):
     solver = axeb.Solver(a, device="gpu:0,0", tile_size=37)
     assert solver.report.device == "gpu:0,0" and len(solver.report.device_bytes) == 2
     assert np.abs(a @ solver.solve(b) - b).max() < 1e-9
+
+
+def test_a_factor_in_single_precision_is_refined(device):
+    a, b = random((90, 90)), np.ones(90)
+    solver = axeb.Solver(a, factor_precision="f32", device=device)
+    assert np.abs(a @ solver.solve(b) - b).max() < 1e-12
+    assert solver.report.factor_precision == "f32"
+    assert solver.factor.slogdet() == pytest.approx(
+        tuple(np.linalg.slogdet(a)), rel=1e-12
+    )

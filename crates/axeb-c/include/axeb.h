@@ -261,6 +261,18 @@ axeb_status axeb_options_set_nullspace(struct axeb_options *options,
                                        int64_t length,
                                        axeb_scalar scalar);
 
+// The same for columns that A takes nearly to 0, such as the rigid motions of a solid. They are for amg.
+axeb_status axeb_options_set_near_nullspace(struct axeb_options *options,
+                                            const void *columns,
+                                            int64_t length,
+                                            axeb_scalar scalar);
+
+// Copies from the host the weight of each equation in its cell's pressure equation. They are for cpr.
+axeb_status axeb_options_set_pressure_weights(struct axeb_options *options,
+                                              const void *weights,
+                                              int64_t length,
+                                              axeb_scalar scalar);
+
 // Copies an order p from the host, counted as the matrix's indices are. A solver then factors A(p, p),
 // and a triangle is taken as a factor of that.
 axeb_status axeb_options_set_permutation(struct axeb_options *options,

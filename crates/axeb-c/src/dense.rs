@@ -45,10 +45,11 @@ unsafe fn dense_with_options(
         (options.as_ref().unwrap_or(&defaults), choice("index_base", matrix.index_base, &[0, 1])?);
     if options.operator.is_some()
         || options.preconditioner.is_some()
-        || options.nullspace()?.is_some()
+        || !options.vectors()?.is_empty()
     {
         return Err(bad_input(
-            "a dense matrix takes no operator, preconditioner or null space".to_owned(),
+            "a dense matrix takes no operator, preconditioner, null space or pressure weights"
+                .to_owned(),
         ));
     }
     let settled = options.settle(is_on_device(matrix.location)?, base)?;

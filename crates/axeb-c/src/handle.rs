@@ -58,7 +58,7 @@ impl Handle {
             matrix,
             operator: extras.and_then(|extras| extras.operator.clone()),
             preconditioner: extras.and_then(|extras| extras.preconditioner.clone()),
-            nullspace: extras.map(|extras| extras.nullspace()).transpose()?.flatten(),
+            vectors: extras.map(|extras| extras.vectors()).transpose()?.unwrap_or_default(),
             options,
         };
         let engine = set_up.build().map_err(counting_from(index_base))?;

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use axeb::{Cancel, Device, DeviceChoice, Options};
-use axeb_foreign::{Array, Callback, Element};
+use axeb_foreign::{Array, Callback, Element, ExtraVectors};
 
 use crate::data::{SCALARS, array, axeb_location, axeb_scalar, choice, is_on_device, size};
 use crate::status::{Result, axeb_status, bad_input, create, destroy, given_mut, guard, text};
@@ -28,9 +28,33 @@ pub struct axeb_options {
     stream: Option<Device>,
     pub(crate) operator: Option<Callback>,
     pub(crate) preconditioner: Option<Callback>,
-    /// In numbers that are aligned for any scalar type.
-    nullspace: Option<(Vec<f64>, usize, Element)>,
+    nullspace: Option<Kept>,
+    near_nullspace: Option<Kept>,
+    pressure_weights: Option<Kept>,
     permutation: Option<Vec<i32>>,
+}
+
+/// A copy of the caller's scalars.
+struct Kept {
+    /// They are aligned for any scalar type.
+    words: Vec<f64>,
+    len: usize,
+    element: Element,
+}
+
+impl Kept {
+    unsafe fn of(
+        name: &'static str,
+        first: *const c_void,
+        length: i64,
+        scalar: axeb_scalar,
+    ) -> Result<Self> {
+        let (len, element) = (size("length", length)?, choice("scalar", scalar, &SCALARS)?);
+        let given = array(name, first, len, element, None)?;
+        let mut words: Vec<f64> = axeb_core::memory::zeros((len * element.bytes()).div_ceil(8))?;
+        array("the copy", words.as_mut_ptr().cast(), len, element, None)?.copy_from(&given)?;
+        Ok(Self { words, len, element })
+    }
 }
 
 /// The options of one handle.
@@ -69,11 +93,17 @@ impl axeb_options {
         Ok(Settled { options, stream })
     }
 
-    pub(crate) unsafe fn nullspace(&self) -> Result<Option<Array>> {
-        let columns = |(kept, len, element): &(Vec<f64>, _, _)| {
-            array("the null space", kept.as_ptr().cast(), *len, *element, None)
+    pub(crate) unsafe fn vectors(&self) -> Result<ExtraVectors> {
+        let lend = |name, kept: &Option<Kept>| {
+            let view =
+                |kept: &Kept| array(name, kept.words.as_ptr().cast(), kept.len, kept.element, None);
+            kept.as_ref().map(view).transpose()
         };
-        self.nullspace.as_ref().map(columns).transpose()
+        Ok(ExtraVectors {
+            nullspace: lend("the null space", &self.nullspace)?,
+            near_nullspace: lend("the near-null space", &self.near_nullspace)?,
+            pressure_weights: lend("the pressure weights", &self.pressure_weights)?,
+        })
     }
 }
 
@@ -183,11 +213,38 @@ pub unsafe extern "C" fn axeb_options_set_nullspace(
     scalar: axeb_scalar,
 ) -> axeb_status {
     guard(|| {
-        let (len, element) = (size("length", length)?, choice("scalar", scalar, &SCALARS)?);
-        let columns = array("columns", columns, len, element, None)?;
-        let mut kept: Vec<f64> = axeb_core::memory::zeros((len * element.bytes()).div_ceil(8))?;
-        array("the copy", kept.as_mut_ptr().cast(), len, element, None)?.copy_from(&columns)?;
-        given_mut("options", options)?.nullspace = Some((kept, len, element));
+        given_mut("options", options)?.nullspace =
+            Some(Kept::of("columns", columns, length, scalar)?);
+        Ok(())
+    })
+}
+
+/// The same for columns that A takes nearly to 0, such as the rigid motions of a solid. They are for amg.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn axeb_options_set_near_nullspace(
+    options: *mut axeb_options,
+    columns: *const c_void,
+    length: i64,
+    scalar: axeb_scalar,
+) -> axeb_status {
+    guard(|| {
+        given_mut("options", options)?.near_nullspace =
+            Some(Kept::of("columns", columns, length, scalar)?);
+        Ok(())
+    })
+}
+
+/// Copies from the host the weight of each equation in its cell's pressure equation. They are for cpr.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn axeb_options_set_pressure_weights(
+    options: *mut axeb_options,
+    weights: *const c_void,
+    length: i64,
+    scalar: axeb_scalar,
+) -> axeb_status {
+    guard(|| {
+        given_mut("options", options)?.pressure_weights =
+            Some(Kept::of("weights", weights, length, scalar)?);
         Ok(())
     })
 }

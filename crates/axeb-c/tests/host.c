@@ -106,6 +106,31 @@ static void a_singular_matrix_is_refused_or_given_its_null_space(void) {
     axeb_options_destroy(options);
 }
 
+static void multigrid_and_cpr_take_their_vectors(void) {
+    const axeb_matrix a = blocks();
+    const double ones[] = {1, 1, 1, 1};
+    for (int is_cpr = 0; is_cpr < 2; is_cpr++) {
+        axeb_options *options;
+        axeb_solver *solver;
+        double x[4];
+        OK(axeb_options_create(&options));
+        OK(axeb_options_set(options, "rtol", "1e-13"));
+        if (is_cpr) {
+            OK(axeb_options_set_pressure_weights(options, ones, 4, AXEB_F64));
+            OK(axeb_options_set(options, "pressure_index", "1"));
+        } else {
+            OK(axeb_options_set_near_nullspace(options, ones, 4, AXEB_F64));
+        }
+        OK(axeb_solver_create(&a, options, &solver));
+        OK(axeb_solver_solve(solver, B, x, 1, AXEB_HOST));
+        EXPECT(is_near(x, X, 4));
+        axeb_solver_destroy(solver);
+        OK(axeb_options_set(options, "precond", "ilu0"));
+        EXPECT(axeb_solver_create(&a, options, &solver) != AXEB_OK);
+        axeb_options_destroy(options);
+    }
+}
+
 static void a_triangle_is_solved(void) {
     const axeb_matrix a = blocks();
     const axeb_triangle upper = {1, 0, 1, AXEB_PLAIN};
@@ -235,6 +260,7 @@ int main(void) {
     single_complex_numbers_are_pairs();
     a_factor_gives_its_figures();
     a_singular_matrix_is_refused_or_given_its_null_space();
+    multigrid_and_cpr_take_their_vectors();
     a_triangle_is_solved();
     a_dense_matrix_is_solved_and_factored();
     callbacks_solve_fail_and_are_cancelled();

@@ -110,7 +110,7 @@ pub struct Common {
     /// auto, cg, minres, bicgstab, gmres, cholesky, ldlt, lu, direct (one of those three) or triangular
     #[arg(long, default_value = "auto")]
     method: Method,
-    /// auto, none, jacobi, ilu0, dilu or ic0
+    /// auto, none, jacobi, ilu0, dilu, ic0, amg, cpr or cpr-dilu
     #[arg(long, default_value = "auto")]
     precond: Precond,
     /// auto, cpu, gpu, gpu:NUMBER, or a list such as gpu:0,1
@@ -150,6 +150,15 @@ pub struct Common {
     /// Vectors n with A n = 0, one a column, to keep out of x
     #[arg(long, value_name = "FILE")]
     pub nullspace: Option<PathBuf>,
+    /// For amg: vectors that A takes nearly to 0, such as rigid motions, one a column
+    #[arg(long, value_name = "FILE")]
+    pub near_nullspace: Option<PathBuf>,
+    /// For cpr: the pressure's place in a block, counted from 0 [default: found from A]
+    #[arg(long, value_name = "K", value_parser = count_from::<0>, allow_hyphen_values = true)]
+    pressure_index: Option<u32>,
+    /// For cpr: the weight of each equation in its cell's pressure equation [default: quasi-IMPES]
+    #[arg(long, value_name = "FILE")]
+    pub pressure_weights: Option<PathBuf>,
     /// auto or natural; for a complete factorisation, amd or nd; for an incomplete one, multicolor or rcm
     #[arg(long, default_value = "auto")]
     ordering: Ordering,
@@ -221,6 +230,7 @@ impl Common {
             fill_level: self.fill_level,
             precond_precision: self.precond_precision,
             factor_precision: self.factor_precision,
+            pressure_index: self.pressure_index,
             relaxation: self.relaxation,
             threads: self.threads.map(|threads| threads as usize),
             gpu_memory: self.gpu_memory.unwrap_or_default(),

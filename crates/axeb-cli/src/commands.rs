@@ -39,7 +39,9 @@ pub fn run(command: &Solving) -> Result<Summary> {
 
     let (inputs, read) = while_starting(gpus, || {
         let began = Instant::now();
-        let inputs = Inputs::read(&common.a, common.b.as_deref(), x0, common.nullspace.as_deref())?;
+        let extras = [&common.nullspace, &common.near_nullspace, &common.pressure_weights];
+        let inputs =
+            Inputs::read(&common.a, common.b.as_deref(), x0, extras.map(Option::as_deref))?;
         Ok((inputs, Milliseconds::since(began)))
     })?;
     let early_start = Milliseconds::since(began).zip(read).map(|(all, read)| all - read);
@@ -48,8 +50,10 @@ pub fn run(command: &Solving) -> Result<Summary> {
     let rows = inputs.a.matrix.shape().0;
     options.permutation =
         common.permutation.as_deref().map(|path| read_permutation(path, rows)).transpose()?;
-    let (requests, is_plain) =
-        (command.factor_requests(), common.block_size.is_none() && inputs.nullspace.is_none());
+    let (requests, is_plain) = (
+        command.factor_requests(),
+        common.block_size.is_none() && inputs.extras.iter().all(Option::is_none),
+    );
     let form = Form {
         may_be_dense: options.suits_dense() && is_plain && !requests.needs_sparse(),
         must_be_dense: requests.needs_dense(),
@@ -61,7 +65,7 @@ pub fn run(command: &Solving) -> Result<Summary> {
     };
     require!(
         is_plain || !form.must_be_dense,
-        "a dense factorisation takes no block size or null space"
+        "a dense factorisation takes no block size, null space or pressure weights"
     );
     let (job, is_b_stored) = (Job { command, options }, inputs.is_b_stored);
     let mut summary = if inputs.are_complex() {

@@ -151,24 +151,30 @@ pub struct Inputs {
     /// Whether `b` is the one in the matrix's file.
     pub is_b_stored: bool,
     pub x0: Option<Input>,
-    pub nullspace: Option<Input>,
+    /// In the order of [`EXTRA_NAMES`].
+    pub extras: [Option<Input>; 3],
 }
+
+/// The vectors of [`axeb::Extras`].
+pub const EXTRA_NAMES: [&str; 3] =
+    ["the null space", "the near-null space", "the pressure weights"];
 
 impl Inputs {
     pub fn read(
         a: &Path,
         b: Option<&Path>,
         x0: Option<&Path>,
-        nullspace: Option<&Path>,
+        extras: [Option<&Path>; 3],
     ) -> Result<Self> {
-        [Some(a), b, x0, nullspace].into_iter().flatten().try_for_each(check_exists)?;
+        [Some(a), b, x0].into_iter().chain(extras).flatten().try_for_each(check_exists)?;
         let ((a, stored), read) = (Input::read_system(a)?, Input::read_vectors);
+        let [nullspace, near, weights] = extras.map(|path| path.map(read).transpose());
         let inputs = Self {
             a,
             is_b_stored: b.is_none() && stored.is_some(),
             b: b.map(read).transpose()?.or(stored),
             x0: x0.map(read).transpose()?,
-            nullspace: nullspace.map(read).transpose()?,
+            extras: [nullspace?, near?, weights?],
         };
         inputs.check_square()?;
         inputs.check_vectors()?;
@@ -177,7 +183,11 @@ impl Inputs {
 
     /// Whether any of them is.
     pub fn are_complex(&self) -> bool {
-        let mut all = [&self.a].into_iter().chain(&self.b).chain(&self.x0).chain(&self.nullspace);
+        let mut all = [&self.a]
+            .into_iter()
+            .chain(&self.b)
+            .chain(&self.x0)
+            .chain(self.extras.iter().flatten());
         all.any(|input| matches!(input.matrix, AnyMatrix::Complex(_)))
     }
 
@@ -202,8 +212,8 @@ impl Inputs {
     fn check_vectors(&self) -> Result<()> {
         let (a, (rows, _)) = (&self.a.origin, self.a.matrix.shape());
         let wanted = self.b.as_ref().map_or(Ok(1), |b| b.count_vectors("b", rows, a))?;
-        if let Some(nullspace) = &self.nullspace {
-            nullspace.count_vectors("the null space", rows, a)?;
+        for (extra, name) in self.extras.iter().zip(EXTRA_NAMES) {
+            extra.as_ref().map(|extra| extra.count_vectors(name, rows, a)).transpose()?;
         }
         if let Some(x0) = &self.x0 {
             let (origin, found) = (&x0.origin, x0.count_vectors("x0", rows, a)?);

@@ -5,7 +5,7 @@ use axeb::{Cause, DenseMatrix, Error, Extras, Random, Residual, Scalar, Triangle
 use axeb_core::{memory, require};
 
 use crate::failure::{Failure, Result};
-use crate::input::{Double, Input, Inputs, Origin};
+use crate::input::{Double, EXTRA_NAMES, Input, Inputs, Origin};
 
 /// The seed of `x*`.
 const SEED: u64 = 0;
@@ -16,7 +16,8 @@ pub struct Problem<T> {
     pub a_origin: Origin,
     pub b: Vectors<T>,
     pub x0: Option<Vectors<T>>,
-    nullspace: Option<Vectors<T>>,
+    /// In the order of [`EXTRA_NAMES`].
+    extras: [Option<Vectors<T>>; 3],
     /// `x*`, if `B` was made from it.
     exact: Option<Vec<T>>,
 }
@@ -57,7 +58,7 @@ impl<T: Double> Problem<T> {
         let a = a.map_err(|error| a_origin.blame(error))?;
         let vectors = |input| Vectors::from_input(input, a.shape().0);
         let x0 = inputs.x0.map(vectors).transpose()?;
-        let nullspace = inputs.nullspace.map(vectors).transpose()?;
+        let [nullspace, near, weights] = inputs.extras.map(|input| input.map(vectors).transpose());
         let (b, exact) = match (inputs.b, nrhs.map(|count| count as usize)) {
             (Some(b), None) => (vectors(b)?, None),
             (Some(b), Some(count)) => (vectors(b)?.cycled(count)?, None),
@@ -66,7 +67,7 @@ impl<T: Double> Problem<T> {
                 (b, Some(exact))
             }
         };
-        Ok(Self { a, a_origin, b, x0, nullspace, exact })
+        Ok(Self { a, a_origin, b, x0, extras: [nullspace?, near?, weights?], exact })
     }
 }
 
@@ -77,12 +78,14 @@ impl<T: Scalar> Problem<T> {
             Matrix::Sparse(a) => a.cast().map(Matrix::Sparse),
             Matrix::Dense(a) => a.cast().map(Matrix::Dense),
         };
+        let [nullspace, near, weights] =
+            self.extras.each_ref().map(|vectors| vectors.as_ref().map(Vectors::cast).transpose());
         Ok(Problem {
             a: a.map_err(|cause| self.a_origin.blame(cause))?,
             a_origin: self.a_origin.clone(),
             b: self.b.cast()?,
             x0: self.x0.as_ref().map(Vectors::cast).transpose()?,
-            nullspace: self.nullspace.as_ref().map(Vectors::cast).transpose()?,
+            extras: [nullspace?, near?, weights?],
             exact: None,
         })
     }
@@ -100,23 +103,28 @@ impl<T: Scalar> Problem<T> {
     }
 
     pub fn extras(&self) -> Extras<T> {
-        let nullspace = self.nullspace.as_ref().map(|vectors| vectors.matrix.clone());
-        Extras { nullspace, ..Extras::default() }
+        let [nullspace, near_nullspace, weights] =
+            self.extras.each_ref().map(|vectors| Some(vectors.as_ref()?.matrix.clone()));
+        let pressure_weights = weights.map(|weights| weights.values().to_vec());
+        Extras { nullspace, near_nullspace, pressure_weights, preconditioner: None }
     }
 
     /// An error of the solver's, with the name of the file at fault and in its numbering.
     pub fn blame(&self, error: Error) -> Failure {
-        let is_about_nullspace = matches!(
-            error,
-            Error::Failed(Cause::DependentNullVector { .. } | Cause::NotANullVector { .. })
-        );
-        let nullspace = self.nullspace.as_ref().filter(|_| is_about_nullspace);
-        nullspace.map_or(&self.a_origin, |vectors| &vectors.origin).blame(error)
+        let extra = match error {
+            Error::Failed(Cause::DependentNullVector { space, .. }) => {
+                EXTRA_NAMES.iter().position(|&name| name == space)
+            }
+            Error::Failed(Cause::NotANullVector { .. }) => Some(0),
+            _ => None,
+        };
+        let vectors = extra.and_then(|index| self.extras[index].as_ref());
+        vectors.map_or(&self.a_origin, |vectors| &vectors.origin).blame(error)
     }
 
     /// `|x - x*| / |x*|` over all columns, if `x*` is known and the only solution.
     pub fn solution_error<U: Scalar>(&self, x: &DenseMatrix<U>) -> Result<Option<f64>> {
-        let (Some(exact), None) = (&self.exact, &self.nullspace) else { return Ok(None) };
+        let (Some(exact), None) = (&self.exact, &self.extras[0]) else { return Ok(None) };
         let errors = x.values().iter().zip(exact).map(|(x, &exact)| x.cast::<T>() - exact);
         Ok(Some(Residual::ratio(norm(&memory::collect(errors)?), norm(exact))))
     }

@@ -82,7 +82,7 @@ fn run(arguments: &Arguments) -> Result<(Report, usize)> {
     let (inputs, unknowns, read) = while_starting(options.device.gpu_indices(), || {
         let began = Instant::now();
         let list = Input::read_vectors(&arguments.unknowns)?;
-        let inputs = Inputs::read(&arguments.a, None, None, None)?;
+        let inputs = Inputs::read(&arguments.a, None, None, [None; 3])?;
         let unknowns = unknowns_in(list, inputs.a.matrix.shape().0)?;
         Ok((inputs, unknowns, Milliseconds::since(began)))
     })?;

@@ -65,6 +65,17 @@ impl Summary {
         Some(describe_size(factor_nnz?, factor_flops?, factor_bytes?))
     }
 
+    fn levels(&self) -> Option<String> {
+        let rows: Vec<String> = self.report.levels.as_ref()?.iter().map(usize::to_string).collect();
+        let pressure = self.report.pressure_index.map(|index| format!("; pressure index {index}"));
+        Some(format!(
+            "{} rows; operator complexity {:.2}{}",
+            rows.join(", "),
+            self.report.operator_complexity?,
+            pressure.unwrap_or_default()
+        ))
+    }
+
     fn ill_conditioned(&self) -> Option<String> {
         let condition = self.report.equilibrated_condition?;
         Some(format!(
@@ -179,6 +190,7 @@ impl fmt::Display for Summary {
             ("why", Some(self.report.why.clone())),
             ("note", self.replaced_pivots()),
             ("note", self.shift()),
+            ("levels", self.levels()),
             ("factor", self.factor()),
             (
                 "condition",

@@ -21,7 +21,7 @@ fn every_method_takes_every_preconditioner() {
     let system = springs(1.0, [1.0, 2.0, 3.0, 4.0]);
     let folder = Folder::with(&system);
     for method in ["cg", "minres", "bicgstab", "gmres"] {
-        for precond in ["none", "jacobi", "ilu0", "dilu", "ic0"] {
+        for precond in ["none", "jacobi", "ilu0", "dilu", "ic0", "amg"] {
             let (report, residual) =
                 folder.solve(&system, &format!("--method {method} --precond {precond}"));
             assert!(residual <= 1e-8 && report["method"] == method && report["precond"] == precond);
@@ -44,6 +44,35 @@ fn the_tuning_options_reach_the_solver() {
     assert!(iterations("--ordering multicolor") > iterations("--ordering rcm"));
     assert!(iterations("--fill-level 99 --precond-precision f32") > iterations("--fill-level 99"));
     assert!(number(&solve("--method gmres --restart 2")["restarts"]) > 1.0);
+}
+
+#[test]
+fn multigrid_and_cpr_report_their_levels_and_take_files() {
+    let system = springs(1.0, [1.0, 2.0, 3.0, 4.0]);
+    let folder = Folder::with(&system);
+    let column = |values: [f64; 4]| values.map(C64::from).to_vec();
+    folder.write_columns("ones.mtx", &[column([1.0; 4])]);
+    folder.write_columns("twice.mtx", &[column([1.0; 4]), column([2.0; 4])]);
+    for (options, precond) in [
+        ("--near-nullspace ones.mtx", "amg"),
+        ("--block-size 2 --pressure-weights ones.mtx", "cpr"),
+        ("--block-size 2 --pressure-index 1 --precond cpr-dilu", "cpr-dilu"),
+    ] {
+        let (report, residual) = folder.solve(&system, options);
+        assert!(residual <= 1e-8 && report["precond"] == precond, "{options}");
+    }
+    folder
+        .run("solve a.mtx --near-nullspace twice.mtx")
+        .fails(2, "twice.mtx: column 2 of the near-null");
+    folder.run("solve a.mtx --pressure-weights twice.mtx").fails(2, "8 pressure weights");
+
+    let report =
+        folder.run("bench gallery:reservoir:12x12x4:2 --precond cpr --json").succeeds().json();
+    assert!(report["levels"][0] == 576 && report["pressure_index"] == 0);
+    assert!(number(&report["operator_complexity"]) > 1.0 && number(&report["ms"]["apply"]) > 0.0);
+    let report =
+        folder.run("solve gallery:dense:60 --factor-precision f32 --json").succeeds().json();
+    assert!(report["factor_precision"] == "f32" && number(&report["backward_error"]) < 3e-16);
 }
 
 #[test]

@@ -106,8 +106,10 @@ pub enum Error {
         needed_by: &'static str,
     },
     /// The vectors that were given for a null space are not independent.
-    #[error("column {column} of the null space is zero, or a combination of those before it")]
+    #[error("column {column} of {space} is zero, or a combination of those before it")]
     DependentNullVector {
+        /// The null space, or the near-null space.
+        space: &'static str,
         /// The column.
         column: usize,
     },
@@ -238,7 +240,7 @@ impl Error {
             | Self::SingularBlock { block_row: row }
             | Self::IndefiniteBlock { block_row: row }
             | Self::FactorOverflow { block_row: row } => *row = number(*row),
-            Self::DependentNullVector { column } | Self::NotANullVector { column, .. } => {
+            Self::DependentNullVector { column, .. } | Self::NotANullVector { column, .. } => {
                 *column = number(*column)
             }
             _ => {}

@@ -24,6 +24,7 @@ mod memory;
 mod mirror;
 mod pattern;
 mod rehearsal;
+mod scan;
 mod storage;
 mod survey;
 mod transfer;

@@ -18,7 +18,7 @@ pub use dense::DenseView;
 pub use engine::Engine;
 pub use figures::Figures;
 pub use matrix::{BlockLayout, MatrixView};
-pub use set_up::{Callback, Kind, SetUp, schur_complement};
+pub use set_up::{Callback, ExtraVectors, Kind, SetUp, schur_complement};
 pub use solving::Request;
 pub use stored::{Owned, Stored};
 

@@ -33,6 +33,24 @@ pub struct Callback {
     pub takes_device_vectors: bool,
 }
 
+/// The arrays of [`Extras`], each of whole columns.
+#[derive(Default)]
+pub struct ExtraVectors {
+    /// They span the null space.
+    pub nullspace: Option<Array>,
+    /// They span the near-null space.
+    pub near_nullspace: Option<Array>,
+    /// One column of weights.
+    pub pressure_weights: Option<Array>,
+}
+
+impl ExtraVectors {
+    /// Whether there is none.
+    pub fn is_empty(&self) -> bool {
+        self.nullspace.is_none() && self.near_nullspace.is_none() && self.pressure_weights.is_none()
+    }
+}
+
 /// All that an engine is made from.
 pub struct SetUp {
     /// What to make.
@@ -48,8 +66,8 @@ pub struct SetUp {
     pub operator: Option<Callback>,
     /// The caller's own `M^-1`.
     pub preconditioner: Option<Callback>,
-    /// Columns that span the null space.
-    pub nullspace: Option<Array>,
+    /// The arrays of [`Extras`].
+    pub vectors: ExtraVectors,
     /// The options.
     pub options: Options,
 }
@@ -57,26 +75,38 @@ pub struct SetUp {
 impl SetUp {
     /// Analyses and factors.
     pub fn build(&self) -> Result<Box<dyn Engine>> {
-        let has_extras =
-            self.operator.is_some() || self.preconditioner.is_some() || self.nullspace.is_some();
+        let has_extras = self.operator.is_some()
+            || self.preconditioner.is_some()
+            || self.vectors.nullspace.is_some();
         require!(
             matches!(self.kind, Kind::Solver) || !has_extras,
             "only a solver takes an operator, a preconditioner of the caller's or a null space"
+        );
+        require!(
+            !matches!(self.kind, Kind::Triangular(_)) || self.vectors.is_empty(),
+            "a triangular solver takes no near-null space or pressure weights"
         );
         with_scalar!(self.element, |T| Ok(Box::new(self.typed::<T>()?) as Box<dyn Engine>))
     }
 
     fn extras<T: Scalar>(&self) -> Result<Extras<T>> {
-        let columns = |array: &Array| {
-            array.expect(self.element, array.len)?;
-            DenseMatrix::new(
-                self.rows,
-                count_columns("the null space", array.len, self.rows)?,
-                array.to_vec()?,
-            )
+        let ExtraVectors { nullspace, near_nullspace, pressure_weights } = &self.vectors;
+        let values =
+            |array: &Array| array.expect(self.element, array.len).and_then(|()| array.to_vec());
+        let columns = |name, given: &Option<Array>| {
+            let matrix = |array: &Array| {
+                DenseMatrix::new(
+                    self.rows,
+                    count_columns(name, array.len, self.rows)?,
+                    values(array)?,
+                )
+            };
+            given.as_ref().map(matrix).transpose()
         };
         Ok(Extras {
-            nullspace: self.nullspace.as_ref().map(columns).transpose()?,
+            nullspace: columns("the null space", nullspace)?,
+            near_nullspace: columns("the near-null space", near_nullspace)?,
+            pressure_weights: pressure_weights.as_ref().map(values).transpose()?,
             preconditioner: self
                 .preconditioner
                 .as_ref()
@@ -106,7 +136,7 @@ impl SetUp {
         let solver = |solver: Solver<T>| Core::Solver(solver.into());
         let core = match (&self.kind, operator, values) {
             (Kind::Preconditioner, _, values) => loaded(
-                Core::Preconditioner(Preconditioner::analyze(&blank()?, &options)?.into()),
+                Core::Preconditioner(Preconditioner::analyze(&blank()?, &options, &extras)?.into()),
                 values,
             )?,
             (Kind::Triangular(form), _, values) => loaded(

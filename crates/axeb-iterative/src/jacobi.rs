@@ -33,6 +33,11 @@ impl<T: Scalar> Jacobi<T> {
             result: device.zeros(1)?,
         })
     }
+
+    /// As in [`InvertDiagonal`].
+    pub fn inverses(&self) -> Ptr<T> {
+        self.inverses.ptr()
+    }
 }
 
 impl<T: Scalar> Preconditioner<T> for Jacobi<T> {

@@ -8,6 +8,8 @@
 #[allow(unsafe_code)]
 mod basis;
 #[allow(unsafe_code)]
+mod cpr;
+#[allow(unsafe_code)]
 mod ic0;
 #[allow(unsafe_code)]
 mod ilu0;
@@ -19,6 +21,8 @@ mod krylov;
 mod layout;
 #[allow(unsafe_code)]
 mod matrix;
+#[allow(unsafe_code)]
+mod multigrid;
 #[allow(unsafe_code)]
 mod nullspace;
 #[allow(unsafe_code)]
@@ -37,11 +41,12 @@ mod system;
 #[allow(unsafe_code)]
 pub mod triangular;
 
+pub use axeb_amg::Outline;
 pub use krylov::{Detour, Krylov, KrylovMethod, Observer, Start};
 pub use nullspace::Nullspace;
 pub use operator::{Operator, OperatorResult};
 pub use outcome::{HistoryEntry, Outcome, Progress, Stop, Stopping};
 pub use plan::Plan;
-pub use recipe::{Incomplete, PreconditionerKind, Recipe, RowOrder, Variant};
+pub use recipe::{Incomplete, Multigrid, PreconditionerKind, Pressure, Recipe, RowOrder, Variant};
 pub use structure::{Structure, SystemPlan};
-pub use system::{System, Values};
+pub use system::{Coarsening, System, Values};

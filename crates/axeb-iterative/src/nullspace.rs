@@ -15,24 +15,45 @@ const MOST_DEFECT: f64 = 1e-4;
 /// So many times the defect, or epsilon, of a vector may only seem to lie in the null space.
 const NOISE: f64 = 10.0;
 
+/// Each near-null vector is a row of every coarse node.
+const MOST_NEAR: usize = 32;
+
 /// Orthonormal vectors `N` with `A N = 0`.
 pub struct Nullspace<T>(Vec<Vec<T>>);
 
 impl<T: Scalar> Nullspace<T> {
     /// The span of independent columns of `rows` finite values each.
     pub fn spanned_by(columns: &DenseMatrix<T>, rows: usize) -> Result<Self> {
+        Self::named("the null space", columns, rows)
+    }
+
+    /// The same for vectors that are only near it: they are given by rows, with their number.
+    pub fn near(columns: &DenseMatrix<T>, rows: usize) -> Result<(Vec<T>, usize)> {
+        let count = columns.columns();
+        require!(
+            count <= MOST_NEAR,
+            "the near-null space has {count} columns, past the limit of {MOST_NEAR}"
+        );
+        let Self(basis) = Self::named("the near-null space", columns, rows)?;
+        Ok((
+            memory::collect((0..rows * count).map(|index| basis[index % count][index / count]))?,
+            count,
+        ))
+    }
+
+    fn named(name: &'static str, columns: &DenseMatrix<T>, rows: usize) -> Result<Self> {
         let given = columns.rows();
-        require!(given == rows, "the null space has {given} rows, but the matrix has {rows}");
-        require!(columns.columns() > 0, "the null space has no columns");
+        require!(given == rows, "{name} has {given} rows, but the matrix has {rows}");
+        require!(columns.columns() > 0, "{name} has no columns");
         let mut basis: Vec<Vec<T::Wide>> = Vec::new();
         for index in 0..columns.columns() {
             let column = columns.column(index);
             if let Some(row) = column.iter().position(|value| !value.is_finite()) {
-                let (vector, precision) = ("the null space", T::NAME);
+                let (vector, precision) = (name, T::NAME);
                 return Err(Error::VectorNotFinite { vector, row, precision });
             }
             let vector = orthonormal_to(&basis, column)?;
-            basis.push(vector.ok_or(Error::DependentNullVector { column: index })?);
+            basis.push(vector.ok_or(Error::DependentNullVector { column: index, space: name })?);
         }
         let rounded = |vector: &Vec<T::Wide>| memory::collect(vector.iter().map(|v| v.cast()));
         basis.iter().map(rounded).collect::<Result<_>>().map(Self)

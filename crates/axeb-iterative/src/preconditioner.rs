@@ -1,15 +1,18 @@
 //! What every preconditioner offers.
 
+use axeb_amg::Hierarchy;
 use axeb_core::{Result, Scalar};
 use axeb_device::Halt;
 use axeb_kernels::Ptr;
 use axeb_kernels::krylov::Preconditioned;
 use axeb_kernels::vector::Scale;
 
+use crate::cpr::Cpr;
 use crate::ic0::Ic0;
 use crate::ilu0::Ilu0;
 use crate::jacobi::Jacobi;
 use crate::matrix::Matrix;
+use crate::multigrid::hierarchy_on;
 use crate::operator::Callback;
 use crate::triangular::Inverse;
 use crate::{Incomplete, PreconditionerKind, SystemPlan, Values, Variant};
@@ -19,15 +22,24 @@ pub(crate) fn analyze<T: Scalar>(
     matrix: &Matrix<T>,
     plan: &SystemPlan<T>,
 ) -> Result<Box<dyn Preconditioner<T>>> {
-    if let Some(surrogate) = &plan.surrogate {
-        return surrogate.analyze(&matrix.layout.device, plan.recipe.needs_hermitian().is_some());
-    }
+    let factor = |incomplete| match &plan.surrogate {
+        Some(surrogate) => {
+            surrogate.analyze(&matrix.layout.device, plan.recipe.needs_hermitian().is_some())
+        }
+        None => factorization(matrix, incomplete),
+    };
     Ok(match &plan.recipe.preconditioner {
         PreconditionerKind::None => Box::new(Identity),
         &PreconditionerKind::Jacobi { relaxation, takes_moduli } => {
             Box::new(Jacobi::analyze(matrix, relaxation, takes_moduli)?)
         }
-        &PreconditionerKind::Incomplete(incomplete) => factorization(matrix, incomplete)?,
+        &PreconditionerKind::Incomplete(incomplete) => factor(incomplete)?,
+        PreconditionerKind::Multigrid(multigrid) => {
+            Box::new(hierarchy_on(matrix, matrix.layout.block_size, multigrid)?)
+        }
+        PreconditionerKind::Cpr(pressure, multigrid, incomplete) => {
+            Box::new(Cpr::analyze(matrix, (pressure, multigrid), factor(*incomplete)?)?)
+        }
         PreconditionerKind::Substitution => {
             let triangle = plan.triangle.as_ref().expect("a plan follows its recipe");
             Box::new(Inverse::analyze(&matrix.layout.device, triangle)?)
@@ -51,7 +63,7 @@ pub(crate) fn factorization<T: Scalar>(
 }
 
 /// `matrix` is always the one that was analysed.
-pub(crate) trait Preconditioner<T>: Send + Sync {
+pub(crate) trait Preconditioner<T: Scalar>: Send + Sync {
     /// Comes before [`Preconditioner::update`], for a kind that needs the values in the caller's order.
     fn take_given(&mut self, _values: Values<T>) -> Result<()> {
         Ok(())
@@ -68,6 +80,16 @@ pub(crate) trait Preconditioner<T>: Send + Sync {
 
     /// The multiple of the diagonal that the last update added, if it may add any.
     fn shift(&self) -> Option<f64> {
+        None
+    }
+
+    /// Its multigrid, if it has any.
+    fn hierarchy(&mut self) -> Option<&mut Hierarchy<T>> {
+        None
+    }
+
+    /// The pressure's place in a block, if it has a stage for that.
+    fn pressure_index(&self) -> Option<usize> {
         None
     }
 

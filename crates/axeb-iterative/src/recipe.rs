@@ -1,6 +1,8 @@
 //! What a [`crate::System`] is to be made of.
 
-use axeb_core::Scalar;
+use std::sync::Arc;
+
+use axeb_core::{Cancel, Scalar};
 
 use crate::{Nullspace, Operator};
 
@@ -43,10 +45,32 @@ pub enum PreconditionerKind<T> {
     },
     /// An incomplete block factorisation.
     Incomplete(Incomplete),
+    /// One cycle of multigrid.
+    Multigrid(Multigrid<T>),
+    /// One on the pressures, and then an incomplete factorisation.
+    Cpr(Pressure<T>, Multigrid<T>, Incomplete),
     /// The inverse of a triangular matrix.
     Substitution,
     /// The caller's `M^-1`.
     Custom(Operator<T>),
+}
+
+/// What multigrid is told.
+pub struct Multigrid<T> {
+    /// As in [`axeb_amg::Finest`].
+    pub modes: Option<(Arc<Vec<T>>, usize)>,
+    /// Stops the building of its levels.
+    pub cancel: Cancel,
+}
+
+/// What CPR is told of the pressure system.
+pub struct Pressure<T> {
+    /// The pressure's place in a block. Without it, the matrix tells.
+    pub index: Option<usize>,
+    /// One for each equation. Without them, they are quasi-IMPES.
+    pub weights: Option<Vec<T>>,
+    /// Whether the system is left out if no unknown is like a pressure.
+    pub is_optional: bool,
 }
 
 /// `M^-1 = relaxation U^-1 L^-1`.

@@ -42,7 +42,8 @@ impl<'a, T: Scalar> Structure<'a, T> {
     /// The matrix must be square.
     pub fn of(a: &SparseMatrix<T>, recipe: &'a Recipe<T>, cancel: &Cancel) -> Result<Self> {
         let incomplete = match recipe.preconditioner {
-            PreconditionerKind::Incomplete(incomplete) => Some(incomplete),
+            PreconditionerKind::Incomplete(incomplete)
+            | PreconditionerKind::Cpr(_, _, incomplete) => Some(incomplete),
             _ => None,
         };
         let of_surrogate = incomplete.filter(Incomplete::needs_surrogate::<T>);

@@ -80,7 +80,7 @@ impl<'a, T: Scalar> SurrogatePlan<'a, T> {
 }
 
 /// `U` is the matrix's scalar type, or its single-precision form.
-struct Surrogate<U> {
+struct Surrogate<U: Scalar> {
     copy: Matrix<U>,
     factor: Box<dyn Preconditioner<U>>,
     /// The caller's block row for each of the copy's.

@@ -112,18 +112,22 @@ pub(crate) fn stream_past<T: Scalar, S: BlockSize>(block: Block<T>, ascending: b
     let later = if ascending { first.at(AHEAD_BYTES) } else { first.back(AHEAD_BYTES) };
     // Smaller blocks would ask for each line several times.
     if 2 * block_bytes >= LINE_BYTES {
-        strided(0, block_bytes, LINE_BYTES).for_each(|offset| prefetch_once(later.at(offset)));
+        strided(0, block_bytes, LINE_BYTES)
+            .for_each(|offset| prefetch_line(later.at(offset), true));
     }
 }
 
-/// Fetches a cache line that is read once, where the processor has an instruction for it.
+/// Has the CPU fetch a cache line, where it has an instruction for that.
 #[inline(always)]
-fn prefetch_once(_line: Ptr<u8>) {
+pub fn prefetch_line<E>(_line: Ptr<E>, _is_read_once: bool) {
     // SAFETY: a prefetch never faults.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        use core::arch::x86_64::{_MM_HINT_NTA, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_NTA>(_line.0.cast());
+        use core::arch::x86_64::{_MM_HINT_NTA, _MM_HINT_T0, _mm_prefetch};
+        match _is_read_once {
+            true => _mm_prefetch::<_MM_HINT_NTA>(_line.0.cast()),
+            false => _mm_prefetch::<_MM_HINT_T0>(_line.0.cast()),
+        }
     }
 }
 

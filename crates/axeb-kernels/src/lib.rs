@@ -20,6 +20,7 @@
 // Counted loops over register arrays are what both back ends unroll.
 #![allow(clippy::needless_range_loop)]
 
+pub mod amg;
 pub mod block;
 pub mod compensated;
 pub mod compressed;

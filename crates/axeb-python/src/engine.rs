@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use axeb::{C64, Cancel, DeviceChoice, Operation, Options, Part, Triangle, TriangularForm};
-use axeb_foreign::{Array, Kind, Request, SetUp};
+use axeb_foreign::{Array, ExtraVectors, Kind, Request, SetUp};
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 
@@ -115,7 +115,8 @@ impl Engine {
     #[new]
     #[pyo3(signature = (
         rows, dtype, matrix, options, *, is_preconditioner = false, triangular = None,
-        operator = None, preconditioner = None, nullspace = None, permutation = None,
+        operator = None, preconditioner = None, nullspace = None, near_nullspace = None,
+        pressure_weights = None, permutation = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new<'py>(
@@ -128,6 +129,8 @@ impl Engine {
         operator: Option<Functions>,
         preconditioner: Option<Functions>,
         nullspace: Option<Bound<'py, PyAny>>,
+        near_nullspace: Option<Bound<'py, PyAny>>,
+        pressure_weights: Option<Bound<'py, PyAny>>,
         permutation: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Self> {
         let (py, mut lender, slot) = (dtype.py(), Lender::new(None), Raised::default());
@@ -135,8 +138,12 @@ impl Engine {
         let matrix = matrix.as_ref().map(|parts| lender.matrix(parts)).transpose()?;
         let mut array =
             |name, object: Option<_>| object.map(|object| lender.array(name, &object)).transpose();
-        let (nullspace, permutation) =
-            (array("the null space", nullspace)?, array("the permutation", permutation)?);
+        let vectors = ExtraVectors {
+            nullspace: array("the null space", nullspace)?,
+            near_nullspace: array("the near-null space", near_nullspace)?,
+            pressure_weights: array("the pressure weights", pressure_weights)?,
+        };
+        let permutation = array("the permutation", permutation)?;
         let permutation =
             permutation.map(|array: Array| array.indices(0)).transpose().map_err(raised)?;
         let kind = match triangular {
@@ -154,7 +161,7 @@ impl Engine {
             matrix,
             operator: operator.map(|functions| slot.callback(functions)),
             preconditioner: preconditioner.map(|functions| slot.callback(functions)),
-            nullspace,
+            vectors,
             options,
         };
         let built = finished(py, &cancel, &lender, || set_up.build())?;

@@ -107,12 +107,17 @@ impl<T: Scalar> Solver<T> {
         mut vectors: Vectors<T>,
         mut from: Beginning,
     ) -> Result<()> {
-        let began = Instant::now();
+        let (began, mut earlier) = (Instant::now(), 0.0);
         let Ending { outcome, condition, singularity } = loop {
             if self.direct.is_some() {
                 break self.solve_directly(part, &mut vectors, from)?;
             }
-            let (outcome, is_given_up) = self.iterate(&mut vectors, from)?;
+            let (mut outcome, is_given_up) = self.iterate(&mut vectors, from)?;
+            if self.review_iteration(&outcome, is_given_up)? {
+                (from, earlier) = (Beginning::Given, outcome.iterations);
+                continue;
+            }
+            outcome.iterations += std::mem::take(&mut earlier);
             let is_final =
                 matches!(outcome.stop, Stop::Converged | Stop::Cancelled) && !is_given_up;
             if is_final || !self.fall_back(&self.describe_failure(&outcome, is_given_up))? {
@@ -147,15 +152,21 @@ impl<T: Scalar> Solver<T> {
         from: Beginning,
     ) -> std::result::Result<(Outcome, bool), Cause> {
         let mut watch = match self.fallback {
-            Fallback::Factorization(patience) if self.may_reanalyze() => Some(Watch::new(patience)),
+            Fallback::Factorization(patience) | Fallback::Plain { patience, .. }
+                if self.may_reanalyze() =>
+            {
+                Some(Watch::new(patience))
+            }
             _ => None,
         };
+        let most = self.iterations_before_rebuilding()?;
         let (b, x) = given_or_own(vectors, &self.b, &mut self.x);
         let (start, mut is_given_up) =
             (if from == Beginning::Given { Start::Given } else { Start::Zero }, false);
         let outcome = self.method.solve(b, x, start, &mut |progress| {
             (self.observer)(progress)?;
-            is_given_up = watch.as_mut().is_some_and(|watch| watch.gives_up(progress));
+            is_given_up = watch.as_mut().is_some_and(|watch| watch.gives_up(progress))
+                || most.is_some_and(|most| progress.iterations > most);
             if is_given_up { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         Ok((outcome, is_given_up && outcome.stop == Stop::Cancelled))

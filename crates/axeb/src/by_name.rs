@@ -6,7 +6,7 @@ use crate::names::unknown;
 use crate::{Cause, Options, Triangle};
 
 const NAMES: &str = "method, precond, device, rtol, atol, max_iter, restart, triangle, shift, ordering, \
-                     fill_level, precond_precision, factor_precision, relaxation, threads, gpu_memory, \
+                     fill_level, precond_precision, factor_precision, pressure_index, relaxation, threads, gpu_memory, \
                      tile_size, expected_solves, reanalyze";
 
 impl Options {
@@ -37,6 +37,7 @@ impl Options {
             "fill_level" => self.fill_level = count()?,
             "precond_precision" => self.precond_precision = text.parse()?,
             "factor_precision" => self.factor_precision = text.parse()?,
+            "pressure_index" => self.pressure_index = Some(count()?),
             "relaxation" => self.relaxation = real()?,
             "threads" => self.threads = Some(count()? as usize),
             "gpu_memory" => self.gpu_memory = text.parse()?,

@@ -32,7 +32,11 @@ const MOST_CORES: f64 = 6.0;
 const SCATTER_PENALTY: f64 = 3.0;
 /// An update costs about this many iterations, on either device.
 const UPDATE_ITERATIONS: f64 = 2.0;
-/// And a substitution this many.
+/// With multigrid an update costs about this many, and each digit.
+const MULTIGRID_ITERATIONS: [f64; 2] = [15.0, 3.0];
+/// The launches of a cycle wait as long as so many levels of a sweep.
+pub(crate) const CYCLE_LEVELS: f64 = 60.0;
+/// A substitution costs this many iterations.
 const SUBSTITUTION_ITERATIONS: f64 = 0.35;
 const NARROW_LEVELS_MERGED: f64 = 5.0;
 /// A complete factorisation and a solve with it, on one core and on a GPU: each gigaflop in double
@@ -130,14 +134,14 @@ impl Forecast {
         levels: &Levels,
         selection: &Selection<T>,
         options: &Options,
-        rtol: f64,
+        digits: f64,
     ) -> Self {
         if selection.method == Method::Triangular {
             return Self::of_substitution(a, levels, options);
         }
         // With ILU(0), iterations grow about as the mesh's diameter, and with the digits. Levels
         // measure it unless the rows are numbered at random, or form a chain.
-        let (rows, digits) = (levels.rows() as f64, -rtol.clamp(T::EPSILON, 0.1).log10());
+        let rows = levels.rows() as f64;
         let diameter = (levels.count() as f64).min(rows.sqrt()).max(rows.cbrt());
         let iterations = diameter * digits / 8.0;
         let has_sweeps = !matches!(selection.precond, Precond::None | Precond::Jacobi)
@@ -146,6 +150,18 @@ impl Forecast {
         let iterations = iterations.min(options.max_iter.into()) + UPDATE_ITERATIONS;
         let is_scattered = (levels.count() as f64) < rows.cbrt();
         Self::of(Work { is_scattered, ..Work::new(a, sweep_levels as f64, iterations, options) })
+    }
+
+    /// For multigrid, with the sweeps of CPR if it has any.
+    pub fn of_multigrid<T: Scalar>(
+        a: &SparseMatrix<T>,
+        sweeps: Option<&Levels>,
+        options: &Options,
+        digits: f64,
+    ) -> Self {
+        let levels = CYCLE_LEVELS + sweeps.map_or(0, Levels::count) as f64;
+        let [update, digit] = MULTIGRID_ITERATIONS;
+        Self::of_iterations(a, false, levels, update + digit * digits, options)
     }
 
     /// For so many iterations of BiCGStab with sweeps of so many levels.

@@ -1,6 +1,8 @@
 //! What a solver can be told beyond its matrix and its options.
 
-use crate::{DenseMatrix, Operator};
+use axeb_core::require;
+
+use crate::{Cause, DenseMatrix, Operator, Options, Precond};
 
 /// The parts of a problem that, unlike [`crate::Options`], are in its scalar type.
 ///
@@ -22,12 +24,38 @@ use crate::{DenseMatrix, Operator};
 pub struct Extras<T> {
     /// Independent columns `n` with `A n = 0`. Solutions are orthogonal to them.
     pub nullspace: Option<DenseMatrix<T>>,
+    /// For multigrid: independent columns that `A` takes nearly to 0, such as the rigid motions of a solid.
+    pub near_nullspace: Option<DenseMatrix<T>>,
+    /// For CPR: the weight of each equation in its cell's pressure equation.
+    pub pressure_weights: Option<Vec<T>>,
     /// The caller's own `M^-1`, in place of [`crate::Options::precond`].
     pub preconditioner: Option<Operator<T>>,
 }
 
 impl<T> Default for Extras<T> {
     fn default() -> Self {
-        Self { nullspace: None, preconditioner: None }
+        Self { nullspace: None, near_nullspace: None, pressure_weights: None, preconditioner: None }
+    }
+}
+
+impl<T> Extras<T> {
+    /// Valid options, with the preconditioner that these are for if it was left open.
+    pub(crate) fn settle(&self, options: &Options) -> Result<Options, Cause> {
+        let mut options = options.clone();
+        for (is_given, name, precond) in [
+            (self.near_nullspace.is_some(), "a near-null space is", Precond::Amg),
+            (self.pressure_weights.is_some(), "pressure weights are", Precond::Cpr),
+        ] {
+            if is_given && options.precond == Precond::Auto && !options.implies_factorization() {
+                options.precond = precond;
+            }
+            let asked = options.precond_for_matrix();
+            require!(
+                !is_given || asked == precond || (asked.is_cpr() && precond.is_cpr()),
+                "{name} for the preconditioner {precond}, not for {asked}"
+            );
+        }
+        options.validate()?;
+        Ok(options)
     }
 }

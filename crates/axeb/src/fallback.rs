@@ -17,8 +17,18 @@ impl<T: Scalar> Solver<T> {
     /// Returns whether there is another method, after this one has failed in the way described.
     pub(crate) fn fall_back(&mut self, failure: &str) -> std::result::Result<bool, Cause> {
         while self.may_reanalyze() && self.fallback != Fallback::Nothing {
-            let is_last = self.fallback == Fallback::Gmres;
-            match self.present().and_then(|given| self.replace(&given, failure, !is_last)) {
+            let (is_last, given) = (self.fallback == Fallback::Gmres, self.present());
+            let replaced = given.and_then(|given| {
+                let decision = match self.fallback {
+                    Fallback::Gmres => Decision::gmres(&self.options),
+                    Fallback::Plain { .. } => {
+                        Decision::without_multigrid(&given.matrix, &self.options)?
+                    }
+                    _ => Decision::factorization(&given.matrix),
+                };
+                self.replace(&given, failure, decision)
+            });
+            match replaced {
                 Ok(()) => return Ok(true),
                 Err(cause) if is_shortage(&cause) || is_of_the_method(&cause) => {}
                 Err(cause) => return Err(cause),
@@ -38,7 +48,12 @@ impl<T: Scalar> Solver<T> {
             "{purpose} needs the method cholesky, ldlt, lu or direct, not {}",
             self.report.method
         );
-        Ok(self.replace(&self.present()?, &format!("{purpose} was asked for"), true)?)
+        let given = self.present()?;
+        Ok(self.replace(
+            &given,
+            &format!("{purpose} was asked for"),
+            Decision::factorization(&given.matrix),
+        )?)
     }
 
     /// Whether an iteration may give way to a factorisation.
@@ -52,18 +67,13 @@ impl<T: Scalar> Solver<T> {
         Ok(Given { matrix: Cow::Owned(self.method.system().to_host()?), pattern })
     }
 
-    /// Becomes a factorisation of a matrix on its pattern, or else GMRES. On an error it stays as it was.
+    /// Becomes another method, for a matrix on its pattern. On an error it stays as it was.
     pub(crate) fn replace(
         &mut self,
         given: &Given<T>,
         reason: &str,
-        factors: bool,
+        decision: Decision,
     ) -> std::result::Result<(), Cause> {
-        let decision = if factors {
-            Decision::factorization(&given.matrix)
-        } else {
-            Decision::gmres(&self.options)
-        };
         let may_move =
             self.options.device == DeviceChoice::Auto && !self.is_device_known.load(Relaxed);
         let device =

@@ -31,6 +31,7 @@ mod extras;
 mod fallback;
 mod given;
 pub mod info;
+mod multigrid;
 mod names;
 mod operators;
 mod options;

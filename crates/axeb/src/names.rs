@@ -87,6 +87,12 @@ named_choices! {
         Dilu = "dilu",
         /// Block incomplete Cholesky, with the diagonal raised if it breaks down.
         Ic0 = "ic0",
+        /// One cycle of algebraic multigrid.
+        Amg = "amg",
+        /// Such a cycle on the pressures of a block system, and then ILU(0).
+        Cpr = "cpr",
+        /// The same with DILU.
+        CprDilu = "cpr-dilu",
     }
     unparsed {
         /// That of [`crate::Extras::preconditioner`].
@@ -178,6 +184,10 @@ impl Method {
 }
 
 impl Precond {
+    pub(crate) fn is_cpr(self) -> bool {
+        matches!(self, Self::Cpr | Self::CprDilu)
+    }
+
     /// Its name in a sentence.
     pub(crate) fn title(self) -> &'static str {
         match self {
@@ -187,6 +197,9 @@ impl Precond {
             Self::Ilu0 => "ILU(0)",
             Self::Dilu => "DILU",
             Self::Ic0 => "IC(0)",
+            Self::Amg => "multigrid",
+            Self::Cpr => "CPR",
+            Self::CprDilu => "CPR over DILU",
             Self::Custom => "a custom preconditioner",
         }
     }

@@ -58,7 +58,7 @@ impl<T: Scalar> Solver<T> {
         options: &Options,
         extras: &Extras<T>,
     ) -> Result<Self> {
-        options.validate()?;
+        let options = &extras.settle(options)?;
         let (rows, precond) = (a.rows(), options.precond_for_matrix());
         require!(
             near.rows() == rows,
@@ -74,7 +74,9 @@ impl<T: Scalar> Solver<T> {
         if own.device == DeviceChoice::Auto {
             own.device = DeviceChoice::Cpu;
         }
-        let preconditioner = Preconditioner::new(near, &own)?;
+        let Extras { near_nullspace, pressure_weights, nullspace, .. } = extras.clone();
+        let help = Extras { near_nullspace, pressure_weights, ..Extras::default() };
+        let preconditioner = Preconditioner::with_extras(near, &own, &help)?;
         let device = DeviceChoice::Open(preconditioner.device().clone());
         let shared = Arc::new(Mutex::new(preconditioner));
         let inverse = Arc::clone(&shared);
@@ -89,9 +91,10 @@ impl<T: Scalar> Solver<T> {
             fill_level,
             precond_precision,
             relaxation,
+            pressure_index: None,
             ..own
         };
-        let extras = Extras { preconditioner: Some(inverse), ..extras.clone() };
+        let extras = Extras { preconditioner: Some(inverse), nullspace, ..Extras::default() };
         let mut solver = Self::matrix_free(a, &options, &extras)?;
         let report = &mut solver.report;
         report.why = format!(
@@ -101,7 +104,8 @@ impl<T: Scalar> Solver<T> {
         );
         (report.precond, report.nnz, report.block_size) =
             (precond, near.values().len(), near.block_size());
-        solver.near = Some(shared);
+        (solver.lasting_why, solver.near) = (solver.report.why.len(), Some(shared));
+        solver.review_coarsening();
         Ok(solver)
     }
 }

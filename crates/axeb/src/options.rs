@@ -42,6 +42,8 @@ pub struct Options {
     pub fill_level: u32,
     /// The precision of an incomplete factorisation.
     pub precond_precision: PrecondPrecision,
+    /// The place of CPR's pressure in a block, counted from 0. Without it, the matrix tells.
+    pub pressure_index: Option<u32>,
     /// The precision of the factor of a dense matrix.
     pub factor_precision: FactorPrecision,
     /// Multiplies what Jacobi or an incomplete factorisation gives.
@@ -80,6 +82,7 @@ impl Default for Options {
             permutation: None,
             fill_level: 0,
             precond_precision: PrecondPrecision::Same,
+            pressure_index: None,
             factor_precision: FactorPrecision::Auto,
             relaxation: 1.0,
             threads: None,
@@ -142,6 +145,11 @@ impl Options {
         Tolerance::new::<T>(self.rtol, self.atol)
     }
 
+    /// The digits that an iteration is to gain.
+    pub(crate) fn digits<T: Scalar>(&self) -> Result<f64, Cause> {
+        Ok(-self.tolerance::<T>()?.rtol.clamp(T::EPSILON, 0.1).log10())
+    }
+
     pub(crate) fn stopping<T: Scalar>(&self) -> Result<Stopping, Cause> {
         let (max_iterations, cancel) = (self.max_iter, self.cancel.clone());
         Ok(Stopping { tolerance: self.tolerance::<T>()?, max_iterations, cancel })
@@ -150,6 +158,9 @@ impl Options {
     /// The preconditioner for a matrix, with `auto` settled.
     pub(crate) fn precond_for_matrix(&self) -> Precond {
         match (self.precond, self.method) {
+            (Precond::Auto, method) if self.pressure_index.is_some() && !method.is_direct() => {
+                Precond::Cpr
+            }
             (Precond::Auto, Method::Cg) => Precond::Ic0,
             (Precond::Auto, Method::Minres) => Precond::Jacobi,
             (Precond::Auto, method) if method.is_direct() || self.implies_factorization() => {
@@ -180,6 +191,7 @@ impl Options {
     pub(crate) fn implies_iteration(&self) -> bool {
         self.precond != Precond::Auto
             || self.fill_level > 0
+            || self.pressure_index.is_some()
             || self.relaxation != 1.0
             || self.precond_precision != PrecondPrecision::Same
             || matches!(self.ordering, Ordering::Multicolor | Ordering::Rcm)
@@ -191,12 +203,22 @@ impl Options {
             self.relaxation == 1.0 || !matches!(precond, Precond::None | Precond::Custom),
             "a relaxation is for axeb's own preconditioners, not for {precond}"
         );
-        let takes_fill = matches!(precond, Precond::Ilu0 | Precond::Ic0);
+        require!(self.relaxation == 1.0 || precond != Precond::Amg, "amg takes no relaxation");
+        require!(
+            self.pressure_index.is_none() || precond.is_cpr(),
+            "a pressure index is for the preconditioner cpr, not for {precond}"
+        );
+        require!(
+            !precond.is_cpr() || !matches!(self.method, Method::Cg | Method::Minres),
+            "{precond} is not symmetric, so it is for bicgstab and gmres, not for {}",
+            self.method
+        );
+        let takes_fill = matches!(precond, Precond::Ilu0 | Precond::Ic0 | Precond::Cpr);
         require!(
             self.fill_level == 0 || takes_fill,
             "a fill level is for the preconditioners ilu0 and ic0, not for {precond}"
         );
-        let is_incomplete = takes_fill || precond == Precond::Dilu;
+        let is_incomplete = takes_fill || matches!(precond, Precond::Dilu | Precond::CprDilu);
         require!(
             self.precond_precision == PrecondPrecision::Same || is_incomplete,
             "a precision of its own is for the preconditioners ilu0, dilu and ic0, not for {precond}"

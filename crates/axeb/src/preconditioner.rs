@@ -1,9 +1,10 @@
 //! A preconditioner for the caller's own Krylov method.
 
 use axeb_core::{first_failing, memory, require};
-use axeb_iterative::{System, Values};
+use axeb_iterative::{Coarsening, System, Values};
 
 use crate::auto::Decision;
+use crate::multigrid::limit_levels;
 use crate::selection::Selection;
 use crate::solver::write_vector;
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
 
 /// A preconditioner of a matrix, on a device: block ILU(0) unless the options name another.
 ///
-/// Updates behave as those of [`crate::Solver`] do.
+/// Updates behave as those of [`crate::Solver`] do, but multigrid keeps its first aggregates for good.
 ///
 /// ```
 /// use axeb::{Options, Preconditioner, SparseMatrix};
@@ -33,13 +34,22 @@ pub struct Preconditioner<T: Scalar> {
 impl<T: Scalar> Preconditioner<T> {
     /// Analyses and factors a square matrix. Of the options, those of the method do not count.
     pub fn new(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
-        let mut preconditioner = Self::analyze(a, options)?;
+        Self::with_extras(a, options, &Extras::default())
+    }
+
+    /// [`Preconditioner::new`] with a near-null space or pressure weights.
+    pub fn with_extras(a: &SparseMatrix<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
+        let mut preconditioner = Self::analyze(a, options, extras)?;
         preconditioner.update(a)?;
         Ok(preconditioner)
     }
 
-    /// [`Preconditioner::new`] for the pattern alone. An update must follow.
-    pub fn analyze(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
+    /// [`Preconditioner::with_extras`] for the pattern alone. An update must follow.
+    pub fn analyze(a: &SparseMatrix<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
+        require!(
+            extras.nullspace.is_none() && extras.preconditioner.is_none(),
+            "only a solver takes a preconditioner of the caller's or a null space"
+        );
         require!(
             options.precond != Precond::None,
             "a `Preconditioner` cannot be of the kind `none`"
@@ -48,20 +58,24 @@ impl<T: Scalar> Preconditioner<T> {
             options.triangle.is_none() && options.shift == 0.0,
             "a `Preconditioner` takes the whole matrix, with no shift: `whole_matrix` makes it"
         );
-        let options = &Options { method: Method::Bicgstab, restart: None, ..options.clone() };
-        options.validate()?;
-        let selection = Selection::new(
-            a.rows(),
-            &Decision::named(options.method),
-            options,
-            &Extras::default(),
-            None,
-        )?;
-        let (preconditioner, _) = set_up::analyze(a, options, &selection, |system| {
+        let options = &extras.settle(&Options {
+            method: Method::Bicgstab,
+            restart: None,
+            ..options.clone()
+        })?;
+        let selection =
+            Selection::new(a.rows(), &Decision::named(options.method), options, extras, None)?;
+        let (mut preconditioner, report) = set_up::analyze(a, options, &selection, |system| {
             let vector = || system.device().zeros(a.rows());
             Ok(Self { input: vector()?, output: vector()?, system, cancel: options.cancel.clone() })
         })?;
+        let Self { system, input, .. } = &mut preconditioner;
+        limit_levels(system.coarsening(), input.device(), (&report, options.gpu_memory));
         Ok(preconditioner)
+    }
+
+    pub(crate) fn coarsening(&mut self) -> Option<Coarsening<'_, T>> {
+        self.system.coarsening()
     }
 
     /// Where it runs. Buffers that are passed to it must come from here.

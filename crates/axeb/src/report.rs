@@ -45,6 +45,12 @@ pub struct Report {
     pub perturbed_pivots: Option<usize>,
     /// IC(0) factored `A + shift diag(A)`.
     pub shift: Option<f64>,
+    /// The rows of each level of multigrid.
+    pub levels: Option<Vec<usize>>,
+    /// The values of all those levels over those of the finest.
+    pub operator_complexity: Option<f64>,
+    /// The place of CPR's pressure in a block, counted from 0.
+    pub pressure_index: Option<usize>,
     /// The order of a complete factorisation.
     pub ordering: Option<Ordering>,
     /// The entries of a complete factor.
@@ -130,6 +136,9 @@ impl Report {
             replaced_pivots: None,
             perturbed_pivots: None,
             shift: None,
+            levels: None,
+            operator_complexity: None,
+            pressure_index: None,
             ordering: None,
             factor_nnz: None,
             factor_flops: None,

@@ -1,12 +1,15 @@
 //! What a solver is to be made of, once its method is settled.
 
-use axeb_core::require;
+use std::sync::Arc;
+
+use axeb_core::{first_failing, memory, require};
 use axeb_direct::Form;
 use axeb_iterative::{
-    Incomplete, KrylovMethod, Nullspace, PreconditionerKind, Recipe, RowOrder, Variant,
+    Incomplete, KrylovMethod, Multigrid, Nullspace, PreconditionerKind, Pressure, Recipe, RowOrder,
+    Variant,
 };
 
-use crate::auto::Decision;
+use crate::auto::{Decision, Fallback};
 use crate::direct::SharedFactor;
 use crate::{
     Cause, Extras, Method, Operator, Options, Ordering, Part, Precond, PrecondPrecision, Scalar,
@@ -69,7 +72,7 @@ impl<T: Scalar> Selection<T> {
         let (precond, why_precond) = choose_precond(options, extras, operator.is_some())?;
         let nullspace = extras.nullspace.as_ref();
         let recipe = Recipe {
-            preconditioner: preconditioner_kind(precond, options, extras),
+            preconditioner: preconditioner_kind(precond, (rows, decision), options, extras)?,
             hermitian_for: matches!(method, Method::Cg | Method::Minres).then(|| method.title()),
             operator: operator.cloned(),
             takes_host_values: options.triangle.is_none() && options.shift == 0.0,
@@ -148,9 +151,10 @@ fn describe_tuning(options: &Options) -> String {
 
 fn preconditioner_kind<T: Scalar>(
     precond: Precond,
+    (rows, decision): (usize, &Decision),
     options: &Options,
     extras: &Extras<T>,
-) -> PreconditionerKind<T> {
+) -> Result<PreconditionerKind<T>, Cause> {
     let Options { relaxation, fill_level, .. } = *options;
     let order = match options.ordering {
         Ordering::Multicolor => RowOrder::Multicolor,
@@ -158,25 +162,51 @@ fn preconditioner_kind<T: Scalar>(
         _ => RowOrder::Natural,
     };
     let is_single = options.precond_precision == PrecondPrecision::F32;
-    let incomplete = |variant| {
-        PreconditionerKind::Incomplete(Incomplete {
-            variant,
-            relaxation,
-            order,
-            fill_level,
-            is_single,
-        })
+    let factor = |variant| Incomplete { variant, relaxation, order, fill_level, is_single };
+    let incomplete = |variant| PreconditionerKind::Incomplete(factor(variant));
+    let multigrid = |modes| Multigrid { modes, cancel: options.cancel.clone() };
+    let cpr = |variant| {
+        let pressure = Pressure {
+            index: options.pressure_index.map(|index| index as usize),
+            weights: extras
+                .pressure_weights
+                .as_deref()
+                .map(|weights| checked_weights(weights, rows))
+                .transpose()?,
+            is_optional: matches!(decision.fallback, Fallback::Plain { .. }),
+        };
+        Ok::<_, Cause>(PreconditionerKind::Cpr(pressure, multigrid(None), factor(variant)))
     };
-    match (precond, &extras.preconditioner) {
+    Ok(match (precond, &extras.preconditioner) {
         _ if options.method == Method::Triangular => PreconditionerKind::Substitution,
         (_, Some(operator)) => PreconditionerKind::Custom(operator.clone()),
         (Precond::Ilu0, _) => incomplete(Variant::Lu),
         (Precond::Dilu, _) => incomplete(Variant::DiagonalLu),
         (Precond::Ic0, _) => incomplete(Variant::Cholesky),
+        (Precond::Amg, _) => {
+            let given = extras.near_nullspace.as_ref();
+            let modes = given.map(|columns| Nullspace::near(columns, rows)).transpose()?;
+            PreconditionerKind::Multigrid(multigrid(
+                modes.map(|(values, count)| (Arc::new(values), count)),
+            ))
+        }
+        (Precond::Cpr, _) => cpr(Variant::Lu)?,
+        (Precond::CprDilu, _) => cpr(Variant::DiagonalLu)?,
         (Precond::Jacobi, _) => PreconditionerKind::Jacobi {
             relaxation,
             takes_moduli: options.method == Method::Minres,
         },
         (Precond::None | Precond::Auto | Precond::Custom, None) => PreconditionerKind::None,
+    })
+}
+
+fn checked_weights<T: Scalar>(weights: &[T], rows: usize) -> Result<Vec<T>, Cause> {
+    let len = weights.len();
+    require!(len == rows, "there are {len} pressure weights, but the matrix has {rows} rows");
+    match first_failing(weights, |weight| weight.is_finite()) {
+        Some(row) => {
+            Err(Cause::VectorNotFinite { vector: "the pressure weights", row, precision: T::NAME })
+        }
+        None => memory::collect(weights.iter().copied()),
     }
 }

@@ -11,7 +11,7 @@ use crate::direct::{self, FactorSize};
 use crate::placement::{Placed, place};
 use crate::selection::Selection;
 use crate::{
-    Cause, Device, DeviceChoice, FactorPrecision, Milliseconds, Options, Report, Scalar,
+    Cause, Device, DeviceChoice, FactorPrecision, Milliseconds, Options, Precond, Report, Scalar,
     SparseMatrix,
 };
 
@@ -50,11 +50,14 @@ pub(crate) fn analyze<T: Scalar, R>(
         .transpose()?;
     let structure_time = began.elapsed();
     let forecast = || {
-        let rtol = options.tolerance::<T>()?.rtol;
+        let digits = options.digits::<T>()?;
         Ok(match (&symbolic, structure.sweep_levels()) {
             (Some(symbolic), _) => Forecast::of_factor(a, FactorWork::of(symbolic), options),
-            (None, Some(levels)) => Forecast::new(a, levels, selection, options, rtol),
-            (None, None) => Forecast::new(a, &Levels::of(a)?, selection, options, rtol),
+            (None, sweeps) if selection.precond == Precond::Amg || selection.precond.is_cpr() => {
+                Forecast::of_multigrid(a, sweeps, options, digits)
+            }
+            (None, Some(levels)) => Forecast::new(a, levels, selection, options, digits),
+            (None, None) => Forecast::new(a, &Levels::of(a)?, selection, options, digits),
         })
     };
     let stays_on_cpu = selection.calls_back() && options.device == DeviceChoice::Auto;

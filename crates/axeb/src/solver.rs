@@ -15,6 +15,7 @@ use crate::auto::{Decision, Fallback, Survey};
 use crate::direct::Direct;
 use crate::fallback::is_shortage;
 use crate::given::Given;
+use crate::multigrid::{Wear, limit_levels};
 use crate::selection::Selection;
 use crate::{
     Buffer, Cause, Device, DeviceChoice, Extras, HistoryEntry, Method, Milliseconds, Operator,
@@ -36,6 +37,7 @@ pub struct Solver<T: Scalar> {
     pub(crate) whole: Option<WholeMatrix<T>>,
     pub(crate) direct: Option<Direct<T>>,
     pub(crate) fallback: Fallback,
+    pub(crate) wear: Wear,
     /// Where host vectors wait on the device.
     pub(crate) b: Buffer<T>,
     pub(crate) x: Buffer<T>,
@@ -57,7 +59,7 @@ impl<T: Scalar> Solver<T> {
         Self::with_extras(a, options, &Extras::default())
     }
 
-    /// [`Solver::new`] with a known null space, or with the caller's own preconditioner.
+    /// [`Solver::new`] with a known null space, help for multigrid, or the caller's own preconditioner.
     pub fn with_extras(a: &SparseMatrix<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
         let mut solver = Self::analyze(a, None, options, extras)?;
         solver.take_first(a)?;
@@ -95,6 +97,7 @@ impl<T: Scalar> Solver<T> {
         extras: &Extras<T>,
     ) -> Result<Self> {
         let began = Instant::now();
+        let options = &extras.settle(options)?;
         let given = Given::new(a, options)?;
         let survey = || match on_device {
             Some(values) => Survey::on_device(a, values),
@@ -139,7 +142,7 @@ impl<T: Scalar> Solver<T> {
             None if decision.form.is_some() => Some(Arc::new(WholePattern::new(a, None, false)?)),
             pattern => pattern.clone(),
         };
-        let (([b, x], whole, method), report) =
+        let (([b, x], whole, mut method), report) =
             set_up::analyze(a, options, &selection, |system| {
                 let device = system.device();
                 let vectors = [device.zeros(a.rows())?, device.zeros(a.rows())?];
@@ -149,6 +152,7 @@ impl<T: Scalar> Solver<T> {
                     .transpose()?;
                 Ok((vectors, whole, Krylov::new(system, selection.krylov, stopping.clone())?))
             })?;
+        limit_levels(method.coarsening(), b.device(), (&report, options.gpu_memory));
         Ok(Self {
             options: options.clone(),
             method,
@@ -157,6 +161,7 @@ impl<T: Scalar> Solver<T> {
             whole,
             direct: selection.factor.map(Direct::new),
             fallback: decision.fallback,
+            wear: Wear::default(),
             b,
             x,
             is_updated: false,

@@ -5,8 +5,9 @@ use std::time::Instant;
 use axeb_core::{lock, memory, require};
 use axeb_iterative::Values;
 
+use crate::auto::{Decision, Fallback};
 use crate::direct::Direct;
-use crate::fallback::is_of_the_method;
+use crate::fallback::{is_of_the_method, is_shortage};
 use crate::given::{Given, ONE_TRIANGLE};
 use crate::options::check_shift;
 use crate::{Buffer, Cause, Milliseconds, Options, Result, Scalar, Solver, SparseMatrix};
@@ -62,7 +63,10 @@ impl<T: Scalar> Solver<T> {
         if let Some(near) = &self.near {
             require!(shift == 0.0, "a shift needs a matrix, but there is an operator");
             let began = Instant::now();
+            self.report.reanalyzed = false;
+            self.report.why.truncate(self.lasting_why);
             lock(near).take(values)?;
+            self.review_coarsening();
             self.report.ms.factor = Milliseconds::since(began);
             return Ok(());
         }
@@ -97,11 +101,8 @@ impl<T: Scalar> Solver<T> {
             Values::Device(values) => values.to_vec()?,
         })?;
         self.is_updated = true;
-        Ok(self.replace(
-            &Given::new(&a, &Options { shift, ..self.options.clone() })?,
-            "a shift was asked for",
-            true,
-        )?)
+        let given = Given::new(&a, &Options { shift, ..self.options.clone() })?;
+        Ok(self.replace(&given, "a shift was asked for", Decision::factorization(&given.matrix))?)
     }
 
     pub(crate) fn load(&mut self, values: Values<T>, shift: f64) -> Result<()> {
@@ -118,7 +119,8 @@ impl<T: Scalar> Solver<T> {
         }
         match self.factor_values(values, began) {
             Err(cause)
-                if is_of_the_method(&cause)
+                if (is_of_the_method(&cause)
+                    || is_shortage(&cause) && matches!(self.fallback, Fallback::Plain { .. }))
                     && self.fall_back("it could not take these values")? =>
             {
                 Ok(())
@@ -144,6 +146,7 @@ impl<T: Scalar> Solver<T> {
         if self.direct.is_some() {
             self.refactor()?;
         }
+        self.review_coarsening();
         self.report.replaced_pivots = self.method.system().replaced_pivots();
         self.report.shift = self.method.system().shift();
         self.report.ms.factor = Milliseconds::since(began);

@@ -17,7 +17,7 @@ use std::ops::ControlFlow;
 use axeb_core::{Result, Scalar};
 use axeb_device::{Buffer, Device};
 
-use crate::{HistoryEntry, Outcome, Progress, Stopping, System, Values};
+use crate::{Coarsening, HistoryEntry, Outcome, Progress, Stopping, System, Values};
 use recurrence::Recurrence;
 use solve::Solve;
 use workspace::Workspace;
@@ -110,6 +110,11 @@ impl<T: Scalar> Krylov<T> {
     /// [`System::update`]. The system is not lent out, as recorded launches point into it.
     pub fn update(&mut self, values: Values<T>) -> Result<()> {
         self.workspace.system.update(values)
+    }
+
+    /// [`System::coarsening`].
+    pub fn coarsening(&mut self) -> Option<Coarsening<'_, T>> {
+        self.workspace.system.coarsening()
     }
 
     /// [`System::forget`].

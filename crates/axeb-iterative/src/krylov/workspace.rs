@@ -45,6 +45,8 @@ pub(super) struct Workspace<T: Scalar> {
     /// Whether the recurrence follows the row-scaled residual too.
     is_weighted: bool,
     iteration: Replay,
+    /// The builds of multigrid when that was recorded.
+    builds: u64,
 }
 
 impl<T: Scalar> Workspace<T> {
@@ -65,6 +67,7 @@ impl<T: Scalar> Workspace<T> {
             run: device.zeros(1)?,
             is_weighted,
             iteration: Replay::default(),
+            builds: 0,
             recurrence,
             system,
         })
@@ -130,6 +133,10 @@ impl<T: Scalar> Workspace<T> {
             run.weighted_norm = 0.0;
         }
         self.run.write(&[run])?;
+        let builds = self.system.coarsening().map_or(0, |mut own| own.builds());
+        if std::mem::replace(&mut self.builds, builds) != builds {
+            self.iteration = Replay::default();
+        }
         // SAFETY: the recurrence was made for this system.
         self.with_recurrence(|recurrence, on, _| unsafe { recurrence.start(on, &run, attempt) })
     }
@@ -146,7 +153,7 @@ impl<T: Scalar> Workspace<T> {
             }
             // A halted GPU skips the rest of a batch cheaply, but looking costs it a pause.
             let batch = (so_far / 4).clamp(2, MAX_BATCH);
-            // SAFETY: no buffer is ever replaced, so the launches are the same each time.
+            // SAFETY: only a build of multigrid replaces buffers, and `start` then drops the graph.
             (0..batch).try_for_each(|_| unsafe { graph.run(&device, &mut launches) })
         })?;
         self.run.first()

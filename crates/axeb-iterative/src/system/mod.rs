@@ -1,5 +1,6 @@
 //! A matrix and its preconditioner, on one device.
 
+mod coarsening;
 mod operations;
 
 use std::sync::Arc;
@@ -7,6 +8,8 @@ use std::sync::Arc;
 use axeb_core::{Error, Pattern, Result, Scalar, SparseMatrix, require};
 use axeb_device::{Buffer, Device};
 use axeb_kernels::Ptr;
+
+pub use coarsening::Coarsening;
 
 use crate::SystemPlan;
 use crate::matrix::Matrix;

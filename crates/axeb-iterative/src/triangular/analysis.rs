@@ -7,7 +7,6 @@ use axeb_device::{Budget, Buffer, Device, DevicePattern, GpuInfo, Grid, Launch};
 use axeb_graph::triangular::{Outline, Reading, Schedule, Triangle, is_wide};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::Queue;
-use axeb_kernels::scan::{ScanTiles, TILE_VALUES};
 use axeb_kernels::simt::{PENDING_BYTE, WARP};
 use axeb_kernels::triangular::analysis::{
     Bin, BinPlace, CountBins, CountEntries, EndGroups, FillSlices, FindChains, FindLevels,
@@ -121,24 +120,6 @@ impl Analysis {
         unsafe { Launch::new(kernel, items).run(&self.device) }
     }
 
-    /// Turns each value into the sum, or the maximum, of those before it.
-    fn scan(&self, values: &mut Buffer<u32>, takes_maximum: bool) -> Result<()> {
-        let (len, tiles) = (values.len(), values.len().div_ceil(TILE_VALUES));
-        let mut totals = self.device.unwritten(if tiles > 1 { tiles } else { 0 })?;
-        let last = ScanTiles {
-            values: values.ptr(),
-            len,
-            totals: totals.ptr(),
-            is_last: true,
-            takes_maximum,
-        };
-        if tiles > 1 {
-            unsafe { self.run(ScanTiles { is_last: false, ..last }, tiles * WARP)? };
-            self.scan(&mut totals, takes_maximum)?;
-        }
-        unsafe { self.run(last, tiles * WARP) }
-    }
-
     fn read(&self, reading: Reading, is_transposed: bool) -> Result<Option<Rows>> {
         let (device, count) = (&self.device, self.rows());
         let stored = StoredTriangle {
@@ -163,9 +144,9 @@ impl Analysis {
         let [0, entries, strays, _] = self.result.first()?.0.map(|sum| sum as usize) else {
             return Ok(None);
         };
-        self.scan(&mut rows.starts, false)?;
+        rows.starts.scan(false)?;
         if strays > 0 {
-            self.scan(&mut stray_counts, false)?;
+            stray_counts.scan(false)?;
         }
         (rows.entries, rows.strays) = (device.unwritten(entries)?, device.unwritten(strays)?);
         let cursors = device.zeros(if is_transposed { count } else { 0 })?;
@@ -185,10 +166,10 @@ impl Analysis {
         let (mut heads, mut ends) =
             (self.device.zeros(rows.count)?, self.device.zeros(rows.count + 1)?);
         unsafe { self.run(FindChains { rows, heads: heads.ptr() }, rows.count)? };
-        self.scan(&mut heads, true)?;
+        heads.scan(true)?;
         let kernel = EndGroups { heads: heads.ptr(), ends: ends.ptr(), rows: rows.count };
         unsafe { self.run(kernel, rows.count)? };
-        self.scan(&mut ends, false)?;
+        ends.scan(false)?;
         Ok(ends)
     }
 

@@ -36,6 +36,12 @@ pub(crate) enum Fallback {
     /// Also if a solve is on course to take too long.
     Factorization(Patience),
     Gmres,
+    /// What `auto` would have chosen but for multigrid. Also if a solve is on course to take too long.
+    Plain {
+        patience: Patience,
+        /// That with ILU(0), if CPR finds no pressure.
+        later: Patience,
+    },
 }
 
 impl Decision {
@@ -68,7 +74,13 @@ impl Decision {
             _ if options.implies_factorization() => {
                 return Ok(Self::factoring::<T>(&survey()?, ""));
             }
-            Method::Auto if !has_extras => return Self::automatic(a, survey()?, options),
+            Method::Auto
+                if extras.near_nullspace.is_some() || extras.pressure_weights.is_some() =>
+            {
+                let decision = Self::for_preconditioner::<T>(&survey()?, options.precond);
+                return Ok(Self { fallback: Fallback::Nothing, ..decision });
+            }
+            Method::Auto if !has_extras => return Self::automatic(a, survey()?, options, true),
             method => return Ok(Self::named(method)),
         };
         Ok(Self { form: Some(form), ..Self::named(options.method) })
@@ -117,7 +129,8 @@ impl Decision {
 
     /// The Krylov method for the caller's choice of preconditioner.
     fn for_preconditioner<T: Scalar>(survey: &Survey, precond: Precond) -> Self {
-        let is_symmetric = matches!(precond, Precond::Ic0 | Precond::Jacobi | Precond::None);
+        let is_symmetric =
+            matches!(precond, Precond::Ic0 | Precond::Jacobi | Precond::Amg | Precond::None);
         let decision = match survey.form {
             Form::Cholesky if is_symmetric => Self {
                 why: format!("CG, as the matrix is {}", survey.describe(T::IS_COMPLEX)),
@@ -128,10 +141,19 @@ impl Decision {
         Self { fallback: Fallback::Gmres, ..decision }
     }
 
+    /// What `auto` chooses once multigrid has failed.
+    pub fn without_multigrid<T: Scalar>(
+        a: &SparseMatrix<T>,
+        options: &Options,
+    ) -> Result<Self, Cause> {
+        Self::automatic(a, Survey::of(a), options, false)
+    }
+
     fn automatic<T: Scalar>(
         a: &SparseMatrix<T>,
         survey: Survey,
         options: &Options,
+        may_coarsen: bool,
     ) -> Result<Self, Cause> {
         if options.implies_iteration() {
             return Ok(Self::for_preconditioner::<T>(&survey, options.precond));
@@ -144,8 +166,18 @@ impl Decision {
                 ..Self::named(Method::Triangular)
             });
         }
-        let Outlook { iteration, iteration_ms, set_up_ms, factor_ms, allowance, fits } =
-            Outlook::of(a, &survey, options)?;
+        let (plain, multigrid) = Outlook::of(a, &survey, options)?;
+        let Outlook { iteration, iteration_ms, set_up_ms, factor_ms, allowance, fits } = plain;
+        let is_best =
+            |own: &Outlook| !fits || own.factor_ms >= FAVOR_OVER_ITERATING * own.iteration_ms;
+        if let Some(own) = multigrid.filter(|own| may_coarsen && is_best(own)) {
+            let later = if fits { Patience::new(allowance, false) } else { Patience::ENDLESS };
+            let reason = format!(", and {} would take longer", iteration.precond.title());
+            return Ok(Self {
+                fallback: Fallback::Plain { patience: Patience::new(own.allowance, false), later },
+                ..Self::iterating::<T>(&survey, own.iteration, &reason)
+            });
+        }
         let bounds = [
             NO_TIME_MS[usize::from(survey.form == Form::General && survey.is_doubtful())],
             FAVOR_OVER_ITERATING * iteration_ms,

@@ -5,7 +5,7 @@ use axeb_direct::Form;
 use axeb_graph::elimination::Estimate;
 
 use super::survey::Survey;
-use crate::cost::{FactorWork, Forecast};
+use crate::cost::{CYCLE_LEVELS, FactorWork, Forecast};
 use crate::{Cause, Method, Options, Precond, Scalar, SparseMatrix};
 
 /// The host's analysis, for each block row and each block: of a complete factorisation, and of an
@@ -36,6 +36,10 @@ const DOUBTFUL_PENALTY: f64 = 2.0;
 /// of that, the matrix floats, and takes this many times longer.
 const FLOATING_BOUND: f64 = 0.05;
 const FLOATING_PENALTY: f64 = 2.5;
+/// If there is a pressure for CPR to find, ILU(0) alone takes so many times longer than on other matrices.
+const PRESSURE_PENALTY: f64 = 2.0;
+/// Multigrid is always allowed so many times its usual iterations.
+const MULTIGRID_LENIENCE: f64 = 2.0;
 /// The factor, with the updates that live beside it.
 const MEMORY_MARGIN: f64 = 1.6;
 
@@ -47,6 +51,39 @@ pub(super) struct Iteration {
     /// The cost of an iteration, and the number of them.
     step: f64,
     count: f64,
+}
+
+/// The same with multigrid, whose iterations do not grow with the size.
+#[derive(Clone, Copy)]
+struct Multigrid {
+    /// Its `count` is for each digit.
+    iteration: Iteration,
+    /// The cost of building the levels, beyond that of an update.
+    build: f64,
+    update: f64,
+}
+
+impl Multigrid {
+    const DIFFUSION: Self = Self::new(Method::Cg, Precond::Amg, [1.4, 1.9, 22.0, 14.0]);
+    const NEGATED: Self = Self::new(Method::Bicgstab, Precond::Amg, [2.8, 1.1, 22.0, 14.0]);
+    const TRANSPORT: Self = Self::new(Method::Bicgstab, Precond::Amg, [3.5, 2.0, 32.0, 16.0]);
+    const SOLID: Self = Self::new(Method::Cg, Precond::Amg, [0.6, 6.0, 3.0, 9.0]);
+    const RESERVOIR: Self = Self::new(Method::Bicgstab, Precond::Cpr, [2.4, 1.0, 8.0, 6.0]);
+
+    const fn new(method: Method, precond: Precond, [step, count, build, update]: [f64; 4]) -> Self {
+        Self { iteration: Iteration { method, precond, step, count }, build, update }
+    }
+
+    fn suiting(survey: &Survey) -> Option<Self> {
+        match survey.form {
+            Form::General if survey.has_blocks() => Some(Self::RESERVOIR),
+            Form::Cholesky if survey.is_diffusive() => Some(Self::DIFFUSION),
+            Form::Cholesky if survey.has_blocks() => Some(Self::SOLID),
+            Form::Hermitian if survey.is_diffusive() => Some(Self::NEGATED),
+            Form::General if survey.is_diffusive() => Some(Self::TRANSPORT),
+            _ => None,
+        }
+    }
 }
 
 impl Iteration {
@@ -84,11 +121,12 @@ pub(super) struct Outlook {
 }
 
 impl Outlook {
+    /// That of the best iteration without multigrid, and that of one with it if it is better.
     pub fn of<T: Scalar>(
         a: &SparseMatrix<T>,
         survey: &Survey,
         options: &Options,
-    ) -> Result<Self, Cause> {
+    ) -> Result<(Self, Option<Self>), Cause> {
         let Estimate { entries, flops, diameter } = Estimate::of(a.pattern(), a.block_size())?;
         let (rows, blocks) = (a.pattern().rows().max(1) as f64, a.pattern().columns().len() as f64);
         let host_ms = |[row, block]: [f64; 2]| row * rows + block * blocks;
@@ -115,18 +153,20 @@ impl Outlook {
             survey.row_lengths().map(|len| len / a.block_size() as f64);
         // The neighbours of a long row tend to depend on one another, but not those of a dense one.
         let sweep_levels = diameter.max(longest_row.min(MOST_CLIQUE));
-        let with = |&iteration: &Iteration| {
-            let has_sweeps = iteration.precond != Precond::Jacobi;
+        let with = |iteration: Iteration, multigrid: Option<(Multigrid, f64)>| {
+            let has_sweeps = !matches!(iteration.precond, Precond::Jacobi | Precond::Amg);
+            let levels = if has_sweeps { sweep_levels } else { 1.0 }
+                + multigrid.map_or(0.0, |_| CYCLE_LEVELS);
             let of = |count| {
                 Forecast::of_iterations(
                     a,
                     survey.is_scattered(),
-                    if has_sweeps { sweep_levels } else { 1.0 },
+                    levels,
                     count * iteration.step,
                     options,
                 )
             };
-            let count = iterations * iteration.count;
+            let count = multigrid.map_or(iterations * iteration.count, |(_, count)| count);
             let is_on_gpu = of(count).uses_gpu(&options.device);
             let step_ms = of(1.0).each_ms(is_on_gpu) - of(0.0).each_ms(is_on_gpu);
             let update = if has_sweeps {
@@ -134,7 +174,11 @@ impl Outlook {
             } else {
                 0.0
             };
+            let levels_ms = multigrid.map_or(0.0, |(Multigrid { build, update, .. }, _)| {
+                (build + updates * update) * step_ms / iteration.step
+            });
             let set_up_ms = host_ms(LAYOUT_MS[usize::from(has_sweeps)])
+                + levels_ms
                 + updates * of(update).each_ms(is_on_gpu);
             // A start that both would pay favours neither.
             let start_ms =
@@ -152,10 +196,23 @@ impl Outlook {
             }
         };
         let loss_ms = |outlook: &Self| outlook.iteration_ms - outlook.factor_ms;
-        let outlooks = Iteration::suiting(survey).iter().map(with);
-        Ok(outlooks
-            .min_by(|a, b| loss_ms(a).total_cmp(&loss_ms(b)))
-            .expect("some iteration suits any matrix"))
+        let (as_usual, digits) =
+            (|&iteration: &Iteration| with(iteration, None), options.digits::<T>()?);
+        let plain = Iteration::suiting(survey).iter().map(as_usual);
+        let plain = plain.min_by(|a, b| loss_ms(a).total_cmp(&loss_ms(b)));
+        let plain = plain.expect("some iteration suits any matrix");
+        let multigrid = Multigrid::suiting(survey).map(|multigrid| {
+            let count = LEAST_ITERATIONS + digits * multigrid.iteration.count;
+            let own = with(multigrid.iteration, Some((multigrid, count)));
+            // It is allowed as long as the better of the others would take.
+            let allowance = own.allowance * (plain.iteration_ms / plain.factor_ms).min(1.0);
+            Self { allowance: allowance.max(MULTIGRID_LENIENCE * count), ..own }
+        });
+        let penalty =
+            |own: &Self| if own.iteration.precond.is_cpr() { PRESSURE_PENALTY } else { 1.0 };
+        let multigrid = multigrid
+            .filter(|own| loss_ms(own) < penalty(own) * plain.iteration_ms - plain.factor_ms);
+        Ok((plain, multigrid))
     }
 }
 
@@ -172,7 +229,7 @@ fn likely_iterations<T: Scalar>(
     diameter: f64,
     options: &Options,
 ) -> Result<f64, Cause> {
-    let digits = -options.tolerance::<T>()?.rtol.clamp(T::EPSILON, 0.1).log10();
+    let digits = options.digits::<T>()?;
     let by_dominance = 1.0 / (JACOBI_STEPS * survey.jacobi_bound().min(1.0).log10()).abs();
     let penalty = match survey.form {
         _ if survey.is_doubtful() => DOUBTFUL_PENALTY,

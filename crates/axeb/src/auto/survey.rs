@@ -12,6 +12,10 @@ use crate::{Buffer, Cause, DevicePattern, Scalar, SparseMatrix};
 /// The values in a task. Sums are formed in this order at any number of threads.
 const CHUNK_VALUES: usize = 1 << 15;
 
+/// In a diffusion, the net share of the couplings with the other sign, and the most that a row's outweigh its diagonal.
+const LEAST_OPPOSED: f64 = 0.7;
+const MOST_IMBALANCE: f64 = 2.0;
+
 /// The properties of a square matrix that the choice of a method rests on.
 pub(crate) struct Survey {
     rows: usize,
@@ -68,6 +72,18 @@ impl Survey {
     /// `1' A 1` over the trace. If it is tiny, constants are nearly in the null space.
     pub fn energy_of_constants(&self) -> f64 {
         self.tally.total / self.tally.trace
+    }
+
+    /// Whether it is like a diffusion: its couplings have the other sign than its diagonal, and about balance it.
+    pub fn is_diffusive(&self) -> bool {
+        let Tally { total, trace, below, above, .. } = self.tally;
+        let opposed = (trace - total) * trace.signum() / (below + above);
+        !self.is_indefinite() && opposed >= LEAST_OPPOSED && self.jacobi_bound() <= MOST_IMBALANCE
+    }
+
+    /// Whether its blocks are larger than 1.
+    pub fn has_blocks(&self) -> bool {
+        self.has_blocks
     }
 
     /// Whether it is of a kind on which iterations often fail.

@@ -18,28 +18,25 @@ const MOST_STEPS: u32 = 30;
 const PROBE_RESIDUAL: f64 = 1e-7;
 
 /// The right-hand sides that a factor in single precision can solve for and still gain, beside the probe.
-fn affordable_solves(rows: usize, form: Form) -> usize {
-    let share = if form == Form::Cholesky { 2 } else { 1 };
-    (rows / (share * ROWS_PER_SOLVE)).saturating_sub(1)
+fn affordable_solves(rows: usize) -> usize {
+    (rows / ROWS_PER_SOLVE).saturating_sub(1)
 }
 
 /// What to make room for.
 pub(super) fn narrow_for<T: Scalar>(
     devices: &[Device],
-    (rows, forms): (usize, &[Form]),
+    rows: usize,
     options: &Options,
 ) -> Option<Narrow> {
     let gains =
         |device: &Device| device.gpu_info().is_none_or(|gpu| gpu.single_to_double >= SLOW_DOUBLE);
-    let pays = |&form: &Form| affordable_solves(rows, form) >= options.expected_solves as usize;
+    let pays = affordable_solves(rows) >= options.expected_solves as usize;
     match options.factor_precision {
         _ if size_of::<T::Narrow>() == size_of::<T>() || rows == 0 => None,
         FactorPrecision::Same => None,
         FactorPrecision::F32 => Some(Narrow::Single),
         FactorPrecision::Tf32 => Some(Narrow::TensorFloat),
-        FactorPrecision::Auto => {
-            (devices.iter().all(gains) && forms.iter().any(pays)).then_some(Narrow::Single)
-        }
+        FactorPrecision::Auto => (devices.iter().all(gains) && pays).then_some(Narrow::Single),
     }
 }
 
@@ -47,7 +44,7 @@ impl<T: Scalar> DenseSolver<T> {
     /// In single precision if that is wanted and serves, and else in full.
     pub(super) fn factor_as(&mut self, form: Form, may_narrow: bool) -> Result<()> {
         self.narrow_solves = match self.options.factor_precision {
-            FactorPrecision::Auto => affordable_solves(self.report.n, form),
+            FactorPrecision::Auto => affordable_solves(self.report.n),
             _ => usize::MAX,
         };
         let pays = self.narrow_solves >= self.options.expected_solves as usize;

@@ -114,7 +114,7 @@ pub(super) fn solver_on<T: Scalar>(
         _ => &[Form::Cholesky, Form::Lu],
     };
     let with = |narrow| system_on(devices, (rows, rows), (forms, narrow), options);
-    let narrow = narrow_for::<T>(devices, (rows, forms), options);
+    let narrow = narrow_for::<T>(devices, rows, options);
     let is_optional = narrow.is_some() && options.factor_precision == FactorPrecision::Auto;
     let mut system = match with(narrow) {
         Err(cause) if is_optional && is_shortage(&cause) => with(None)?,

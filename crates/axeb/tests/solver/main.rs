@@ -14,6 +14,7 @@ mod failures;
 mod hard;
 mod ilu;
 mod krylov;
+mod multigrid;
 mod oracle;
 mod pivoted;
 mod preconditioners;
@@ -140,6 +141,7 @@ fn main() {
         (bicgstab::TESTS, true),
         (krylov::TESTS, true),
         (preconditioners::TESTS, true),
+        (multigrid::TESTS, true),
         (extras::TESTS, true),
         (resources::TESTS, true),
         (data::TESTS, true),

@@ -46,6 +46,15 @@ fn reservoir_systems_take_as_many_iterations_as_in_flow(target: Target) {
         assert!((iterations - in_flow).abs() <= (0.1 * in_flow).max(1.0), "{name}: {iterations}");
         assert_eq!((a.block_size(), solver.report().replaced_pivots), (3, Some(0)));
 
+        let [plain, cpr] = [axeb::Precond::Ilu0, axeb::Precond::Cpr].map(|precond| {
+            let options = Options { precond, rtol: Some(1e-6), ..target.options() };
+            let mut solver = Solver::new(&a, &options).unwrap();
+            assert!(relative_residual(&a, &solver.solve(b.values()).unwrap(), b.values()) <= 1e-6);
+            solver.report().clone()
+        });
+        let most = (plain.iterations.unwrap() / 2.0).min(15.0);
+        assert!(cpr.iterations.unwrap() <= most && cpr.pressure_index == Some(1), "{name}");
+
         let x = Solver::new(&a, &target.options()).unwrap().solve(b.values()).unwrap();
         assert!(relative_residual(&a, &x, b.values()) <= 1e-8, "{name}");
     }
