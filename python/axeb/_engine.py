@@ -83,6 +83,9 @@ class Engine:
         flat = library.flat(values, self.dtype)
         self.native.update_values(library.to_host(flat) if is_for_host else flat, shift)
 
+    def set_pressure_weights(self, weights: Any) -> None:
+        self.native.set_pressure_weights(_inputs.on_host(weights, self.dtype))
+
     def solve(self, b: Any, request: str, x0: Any = None) -> Any:
         """The result is of the kind and shape that `b` is."""
         library = library_of(b)

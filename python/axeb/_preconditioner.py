@@ -36,6 +36,10 @@ class Preconditioner(LinearOperator):  # type: ignore[misc]
         """Takes a matrix with the same pattern and new values, or just the `data` of a CSR or BSR one."""
         self._engine.update(A)
 
+    def set_pressure_weights(self, weights: Any) -> None:
+        """Gives "cpr" a new weight for each equation, from the next update on."""
+        self._engine.set_pressure_weights(weights)
+
     def matvec(self, x: Any) -> Any:
         """Applies it to a vector, or to columns, of NumPy, CuPy or PyTorch."""
         return self._engine.solve(x, "N")

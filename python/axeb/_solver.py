@@ -118,6 +118,10 @@ class Solver:
         """
         self._engine.update(A, shift)
 
+    def set_pressure_weights(self, weights: Any) -> None:
+        """Gives "cpr" a new weight for each equation, from the next update on."""
+        self._engine.set_pressure_weights(weights)
+
     @property
     def report(self) -> Report:
         """What has been done so far."""

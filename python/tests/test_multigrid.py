@@ -50,3 +50,21 @@ def test_cpr_takes_an_index_and_weights(device):
             "cpr",
             0,
         )
+
+
+def test_new_weights_count_from_the_next_update(device):
+    a = axeb.gallery("reservoir:8x8x4:2")
+    weights, d = np.tile([1.0, 0.2], 256), np.ones(512)
+    inverse = axeb.Preconditioner(a, "cpr", device=device)
+    before = inverse @ d
+    inverse.set_pressure_weights(weights)
+    assert np.array_equal(inverse @ d, before)
+    inverse.update(a)
+    assert not np.allclose(inverse @ d, before)
+
+    solver = axeb.Solver(a, precond="cpr", device=device)
+    solver.set_pressure_weights(weights)
+    solver.update(a)
+    assert np.linalg.norm(a @ solver.solve(d) - d) <= 1e-8 * np.linalg.norm(d)
+    with pytest.raises(axeb.InputError, match="for the preconditioner cpr"):
+        axeb.Solver(a, precond="ilu0").set_pressure_weights(weights)

@@ -121,8 +121,6 @@ impl<T: Scalar> Hierarchy<T> {
             lanes_log,
         };
         // SAFETY: the crate's.
-        unsafe {
-            in_teams(kernel, rows, lanes_log).resident_threads(1536).unless(halt).run(&self.device)
-        }
+        unsafe { in_teams(kernel, rows, lanes_log).unless(halt).run(&self.device) }
     }
 }

@@ -69,7 +69,7 @@ impl Store<'_> {
 
 /// A launch with `1 << lanes_log` lanes for each item.
 pub(crate) fn in_teams<K: Declared>(kernel: K, items: usize, lanes_log: u32) -> Launch<K> {
-    Launch::new(kernel, items).threads_per_item(1 << lanes_log).resident_threads(1024)
+    Launch::new(kernel, items).threads_per_item(1 << lanes_log)
 }
 
 /// Compressed rows on a device.

@@ -304,6 +304,11 @@ axeb_status axeb_solver_update_shifted(struct axeb_solver *solver,
                                        axeb_location location,
                                        double shift);
 
+// Gives cpr the weight of each equation in its cell's pressure equation, from the next update on.
+axeb_status axeb_solver_set_pressure_weights(struct axeb_solver *solver,
+                                             const void *weights,
+                                             axeb_location location);
+
 // Solves A x = b for `count` columns that follow one another, and checks each. x may be b.
 // It returns when x is ready, also on a GPU.
 axeb_status axeb_solver_solve(struct axeb_solver *solver,
@@ -386,6 +391,11 @@ axeb_status axeb_preconditioner_create(const struct axeb_matrix *matrix,
 axeb_status axeb_preconditioner_update(struct axeb_preconditioner *preconditioner,
                                        const void *values,
                                        axeb_location location);
+
+// As axeb_solver_set_pressure_weights.
+axeb_status axeb_preconditioner_set_pressure_weights(struct axeb_preconditioner *preconditioner,
+                                                     const void *weights,
+                                                     axeb_location location);
 
 // x = inv(M) b, for `count` columns. x may be b. On a GPU it is queued on the stream, and not waited for.
 axeb_status axeb_preconditioner_apply(struct axeb_preconditioner *preconditioner,

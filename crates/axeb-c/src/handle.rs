@@ -108,6 +108,17 @@ impl Handle {
         self.run(|engine| engine.update_values(&values, shift))
     }
 
+    pub unsafe fn set_pressure_weights(
+        &self,
+        weights: *const c_void,
+        location: axeb_location,
+    ) -> Result<()> {
+        let (len, element) = self.run(|engine| Ok((engine.rows(), engine.element())))?;
+        let weights =
+            array("weights", weights, len, element, device_at(location, self.stream.as_ref())?)?;
+        self.run(|engine| engine.set_pressure_weights(&weights))
+    }
+
     pub unsafe fn solve(
         &self,
         b: *const c_void,

@@ -35,6 +35,16 @@ pub unsafe extern "C" fn axeb_preconditioner_update(
     guard(|| given("preconditioner", preconditioner)?.0.update(values, location, None))
 }
 
+/// As axeb_solver_set_pressure_weights.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn axeb_preconditioner_set_pressure_weights(
+    preconditioner: *mut axeb_preconditioner,
+    weights: *const c_void,
+    location: axeb_location,
+) -> axeb_status {
+    guard(|| given("preconditioner", preconditioner)?.0.set_pressure_weights(weights, location))
+}
+
 /// x = inv(M) b, for `count` columns. x may be b. On a GPU it is queued on the stream, and not waited for.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn axeb_preconditioner_apply(

@@ -84,6 +84,16 @@ pub unsafe extern "C" fn axeb_solver_update_shifted(
     guard(|| given("solver", solver)?.handle.update(values, location, Some(shift)))
 }
 
+/// Gives cpr the weight of each equation in its cell's pressure equation, from the next update on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn axeb_solver_set_pressure_weights(
+    solver: *mut axeb_solver,
+    weights: *const c_void,
+    location: axeb_location,
+) -> axeb_status {
+    guard(|| given("solver", solver)?.handle.set_pressure_weights(weights, location))
+}
+
 /// Solves A x = b for `count` columns that follow one another, and checks each. x may be b.
 /// It returns when x is ready, also on a GPU.
 #[unsafe(no_mangle)]

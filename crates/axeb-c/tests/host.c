@@ -124,6 +124,7 @@ static void multigrid_and_cpr_take_their_vectors(void) {
         OK(axeb_solver_create(&a, options, &solver));
         OK(axeb_solver_solve(solver, B, x, 1, AXEB_HOST));
         EXPECT(is_near(x, X, 4));
+        EXPECT((axeb_solver_set_pressure_weights(solver, ones, AXEB_HOST) == AXEB_OK) == is_cpr);
         axeb_solver_destroy(solver);
         OK(axeb_options_set(options, "precond", "ilu0"));
         EXPECT(axeb_solver_create(&a, options, &solver) != AXEB_OK);

@@ -29,6 +29,10 @@ pub trait Engine: Send {
     fn update_values(&mut self, values: &Array, shift: Option<f64>) -> Result<()>;
     /// The same from a matrix with the same pattern, in whatever order.
     fn update(&mut self, matrix: &MatrixView, shift: Option<f64>) -> Result<()>;
+    /// Gives CPR its weights, from the next update on.
+    fn set_pressure_weights(&mut self, _weights: &Array) -> Result<()> {
+        Err(no_cpr())
+    }
     /// Solves for, or preconditions, columns that follow one another. `x` may be `b`. If a solve falls
     /// short, `x` is the best found.
     fn solve(&mut self, b: &Array, x: &mut Array, request: Request) -> Result<()>;
@@ -82,6 +86,11 @@ impl<T: Scalar> Core<T> {
             (Self::Triangular(triangular), _) => triangular.update_values(host),
         }
     }
+}
+
+fn no_cpr() -> axeb::Error {
+    Cause::Invalid("only a sparse solver or a preconditioner takes pressure weights".to_owned())
+        .into()
 }
 
 fn no_matrix() -> Cause {
@@ -141,6 +150,17 @@ impl<T: Scalar> Engine for Typed<T> {
             );
         }
         self.core.take(order.arrange(&matrix.values)?, shift)
+    }
+
+    fn set_pressure_weights(&mut self, weights: &Array) -> Result<()> {
+        weights.expect(Element::of::<T>(), self.rows)?;
+        match &mut self.core {
+            Core::Solver(solver) => solver.set_pressure_weights(&weights.to_vec()?),
+            Core::Preconditioner(preconditioner) => {
+                preconditioner.set_pressure_weights(&weights.to_vec()?)
+            }
+            Core::Triangular(_) => Err(no_cpr()),
+        }
     }
 
     fn solve(&mut self, b: &Array, x: &mut Array, request: Request) -> Result<()> {

@@ -15,6 +15,8 @@ pub struct Levels {
     pub(crate) depths: Vec<[u32; 2]>,
     lower_counts: Vec<u32>,
     pub(crate) count: usize,
+    /// Whether they are those of [`Levels::in_windows`].
+    pub(crate) is_in_windows: bool,
 }
 
 /// Index of a row's level in its depths.
@@ -27,7 +29,7 @@ const CHUNK_ROWS: usize = 1 << 11;
 /// The depths of this many rows stay in a core's cache.
 const STRETCH_ROWS: usize = 1 << 16;
 /// Enough rows to find slices of equal length among, and few enough to keep neighbours close.
-const WINDOW_ROWS: usize = 1 << 12;
+pub(crate) const WINDOW_ROWS: usize = 1 << 12;
 
 /// The depths of a row, given that it comes `gap` rows after a neighbour.
 fn deepen(depth: [u32; 2], earlier: [u32; 2], gap: usize) -> [u32; 2] {
@@ -68,7 +70,7 @@ impl Levels {
     pub fn in_windows<T: Scalar>(a: &SparseMatrix<T>) -> Result<Self> {
         let pattern = a.square_pattern()?;
         let mut levels = Self::all_zero(pattern)?;
-        levels.count = pattern.rows().div_ceil(WINDOW_ROWS);
+        (levels.count, levels.is_in_windows) = (pattern.rows().div_ceil(WINDOW_ROWS), true);
         let rows = levels.depths.par_iter_mut().zip(&mut levels.lower_counts).enumerate();
         rows.with_min_len(CHUNK_ROWS).for_each(|(row, (depth, lower_count))| {
             depth[LEVEL] = (row / WINDOW_ROWS) as u32;
@@ -80,7 +82,13 @@ impl Levels {
     fn all_zero(pattern: &Arc<Pattern>) -> Result<Self> {
         let (depths, lower_counts) =
             (memory::zeros(pattern.rows())?, memory::zeros(pattern.rows())?);
-        Ok(Self { pattern: Arc::clone(pattern), depths, lower_counts, count: 0 })
+        Ok(Self {
+            pattern: Arc::clone(pattern),
+            depths,
+            lower_counts,
+            count: 0,
+            is_in_windows: false,
+        })
     }
 
     /// Puts each row of a stretch below its neighbours before the stretch. Those are the far ones,

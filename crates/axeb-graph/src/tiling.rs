@@ -8,7 +8,7 @@ use std::ops::Range;
 use axeb_core::{Result, memory};
 use rayon::prelude::*;
 
-use crate::levels::{LEVEL, Levels, RUN};
+use crate::levels::{LEVEL, Levels, RUN, WINDOW_ROWS};
 
 /// The rows that one tile has in one level.
 #[derive(Clone, Debug)]
@@ -55,10 +55,19 @@ impl<'a> Tiling<'a> {
         let mut counts = memory::zeros(levels.rows().div_ceil(band_rows) * tiling.band_groups())?;
         let bands = levels.depths.par_chunks(band_rows);
         counts.par_chunks_mut(tiling.band_groups()).zip(bands).for_each(|(counts, depths)| {
+            if tiling.keeps_order() {
+                let windows = counts.iter_mut().zip(depths.chunks(WINDOW_ROWS));
+                return windows.for_each(|(count, window)| *count = window.len() as u32);
+            }
             depths.iter().for_each(|depth| counts[tiling.group_in_band(depth)] += 1);
         });
         tiling.counts = counts;
         Ok(tiling)
+    }
+
+    /// Whether it is one tile of windows, so that no row need be looked at.
+    fn keeps_order(&self) -> bool {
+        self.levels.is_in_windows && self.strands == 1 && self.band_rows >= self.levels.rows()
     }
 
     fn band_groups(&self) -> usize {
@@ -97,6 +106,11 @@ impl<'a> Tiling<'a> {
     /// The rows, group after group, and ascending within each.
     pub fn order(mut self) -> Result<Vec<u32>> {
         let mut order: Vec<u32> = memory::zeros(self.levels.rows())?;
+        if self.keeps_order() {
+            let places = order.par_iter_mut().enumerate().with_min_len(WINDOW_ROWS);
+            places.for_each(|(row, place)| *place = row as u32);
+            return Ok(order);
+        }
         let mut cursors = std::mem::take(&mut self.counts);
         let bands =
             order.par_chunks_mut(self.band_rows).zip(cursors.par_chunks_mut(self.band_groups()));

@@ -1,7 +1,7 @@
 //! CPR: a cycle of multigrid on the pressures, and then an incomplete factorisation on what is left.
 
 use axeb_amg::{Hierarchy, Tuning, Vectors};
-use axeb_core::{Result, Scalar, require};
+use axeb_core::{Result, Scalar, memory, require};
 use axeb_device::{Buffer, Halt, Launch};
 use axeb_kernels::amg::{
     AddPressure, ExtractPressure, RatePressure, SubtractPressure, WeighEquations,
@@ -23,6 +23,8 @@ pub(crate) struct Cpr<T: Scalar> {
     second_stage: Box<dyn Preconditioner<T>>,
     /// The inverses that the weights come from, unless they are the caller's.
     diagonal: Option<Jacobi<T>>,
+    /// The caller's, until an update takes them.
+    new_weights: Option<Vec<T>>,
     /// Whether `index` was given, or none was found.
     is_index_final: bool,
     is_optional: bool,
@@ -46,26 +48,19 @@ impl<T: Scalar> Cpr<T> {
             index < size,
             "the pressure index counts from 0, so with blocks of {size} it cannot be {index}"
         );
-        let (mut weights, mut remainder) =
-            (device.zeros(layout.rows())?, device.zeros(layout.rows())?);
-        let diagonal = match &pressure.weights {
-            Some(given) => {
-                remainder.write(given)?;
-                matrix.import("the pressure weights", &remainder, &mut weights)?;
-                None
-            }
-            None => Some(Jacobi::analyze(matrix, 1.0, false)?),
-        };
+        let quasi_impes = || Jacobi::analyze(matrix, 1.0, false);
+        let copy = |weights: &Vec<T>| memory::collect(weights.iter().copied());
         Ok(Self {
             hierarchy: hierarchy_on(matrix, 1, multigrid)?,
             second_stage,
-            diagonal,
+            diagonal: pressure.weights.is_none().then(quasi_impes).transpose()?,
+            new_weights: pressure.weights.as_ref().map(copy).transpose()?,
             is_index_final: pressure.index.is_some(),
             is_optional: pressure.is_optional,
             index: pressure.index,
-            weights,
+            weights: device.zeros(layout.rows())?,
             pressure: device.zeros(layout.block_rows)?,
-            remainder,
+            remainder: device.zeros(layout.rows())?,
             rating: device.zeros(1)?,
         })
     }
@@ -92,6 +87,11 @@ fn over_cells<T, K: Declared>(matrix: &Matrix<T>, kernel: K) -> Launch<K> {
 impl<T: Scalar> Preconditioner<T> for Cpr<T> {
     fn update(&mut self, matrix: &Matrix<T>) -> Result<Option<usize>> {
         let replaced = self.second_stage.update(matrix)?;
+        if let Some(given) = &self.new_weights {
+            self.remainder.write(given)?;
+            matrix.import("the pressure weights", &self.remainder, &mut self.weights)?;
+            (self.new_weights, self.diagonal) = (None, None);
+        }
         if self.hierarchy.outline().is_none() && !self.is_index_final {
             self.index = self.find_index(matrix)?;
             (self.is_index_final, self.is_optional) = (self.index.is_none(), false);
@@ -120,6 +120,10 @@ impl<T: Scalar> Preconditioner<T> for Cpr<T> {
         Some(&mut self.hierarchy)
     }
 
+    fn new_pressure_weights(&mut self) -> Option<&mut Option<Vec<T>>> {
+        Some(&mut self.new_weights)
+    }
+
     fn pressure_index(&self) -> Option<usize> {
         self.index
     }
@@ -143,11 +147,7 @@ impl<T: Scalar> Preconditioner<T> for Cpr<T> {
         unsafe {
             self.hierarchy
                 .apply(Vectors { weights, ..vectors_of(matrix, input, pressure) }, halt)?;
-            layout
-                .over_rows(subtract)
-                .resident_threads(usize::MAX)
-                .unless(halt)
-                .run(&layout.device)?;
+            layout.over_rows(subtract).unless(halt).run(&layout.device)?;
             self.second_stage.apply(matrix, remainder, output, halt)?;
             over_cells(matrix, AddPressure { index, pressure, output })
                 .unless(halt)

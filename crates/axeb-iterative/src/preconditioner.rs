@@ -93,6 +93,11 @@ pub(crate) trait Preconditioner<T: Scalar>: Send + Sync {
         None
     }
 
+    /// Where the next update finds new weights for that stage.
+    fn new_pressure_weights(&mut self) -> Option<&mut Option<Vec<T>>> {
+        None
+    }
+
     /// If `M` is diagonal, the means for other kernels to apply it.
     fn in_passing(&self, _matrix: &Matrix<T>) -> Option<Preconditioned<T>> {
         None

@@ -223,6 +223,12 @@ impl Engine {
         self.run(values.py(), &lender, |inner| inner.update_values(&array, shift))
     }
 
+    fn set_pressure_weights(&mut self, weights: &Bound<PyAny>) -> PyResult<()> {
+        let mut lender = Lender::new(None);
+        let array = lender.array("the pressure weights", weights)?;
+        self.run(weights.py(), &lender, |inner| inner.set_pressure_weights(&array))
+    }
+
     /// The real and imaginary parts of the sign, and the logarithm.
     fn determinant(&mut self, py: Python) -> PyResult<(f64, f64, f64)> {
         let axeb::Determinant { sign: C64 { re, im }, logarithm } =

@@ -1,10 +1,10 @@
 //! A solver's multigrid: its memory, its place in the report, and when it is built again.
 
-use axeb_core::lock;
+use axeb_core::{first_failing, lock, memory, require};
 use axeb_iterative::{Coarsening, Outcome};
 
 use crate::auto::Fallback;
-use crate::{Budget, Cause, Device, Precond, Report, Scalar, Solver, Stop};
+use crate::{Budget, Cause, Device, Precond, Preconditioner, Report, Scalar, Solver, Stop};
 
 /// The next update builds again once a solve takes so many times the iterations that it would have
 /// with the values of the last build, and so many more.
@@ -38,7 +38,37 @@ pub(crate) fn limit_levels<T: Scalar>(
     }
 }
 
+pub(crate) fn checked_weights<T: Scalar>(weights: &[T], rows: usize) -> Result<Vec<T>, Cause> {
+    let len = weights.len();
+    require!(len == rows, "there are {len} pressure weights, but the matrix has {rows} rows");
+    match first_failing(weights, |weight| weight.is_finite()) {
+        Some(row) => {
+            Err(Cause::VectorNotFinite { vector: "the pressure weights", row, precision: T::NAME })
+        }
+        None => memory::collect(weights.iter().copied()),
+    }
+}
+
+fn only_cpr(is_taken: Option<bool>) -> crate::Result<()> {
+    require!(is_taken == Some(true), "pressure weights are for the preconditioner cpr");
+    Ok(())
+}
+
+impl<T: Scalar> Preconditioner<T> {
+    /// As [`Solver::set_pressure_weights`].
+    pub fn set_pressure_weights(&mut self, weights: &[T]) -> crate::Result<()> {
+        let weights = checked_weights(weights, self.rows())?;
+        only_cpr(self.coarsening().map(|mut own| own.set_pressure_weights(weights)))
+    }
+}
+
 impl<T: Scalar> Solver<T> {
+    /// Gives CPR the weight of each equation in its cell's pressure equation, from the next update on.
+    pub fn set_pressure_weights(&mut self, weights: &[T]) -> crate::Result<()> {
+        let weights = checked_weights(weights, self.report.n)?;
+        only_cpr(self.with_coarsening(|mut own| own.set_pressure_weights(weights)))
+    }
+
     /// Does something with the multigrid, be it the matrix's or beside an operator.
     fn with_coarsening<R>(&mut self, work: impl FnOnce(Coarsening<T>) -> R) -> Option<R> {
         match &self.near {

@@ -74,6 +74,10 @@ impl<T: Scalar> Preconditioner<T> {
         Ok(preconditioner)
     }
 
+    pub(crate) fn rows(&self) -> usize {
+        self.system.rows()
+    }
+
     pub(crate) fn coarsening(&mut self) -> Option<Coarsening<'_, T>> {
         self.system.coarsening()
     }

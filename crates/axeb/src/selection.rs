@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axeb_core::{first_failing, memory, require};
+use axeb_core::require;
 use axeb_direct::Form;
 use axeb_iterative::{
     Incomplete, KrylovMethod, Multigrid, Nullspace, PreconditionerKind, Pressure, Recipe, RowOrder,
@@ -11,6 +11,7 @@ use axeb_iterative::{
 
 use crate::auto::{Decision, Fallback};
 use crate::direct::SharedFactor;
+use crate::multigrid::checked_weights;
 use crate::{
     Cause, Extras, Method, Operator, Options, Ordering, Part, Precond, PrecondPrecision, Scalar,
 };
@@ -198,15 +199,4 @@ fn preconditioner_kind<T: Scalar>(
         },
         (Precond::None | Precond::Auto | Precond::Custom, None) => PreconditionerKind::None,
     })
-}
-
-fn checked_weights<T: Scalar>(weights: &[T], rows: usize) -> Result<Vec<T>, Cause> {
-    let len = weights.len();
-    require!(len == rows, "there are {len} pressure weights, but the matrix has {rows} rows");
-    match first_failing(weights, |weight| weight.is_finite()) {
-        Some(row) => {
-            Err(Cause::VectorNotFinite { vector: "the pressure weights", row, precision: T::NAME })
-        }
-        None => memory::collect(weights.iter().copied()),
-    }
 }

@@ -40,6 +40,11 @@ impl<T: Scalar> Coarsening<'_, T> {
         self.0.preconditioner.pressure_index()
     }
 
+    /// Gives CPR a weight for each row, from the next update on. Returns whether this is CPR.
+    pub fn set_pressure_weights(&mut self, weights: Vec<T>) -> bool {
+        self.0.preconditioner.new_pressure_weights().map(|place| *place = Some(weights)).is_some()
+    }
+
     /// [`Hierarchy::discard`].
     pub fn discard(&mut self) {
         self.hierarchy().discard();

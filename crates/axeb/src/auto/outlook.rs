@@ -38,6 +38,9 @@ const FLOATING_BOUND: f64 = 0.05;
 const FLOATING_PENALTY: f64 = 2.5;
 /// If there is a pressure for CPR to find, ILU(0) alone takes so many times longer than on other matrices.
 const PRESSURE_PENALTY: f64 = 2.0;
+/// So it does on a mesh, whose longest row is over so many times a typical one.
+const RAGGED_PENALTY: f64 = 2.2;
+const RAGGED_BOUND: f64 = 1.3;
 /// Multigrid is always allowed so many times its usual iterations.
 const MULTIGRID_LENIENCE: f64 = 2.0;
 /// The factor, with the updates that live beside it.
@@ -208,8 +211,12 @@ impl Outlook {
             let allowance = own.allowance * (plain.iteration_ms / plain.factor_ms).min(1.0);
             Self { allowance: allowance.max(MULTIGRID_LENIENCE * count), ..own }
         });
-        let penalty =
-            |own: &Self| if own.iteration.precond.is_cpr() { PRESSURE_PENALTY } else { 1.0 };
+        let is_ragged = longest_row > RAGGED_BOUND * typical_row;
+        let penalty = |own: &Self| match own.iteration.precond.is_cpr() {
+            true => PRESSURE_PENALTY,
+            false if is_ragged => RAGGED_PENALTY,
+            false => 1.0,
+        };
         let multigrid = multigrid
             .filter(|own| loss_ms(own) < penalty(own) * plain.iteration_ms - plain.factor_ms);
         Ok((plain, multigrid))

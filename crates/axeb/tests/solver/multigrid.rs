@@ -279,6 +279,11 @@ fn cpr_is_its_two_stages(target: Target) {
         let expected: Vec<C64> =
             second.iter().zip(&first).map(|(second, first)| second + first).collect();
         assert_close(&applied, &expected, 1e-3, "CPR");
+
+        let mut later = Preconditioner::new(&a, &options).unwrap();
+        later.set_pressure_weights(extras.pressure_weights.as_ref().unwrap()).unwrap();
+        later.update(&a).unwrap();
+        assert_eq!(later.apply(&d).unwrap(), applied);
     }
     assert_eq!(solved(&a, &cpr(target), 8.0).pressure_index, Some(1));
 }
