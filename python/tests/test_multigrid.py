@@ -28,8 +28,9 @@ def test_a_near_null_vector_undoes_a_change_of_signs(device):
     signs = np.random.default_rng(1).choice([-1.0, 1.0], 3600)
     flip = sp.diags_array(signs)
     a = (flip @ axeb.gallery("poisson2d:60") @ flip).tocsr()
-    assert iterations(a, near_nullspace=signs, device=device)[0] <= 18
-    assert iterations(a, method="cg", precond="amg", device=device)[0] > 40
+    count = iterations(a, near_nullspace=signs, device=device)[0]
+    without = iterations(a, method="cg", precond="amg", device=device)[0]
+    assert count <= min(18, 0.7 * without)
     inverse = axeb.Preconditioner(a, "amg", near_nullspace=signs, device=device)
     assert scipy.sparse.linalg.cg(a, signs, M=inverse, maxiter=18)[1] == 0
     with pytest.raises(axeb.InputError, match="near-null space must be a column"):

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use axeb_core::{Residual, Result, Scalar, memory};
+use axeb_core::{Residual, Result, Scalar, Tolerance, memory, norm};
 use axeb_device::{Buffer, Launch};
-use axeb_kernels::dense::{CopyBlock, FinishResidual, Norms, SubtractLines, View};
+use axeb_kernels::dense::{CopyBlock, FinishResidual, Norm, Norms, SubtractLines, View};
 
 use crate::measure::along_rows;
 use crate::system::MOST_PARTS;
@@ -14,6 +14,17 @@ use crate::{Operation, System, routines};
 const TOGETHER: usize = 4;
 /// The rows in each part of a residual, at least.
 const PART_ROWS: usize = 4;
+
+/// From so many right-hand sides on, a plain product is tried first.
+const MANY_SIDES: usize = 16;
+
+fn smallest_normal<T: Scalar>() -> f64 {
+    if size_of::<T>() == size_of::<T::Wide>() {
+        f64::MIN_POSITIVE
+    } else {
+        f32::MIN_POSITIVE.into()
+    }
+}
 
 impl<T: Scalar> System<T> {
     /// Waits, and measures `b - A x` in some columns. There must be room for them. A column of `b` that
@@ -28,6 +39,62 @@ impl<T: Scalar> System<T> {
         let (b, x) = (self.vectors("b", b, columns.clone())?, self.vectors("x", x, columns)?);
         let norms = self.measure_residuals(operation, b, x)?;
         self.summarize(operation, &norms)
+    }
+
+    /// [`System::residuals`] for many columns by one plain product, if they all meet the tolerance even
+    /// with the worst that its rounding could hide.
+    pub fn quick_residuals(
+        &mut self,
+        operation: Operation,
+        (b, x): (&Buffer<T>, &Buffer<T>),
+        columns: Range<usize>,
+        tolerance: &Tolerance,
+    ) -> Result<Option<Vec<Option<Residual>>>> {
+        if columns.len() < MANY_SIDES || self.sites.len() > 1 {
+            return Ok(None);
+        }
+        let (b, x) = (self.vectors("b", b, columns.clone())?, self.vectors("x", x, columns)?);
+        self.sites[0].products.fill_bytes(0..b.rows * b.columns, 0)?;
+        let mut norms = self.finish_residuals(operation, b, x)?;
+
+        // Row `i` is wrong by at most `(n + 4) eps (|b_i| + |x|inf sum_j |a_ij|)`, or by what underflows.
+        let (sizes, terms) = (self.sizes(operation)?, b.rows as f64 + 4.0);
+        let totals = norm(&memory::collect(sizes.iter().map(|size| size.total))?);
+        let weighted_totals =
+            norm(&memory::collect(sizes.iter().map(|size| size.total / size.largest))?);
+        let least = sizes.iter().map(|size| size.largest).fold(1.0, f64::min);
+        let underflow = terms * terms * smallest_normal::<T>();
+        let passes = |norms: &Norms, [r, weighted_r]: [f64; 2]| {
+            let (b, weighted_b, x) =
+                (norms.b.euclidean(), norms.weighted_b.euclidean(), norms.x.largest);
+            let norm = r + terms * T::EPSILON * (b + x * totals) + underflow;
+            let weighted = weighted_r
+                + terms * T::EPSILON * (weighted_b + x * weighted_totals)
+                + underflow / least;
+            tolerance.accepts(&Residual {
+                norm,
+                relative: norm / b,
+                row_scaled: weighted / weighted_b,
+                backward_error: 0.0,
+            })
+        };
+        if !norms.iter().all(|norms| passes(norms, [0.0; 2])) {
+            return Ok(None);
+        }
+
+        let (device, r) = (self.device(), self.sites[0].sides(b.columns));
+        // SAFETY: the vectors were checked, and the site has room for them.
+        device.install(b.rows * b.rows, || unsafe {
+            routines::copy(device, CopyBlock::new(r, b))?;
+            routines::subtract_product(device, [r, operation.of(self.matrix.part(0)), x], false)
+        })?;
+        for (norms, of_r) in norms.iter_mut().zip(self.finish_residuals(operation, r, x)?) {
+            (norms.r, norms.weighted_r) = (of_r.r, of_r.weighted_r);
+        }
+        let is_sure = norms
+            .iter()
+            .all(|norms| passes(norms, [norms.r, norms.weighted_r].map(Norm::euclidean)));
+        is_sure.then(|| self.summarize(operation, &norms)).transpose()
     }
 
     pub(crate) fn measure_residuals(

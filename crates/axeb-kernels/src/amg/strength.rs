@@ -10,6 +10,10 @@ use crate::{Kernel, Ptr, Scalar, Sums};
 const DOMINANT: f64 = 0.2;
 /// A coupling is strong from this share of the geometric mean of its two nodes' largest.
 const STRONG: f64 = 0.2;
+/// Stretched finite elements have entries of the diagonal's sign, which cancel couplings that only seem
+/// strong. So each loses this share of the largest such entry, but at most that of the largest coupling.
+const CONTRARY_SHARE: f64 = 0.5;
+const MOST_OFFSET: f64 = 0.17;
 
 /// Measures the couplings. Of real scalars, only those count whose sign is opposite to the diagonal's.
 #[repr(C)]
@@ -49,7 +53,7 @@ impl<T: Scalar> Couplings<T> {
         } else {
             1.0
         };
-        plain_max(-sign * matrix.values.get(entry).re() * weight, 0.0)
+        -sign * matrix.values.get(entry).re() * weight
     }
 
     #[inline(always)]
@@ -64,16 +68,21 @@ impl<T: Scalar> Couplings<T> {
                 others += Self::size(matrix, entry);
             }
         }
-        let mut largest = 0.0;
+        let (mut largest, mut contrary) = (0.0, 0.0);
         if others > DOMINANT * diagonal && entries.len() <= self.longest_row {
             for entry in entries.clone() {
-                largest = plain_max(self.coupling(matrix, node, entry, sign), largest);
+                let coupling = self.coupling(matrix, node, entry, sign);
+                (largest, contrary) =
+                    (plain_max(coupling, largest), plain_max(-coupling, contrary));
             }
         }
+        let offset = (CONTRARY_SHARE * contrary).min(MOST_OFFSET * largest);
+        let largest = largest - offset;
         self.largest.set(node, largest);
         let inverse = if largest > 0.0 { 1.0 / largest } else { 0.0 };
         for entry in entries {
-            self.ratios.set(entry, (self.coupling(matrix, node, entry, sign) * inverse) as f32);
+            let coupling = plain_max(self.coupling(matrix, node, entry, sign) - offset, 0.0);
+            self.ratios.set(entry, (coupling * inverse) as f32);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use axeb_core::memory;
 use axeb_dense::{Form, Goal, Narrow, Operation, Refined};
 
 use super::DenseSolver;
@@ -77,8 +78,15 @@ impl<T: Scalar> DenseSolver<T> {
             Err(Cause::NotPositiveDefinite { .. }) => return Ok(false),
             other => other?,
         }
+        // Each row must count alike in the residual, which one of zeros cannot.
+        let (sizes, mut random) = (self.system.sizes(Operation::Plain)?, Random::new(0));
+        if sizes.iter().any(|size| size.largest == 0.0) {
+            return Ok(false);
+        }
+        let probe =
+            memory::collect(sizes.iter().map(|size| random.scalar::<T>().scaled(size.largest)))?;
         let [given, found] = &mut self.vectors;
-        given.write(&Random::new(0).vector(self.report.n)?)?;
+        given.write(&probe)?;
         let goal = Goal { enough: PROBE_RESIDUAL, most_steps: MOST_STEPS };
         let refined = self.system.refine(Operation::Plain, (given, found), 0..1, goal)?;
         let residual = refined.and_then(|refined| refined.residuals[0]);

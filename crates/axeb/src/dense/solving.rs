@@ -145,7 +145,13 @@ impl<T: Scalar> DenseSolver<T> {
             }
             self.system.solve(operation, b, x, columns.clone())?;
         }
-        Ok(Refined { steps: 0, residuals: self.system.residuals(operation, b, x, columns)? })
+        let tolerance = self.options.tolerance::<T>()?;
+        let residuals =
+            match self.system.quick_residuals(operation, (b, x), columns.clone(), &tolerance)? {
+                Some(residuals) => residuals,
+                None => self.system.residuals(operation, b, x, columns)?,
+            };
+        Ok(Refined { steps: 0, residuals })
     }
 
     /// Makes the report that of one ending, and adds it to that of the earlier ones.

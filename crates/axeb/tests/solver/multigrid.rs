@@ -64,6 +64,21 @@ fn anisotropic(side: usize, weights: [f64; 2]) -> SparseMatrix<f64> {
     })
 }
 
+/// Bilinear finite elements on a square grid, with this weight along y.
+fn stretched_elements(side: usize, weight: f64) -> SparseMatrix<f64> {
+    let (stiffness, mass) = ([2.0, -1.0], [4.0 / 6.0, 1.0 / 6.0]);
+    let near = |at: usize| at.saturating_sub(1)..side.min(at + 2);
+    let mut entries = Vec::new();
+    for (x, y) in (0..side * side).map(|node| (node % side, node / side)) {
+        for (i, j) in near(x).flat_map(|i| near(y).map(move |j| (i, j))) {
+            let (across, down) = (x.abs_diff(i), y.abs_diff(j));
+            let value = stiffness[across] * mass[down] + weight * mass[across] * stiffness[down];
+            entries.push(Triplet::new((y * side + x) as u32, (j * side + i) as u32, value));
+        }
+    }
+    SparseMatrix::from_triplets((side * side, side * side), 1, &entries).unwrap()
+}
+
 fn multigrid_is_symmetric_and_solves_in_every_scalar_type(target: Target) {
     fn check<T: Scalar>(target: Target) {
         let a = from_gallery::<T>(target.size("poisson2d:11", "poisson3d:24"));
@@ -107,6 +122,7 @@ fn multigrid_takes_any_scale_sign_and_anisotropy(target: Target) {
     }
     solved(&changed(&grid, |_, _, value| -value), &amg(target, Method::Bicgstab), usual);
     solved(&anisotropic(70, [1e-4, 1.0]), &cg, 20.0);
+    solved(&stretched_elements(90, 1e-4), &cg, 25.0);
     solved(&penalized_poisson(), &cg, 20.0);
 
     // Islands that conduct a hundred million times better than their surroundings.

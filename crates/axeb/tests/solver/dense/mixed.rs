@@ -81,6 +81,17 @@ fn mixed_factors_give_way_when_they_do_not_serve(target: Target) {
     check_refined(&mut solver, &full, x.values(), FactorPrecision::F32);
     assert!(solver.solve(&vec![f64::NAN; n]).unwrap_err().to_string().contains("finite"));
 
+    // Neither a tiny row nor one of zeros may hide that the matrix is singular.
+    for (first_row, last_row) in [(1e-20, 1.0), (1.0, 0.0)] {
+        let a = matrix((n, n), |i, j| match i {
+            0 => first_row * full.column(j)[0],
+            _ if i == n - 1 => last_row * full.column(j)[1],
+            _ => full.column(j)[i],
+        });
+        solver.update(&a).unwrap();
+        assert_eq!(solver.report().singular, Some(true));
+    }
+
     // In single precision it is not positive definite.
     let a = matrix((2, 2), |i, j| if i == j { 1.0 + 1e-10 } else { 1.0 });
     let report = DenseSolver::new(&a, &single(target)).unwrap().report().clone();

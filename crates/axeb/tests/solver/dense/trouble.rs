@@ -12,6 +12,7 @@ tests! {
         dense_scaled_columns_do_not_pass_for_singular,
         dense_ill_conditioning_is_excused_up_to_a_point,
         dense_bad_input_is_named,
+        dense_one_bad_column_among_many_is_found,
     ],
     REAL => [dense_pivot_growth_is_repaired_or_reported, dense_hard_matrices_are_solved_or_rightly_refused],
 }
@@ -50,6 +51,19 @@ fn dense_singular_matrices_name_a_column(target: Target) {
             solver.determinant().is_err() && solver.condition_estimate().unwrap().is_infinite()
         );
     }
+}
+
+fn dense_one_bad_column_among_many_is_found(target: Target) {
+    let n = target.size(9, 330);
+    let (full, x) = (random::<f64>((n, n), 1), random::<f64>((n, 16), 2));
+    let a = matrix((n, n), |i, j| full.column(j)[i.max(1)]);
+    let mut b: Vec<f64> =
+        (0..16).flat_map(|column| a.multiply(x.column(column)).unwrap()).collect();
+    let mut solver = DenseSolver::new(&a, &options(target)).unwrap();
+    assert!(backward_epsilons(&a, Part::Whole, &solver.solve(&b).unwrap(), &b) < 100.0);
+    assert!(solver.report().relative_residual.unwrap() > 0.0);
+    b[13 * n] += 1e-5;
+    assert_eq!(unsolved(solver.solve(&b)).column, Some(13));
 }
 
 fn dense_scales_change_nothing(target: Target) {
