@@ -333,11 +333,12 @@ fn auto_takes_multigrid_and_leaves_it(target: Target) {
         changed(&graph.matrix::<f64>(2, &mut Random::new(1)), |_, _, value| value.abs());
     assert_eq!(chosen(&without_pressure).precond, Precond::Ilu0);
 
-    // Scaled unknowns look like a diffusion until their values come, and constants are then far from null.
+    // Once the unknowns are scaled, constants are far from null.
     let a = from_gallery::<f64>("poisson3d:70");
     let mut solver = Solver::new(&a, &auto).unwrap();
-    let sign = |node: usize| if node.count_ones().is_multiple_of(2) { 1.0 } else { -1.0 };
-    let scaled = changed(&a, |i, j, value| sign(i) * value * sign(j));
+    let mut random = Random::new(2);
+    let scales: Vec<f64> = (0..a.rows()).map(|_| 2f64.powi(random.below(20) as i32)).collect();
+    let scaled = changed(&a, |i, j, value| scales[i] * value * scales[j]);
     solver.update(&scaled).unwrap();
     iterations_of(&mut solver, &scaled);
     let report = solver.report();

@@ -69,7 +69,9 @@ fn check_solves<T: Scalar>(solver: &mut axeb::DenseSolver<T>, a: &DenseMatrix<T>
         let (found, report) = (backward_epsilons(a, part, &x, b.values()), solver.report());
         let bound = 2.0 + (n as f64).sqrt();
         assert!(found <= bound, "{} {n} x {count}, {part:?}: {found} epsilons", T::NAME);
-        assert!((report.backward_error.unwrap() / T::EPSILON - found).abs() <= 2.0);
+        // The residuals of many columns carry the rounding of a plain product.
+        let difference = (report.backward_error.unwrap() / T::EPSILON - found).abs();
+        assert!(difference <= if count < 16 { 2.0 } else { bound }, "{difference} epsilons");
         // A factor that is wrong must not hide behind a recovery.
         assert!(
             !report.why.contains("sparse")
