@@ -38,7 +38,7 @@ const FLOATING_BOUND: f64 = 0.05;
 const FLOATING_PENALTY: f64 = 2.5;
 /// If there is a pressure for CPR to find, ILU(0) alone takes so many times longer than on other matrices.
 const PRESSURE_PENALTY: f64 = 2.0;
-/// So it does on a mesh, whose longest row is over so many times a typical one.
+/// So it does on a matrix that floats, or on a mesh: one whose longest row is over so many times a typical one.
 const RAGGED_PENALTY: f64 = 2.2;
 const RAGGED_BOUND: f64 = 1.3;
 /// Multigrid is always allowed so many times its usual iterations.
@@ -214,7 +214,7 @@ impl Outlook {
         let is_ragged = longest_row > RAGGED_BOUND * typical_row;
         let penalty = |own: &Self| match own.iteration.precond.is_cpr() {
             true => PRESSURE_PENALTY,
-            false if is_ragged => RAGGED_PENALTY,
+            false if is_ragged || is_floating(survey, diameter) => RAGGED_PENALTY,
             false => 1.0,
         };
         let multigrid = multigrid
@@ -230,6 +230,10 @@ fn values_ms<T: Scalar>(a: &SparseMatrix<T>, is_pivoted: bool) -> f64 {
     PLACE_MS * values + match_ms
 }
 
+fn is_floating(survey: &Survey, diameter: f64) -> bool {
+    survey.energy_of_constants() * diameter < FLOATING_BOUND
+}
+
 /// Those of BiCGStab with ILU(0).
 fn likely_iterations<T: Scalar>(
     survey: &Survey,
@@ -241,9 +245,7 @@ fn likely_iterations<T: Scalar>(
     let penalty = match survey.form {
         _ if survey.is_doubtful() => DOUBTFUL_PENALTY,
         Form::Cholesky | Form::Hermitian if survey.jacobi_bound() > STIFF_BOUND => STIFF_PENALTY,
-        Form::Cholesky if survey.energy_of_constants() * diameter < FLOATING_BOUND => {
-            FLOATING_PENALTY
-        }
+        Form::Cholesky if is_floating(survey, diameter) => FLOATING_PENALTY,
         _ => 1.0,
     };
     Ok(penalty * (LEAST_ITERATIONS + digits * (diameter / DIAMETER_DIGITS).min(by_dominance)))
