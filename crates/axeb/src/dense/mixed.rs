@@ -48,8 +48,7 @@ impl<T: Scalar> DenseSolver<T> {
             FactorPrecision::Auto => affordable_solves(self.report.n),
             _ => usize::MAX,
         };
-        let pays = self.narrow_solves >= self.options.expected_solves as usize;
-        let tries = may_narrow && pays && !self.has_narrow_failed && self.system.narrow().is_some();
+        let tries = may_narrow && !self.has_narrow_failed && self.system.narrow().is_some();
         if tries && self.try_narrow(form)? {
             return Ok(());
         }
