@@ -1,6 +1,7 @@
-"""Times a Krylov method in one PETSc process, for comparison with `axeb bench --device cpu`.
+"""Times a Krylov method in PETSc, for comparison with `axeb bench --device cpu`.
 
-PETSC_OPTIONS can tune it. The preconditioner amg is hypre's BoomerAMG.
+PETSC_OPTIONS can tune it. The preconditioner amg is hypre's BoomerAMG, and schwarz is ASM with
+an overlap of 2. Under `mpirun`, each rank has a run of the rows.
 """
 
 import argparse
@@ -20,8 +21,8 @@ from petsc4py import PETSc
 TIMED_SOLVES = 3
 MAX_ITERATIONS = 10_000
 # From axeb's names to PETSc's.
-METHODS = {"bicgstab": "bcgs", "cg": "cg"}
-PRECONDITIONERS = {"ilu0": "ilu", "jacobi": "jacobi", "amg": "hypre"}
+METHODS = {"bicgstab": "bcgs", "cg": "cg", "gmres": "gmres"}
+PRECONDITIONERS = {"ilu0": "ilu", "jacobi": "jacobi", "amg": "hypre", "schwarz": "asm"}
 
 
 def open_market(path: Path) -> Any:
@@ -70,20 +71,26 @@ def read_vector(path: Path) -> NDArray[np.float64]:
 
 def to_petsc(matrix: Any) -> Any:
     """BAIJ, or AIJ at block size 1."""
-    size = matrix.blocksize[0]
-    arrays = (
-        matrix.indptr.astype(PETSc.IntType),
-        matrix.indices.astype(PETSc.IntType),
-        matrix.data.ravel(),
+    size, world = matrix.blocksize[0], PETSc.COMM_WORLD
+    first, end = (
+        (len(matrix.indptr) - 1) * rank // world.size
+        for rank in (world.rank, world.rank + 1)
     )
+    own = slice(matrix.indptr[first], matrix.indptr[end])
+    arrays = (
+        (matrix.indptr[first : end + 1] - own.start).astype(PETSc.IntType),
+        matrix.indices[own].astype(PETSc.IntType),
+        matrix.data[own].ravel(),
+    )
+    rows = ((end - first) * size, matrix.shape[0])
     create = PETSc.Mat().createBAIJ if size > 1 else PETSc.Mat().createAIJ
-    converted = create(matrix.shape, bsize=size, csr=arrays, comm=PETSc.COMM_SELF)
+    converted = create((rows, rows), bsize=size, csr=arrays, comm=world)
     converted.assemble()
     return converted
 
 
 def set_up_solver(matrix: Any, method: str, precond: str, rtol: float) -> Any:
-    solver = PETSc.KSP().create(PETSc.COMM_SELF)
+    solver = PETSc.KSP().create(matrix.comm)
     solver.setOperators(matrix)
     solver.setType(METHODS[method])
     # Like axeb, both stop on the residual of the system itself.
@@ -93,10 +100,16 @@ def set_up_solver(matrix: Any, method: str, precond: str, rtol: float) -> Any:
         solver.setPCSide(PETSc.PC.Side.RIGHT)
     is_block_jacobi = precond == "jacobi" and matrix.getBlockSize() > 1
     solver.getPC().setType("pbjacobi" if is_block_jacobi else PRECONDITIONERS[precond])
+    if precond == "schwarz":
+        solver.getPC().setASMOverlap(2)
+        if method == "cg":
+            solver.getPC().setASMType(PETSc.PC.ASMType.BASIC)
     # BiCGStab's residual may rise far before it falls, so that alone must not end the solve.
     solver.setTolerances(rtol=rtol, atol=0.0, divtol=1e300, max_it=MAX_ITERATIONS)
     solver.setFromOptions()
     solver.setUp()
+    solver.setUpOnBlocks()
+    solver.comm.barrier()
     return solver
 
 
@@ -119,17 +132,18 @@ def main() -> None:
     a = read_matrix(arguments.matrix)
     b = read_vector(arguments.rhs) if arguments.rhs else a @ np.ones(a.shape[1])
     matrix = to_petsc(a)
+    matrix.comm.barrier()
     began = time.perf_counter()
     solver = set_up_solver(matrix, arguments.method, arguments.precond, arguments.rtol)
     set_up = (time.perf_counter() - began) * 1e3
     x, rhs = matrix.createVecs()
-    rhs.setArray(b)
+    rhs.setArray(b[slice(*rhs.getOwnershipRange())])
     best = min(timed_solve(solver, rhs, x) for _ in range(TIMED_SOLVES))
 
     iterations = solver.getIterationNumber()
-    residual = np.linalg.norm(b - a @ x.getArray()) / np.linalg.norm(b)
+    residual = (rhs - matrix @ x).norm() / rhs.norm()
     version = ".".join(map(str, PETSc.Sys.getVersion()))
-    print(
+    PETSc.Sys.Print(
         f"PETSc {version}, {matrix.getType()}, block size {matrix.getBlockSize()}: "
         f"{iterations} iterations, true residual {residual:.2e}, "
         f"{best / max(iterations, 1):.3g} ms an iteration, "

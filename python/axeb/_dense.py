@@ -12,7 +12,7 @@ from ._errors import InputError, SingularMatrixWarning, warn
 from ._files import imported
 from ._libraries import Dtype, library_of
 
-_FOR_SPARSE = ("block_size", "permutation")
+_FOR_SPARSE = ("block_size", "permutation", "partition")
 
 
 def _named(options: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -48,7 +48,7 @@ class DenseEngine(Engine):
     def __init__(
         self, matrix: Any, rows: int, dtype: Dtype, options: Mapping[str, Any]
     ) -> None:
-        self.rows, self.dtype = rows, dtype
+        self.rows, self.columns, self.dtype = rows, rows, dtype
         is_for_host = _inputs.is_for_host(options, library_of(matrix).gpu)
         parts = _parts(matrix, dtype, is_for_host)
         self._is_by_rows = parts[1]

@@ -18,6 +18,8 @@ _ARRAY_OPTIONS = frozenset(
         "precision",
         "block_size",
         "permutation",
+        "partition",
+        "comm",
         "precond_matrix",
         *_inputs.VECTORS,
     ]
@@ -46,34 +48,38 @@ class Engine:
         **extras: Any,
     ) -> None:
         options = dict(options)
-        self.rows = rows
+        self.rows = self.columns = rows
         self.dtype = in_precision(dtype, options.pop("precision", None))
         self._block_size = options.pop("block_size", None)
         permutation = options.pop("permutation", None)
         parts, self._takes_values = None, False
         if matrix is not None:
             is_for_host = _inputs.is_for_host(options, library_of(matrix).gpu)
-            parts, self._takes_values = _inputs.parts_of(
-                matrix, self.dtype, self._block_size, is_for_host
-            )
+            parts, self._takes_values = self._parts_of(matrix, is_for_host)
         if permutation is not None:
             extras["permutation"] = _inputs.indices_on_host(
                 "the permutation", permutation
             )
+        extras["parts"] = _inputs.take_partition(options)
         self.native = _native.Engine(
             rows, self.dtype, parts, _inputs.named(options), **extras
         )
+
+    def _parts_of(self, a: Any, is_for_host: bool) -> tuple[_inputs.Parts, bool]:
+        return _inputs.parts_of(a, self.dtype, self._block_size, is_for_host)
 
     def _is_elsewhere(self, library: Library) -> bool:
         return library.gpu is not None and library.gpu != self.native.gpu()
 
     def update(self, a: Any, shift: float | None = None) -> None:
+        self._prepare_update(a, shift)()
+
+    def _prepare_update(self, a: Any, shift: float | None) -> Callable[[], None]:
         library = library_of(a)
         is_for_host = self._is_elsewhere(library)
         if len(a.shape if hasattr(a, "shape") else np.shape(a)) == 2:
-            parts, _ = _inputs.parts_of(a, self.dtype, self._block_size, is_for_host)
-            self.native.update(parts, shift)
-            return
+            parts, _ = self._parts_of(a, is_for_host)
+            return lambda: self.native.update(parts, shift)
         if not self._takes_values:
             raise InputError(
                 "values alone serve only for a CSR or BSR matrix in its own blocks: give the whole matrix"
@@ -81,7 +87,8 @@ class Engine:
         values = library.array(a).reshape(-1)
         _inputs.check_real("the data", library.dtype(values), self.dtype)
         flat = library.flat(values, self.dtype)
-        self.native.update_values(library.to_host(flat) if is_for_host else flat, shift)
+        flat = library.to_host(flat) if is_for_host else flat
+        return lambda: self.native.update_values(flat, shift)
 
     def set_pressure_weights(self, weights: Any) -> None:
         self.native.set_pressure_weights(_inputs.on_host(weights, self.dtype))
@@ -91,10 +98,7 @@ class Engine:
         library = library_of(b)
         columns = b if type(b) is np.ndarray else library.array(b)
         shape = tuple(columns.shape)
-        if not 1 <= len(shape) <= 2 or shape[0] != self.rows:
-            raise InputError(
-                f"b has the shape {shape}, but the matrix has {self.rows} rows"
-            )
+        self._check_shape(shape)
         given = library.dtype(columns)
         start = None if x0 is None else self._start(library, x0, shape)
         if (
@@ -115,6 +119,12 @@ class Engine:
         else:
             x = self._solve(library, columns, request, start)
         return x if columns is b else library.like(b, x)
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        if not 1 <= len(shape) <= 2 or shape[0] != self.rows:
+            raise InputError(
+                f"b has the shape {shape}, but the matrix has {self.rows} rows"
+            )
 
     def _start(self, library: Library, x0: Any, shape: tuple[int, ...]) -> Any:
         """`x0` as an array of `b`'s library."""

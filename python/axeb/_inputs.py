@@ -13,7 +13,7 @@ _INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
 
 
 class Parts(NamedTuple):
-    """A square matrix as CSR or BSR."""
+    """A square matrix, or one rank's rows of one, as CSR or BSR."""
 
     rows: int
     block_size: int
@@ -31,6 +31,13 @@ VECTORS = {
 
 def is_operator(a: Any) -> bool:
     return hasattr(a, "matvec")
+
+
+def shape_of(a: Any) -> tuple[int, int]:
+    shape = tuple(a.shape if hasattr(a, "shape") else np.shape(a))
+    if len(shape) != 2:
+        raise InputError(f"the matrix has the shape {shape}, but must have two axes")
+    return int(shape[0]), int(shape[1])
 
 
 def rows_of(a: Any) -> int:
@@ -56,7 +63,15 @@ def parts_of(
     a: Any, dtype: Dtype, block_size: int | None, is_for_host: bool
 ) -> tuple[Parts, bool]:
     """Also returns whether the values are in the order of `a`'s own."""
-    rows, library = rows_of(a), library_of(a)
+    rows_of(a)
+    return rows_as_parts(a, dtype, block_size, is_for_host)
+
+
+def rows_as_parts(
+    a: Any, dtype: Dtype, block_size: int | None, is_for_host: bool
+) -> tuple[Parts, bool]:
+    """The same for a matrix that need not be square."""
+    (rows, width), library = shape_of(a), library_of(a)
     size, starts, columns, values, is_own = library.compressed(a)
     check_real("the matrix", library.dtype(values), dtype)
     arrays = [
@@ -70,7 +85,7 @@ def parts_of(
     parts = Parts(rows, size, *arrays)
     if block_size is None or not regroups:
         return parts, is_own
-    return _regrouped(parts, block_size), False
+    return _regrouped(parts, width, block_size), False
 
 
 def _indices(library: Library, indices: Any) -> Any:
@@ -78,12 +93,12 @@ def _indices(library: Library, indices: Any) -> Any:
     return library.flat(indices, dtype if dtype in _INDEX_TYPES else _INDEX_TYPES[1])
 
 
-def _regrouped(parts: Parts, block_size: int) -> Parts:
+def _regrouped(parts: Parts, width: int, block_size: int) -> Parts:
     rows, size, starts, columns, values = parts
     if block_size < 1 or rows % block_size:
         raise InputError(f"the block size {block_size} does not divide the {rows} rows")
     given = sp.bsr_array(
-        (values.reshape(-1, size, size), columns, starts), shape=(rows, rows)
+        (values.reshape(-1, size, size), columns, starts), shape=(rows, width)
     )
     given.check_format()
     blocks = given.tocsr(copy=True).tobsr((block_size, block_size))
@@ -106,6 +121,13 @@ def indices_on_host(name: str, indices: Any) -> Any:
     if array.ndim != 1 or (len(array) > 0 and library.dtype(array).kind not in "iu"):
         raise InputError(f"{name} must be a list of integers")
     return on_host(array, _INDEX_TYPES[1])
+
+
+def take_partition(options: dict[str, Any]) -> Any:
+    """Removes a partition that is not a name, and returns a host copy of it."""
+    if isinstance(options.get("partition"), str | None):
+        return None
+    return indices_on_host("the partition", options.pop("partition"))
 
 
 def functions_of(

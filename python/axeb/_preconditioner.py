@@ -12,8 +12,8 @@ from ._libraries import NUMPY, library_of
 class Preconditioner(LinearOperator):  # type: ignore[misc]
     """The inverse of a preconditioner of `A`, to be the `M` of SciPy's or CuPy's Krylov methods.
 
-    `precond` is "ilu0", "dilu", "ic0", "jacobi", "amg", "cpr" or "cpr-dilu". The options are those
-    of `Solver`.
+    `precond` is "ilu0", "dilu", "ic0", "jacobi", "amg", "cpr", "cpr-dilu" or "schwarz". The options are
+    those of `Solver`. With method="cg", Schwarz is symmetric.
 
     Examples
     --------

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dense, _inputs
+from ._distributed import DistributedEngine, common_dtype
 from ._engine import Engine, in_precision, is_ready, solve_ready
 from ._errors import InputError
 from ._factor import Factor
@@ -32,11 +33,15 @@ class Solver:
         For "cpr": the weight of each equation in its cell's pressure equation.
     dtype : dtype, optional
         The type to solve in. By default it is `A`'s, or float64 for integers.
+    comm : mpi4py communicator, optional
+        `A` is then this rank's rows, with the columns of the whole matrix, and vectors have the
+        same rows. All ranks make each call together. It needs a build with MPI.
     **options
         Those of the command line, with underscores: method, device, precision, rtol, atol,
         max_iter, restart, block_size, triangle, shift, ordering, permutation, fill_level,
         precond_precision, factor_precision, pressure_index, relaxation, threads, gpu_memory,
-        tile_size; and expected_solves and reanalyze.
+        tile_size, subdomains, overlap, partition (a name, or the subdomain of each row),
+        local_solver, coarse_space, asynchronous; and expected_solves and reanalyze.
 
     Examples
     --------
@@ -56,8 +61,17 @@ class Solver:
         precond: Any = None,
         precond_matrix: Any = None,
         dtype: Any = None,
+        comm: Any = None,
         **options: Any,
     ) -> None:
+        if comm is not None:
+            if precond_matrix is not None or _inputs.is_operator(precond):
+                raise InputError("a distributed solver takes no operator")
+            dtype = common_dtype(comm, A if dtype is None else np.empty(0, dtype))
+            dtype = in_precision(dtype, options.pop("precision", None))
+            options["precond"] = precond
+            self._engine: Engine = DistributedEngine(comm, A, dtype, options)
+            return
         rows = _inputs.rows_of(A)
         dtype = _inputs.dtype_of(A if dtype is None else np.empty(0, dtype))
         dtype = in_precision(dtype, options.pop("precision", None))
@@ -79,7 +93,7 @@ class Solver:
             _follow(options, library_of(operator).gpu)
         extras |= _inputs.take_vectors(options, rows, dtype)
         if not extras and _dense.suits(A, options):
-            self._engine: Engine = _dense.DenseEngine(A, rows, dtype, options)
+            self._engine = _dense.DenseEngine(A, rows, dtype, options)
             return
         self._engine = Engine(
             precond_matrix if "operator" in extras else A,
@@ -92,7 +106,7 @@ class Solver:
     @property
     def shape(self) -> tuple[int, int]:
         """That of the matrix."""
-        return self._engine.rows, self._engine.rows
+        return self._engine.rows, self._engine.columns
 
     @property
     def dtype(self) -> Dtype:
@@ -157,6 +171,8 @@ def solve(A: Any, b: Any, *, x0: Any = None, **options: Any) -> Any:
     if x0 is None and is_ready(A, b, options):
         return solve_ready(A, b, options)
     b = b if hasattr(b, "shape") else np.asarray(b)
+    if options.get("comm") is not None:
+        options.setdefault("dtype", common_dtype(options["comm"], A, b))
     options.setdefault(
         "dtype", np.promote_types(_inputs.dtype_of(A), _inputs.dtype_of(b))
     )

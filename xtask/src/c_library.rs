@@ -10,13 +10,14 @@ use crate::{cargo, output_of, root};
 
 const HEADER: &str = "crates/axeb-c/include/axeb.h";
 /// In the order of the header.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 10] = [
     "status",
     "data",
     "options",
     "solver",
     "factor",
     "dense",
+    "distributed",
     "preconditioner",
     "triangular",
     "files",

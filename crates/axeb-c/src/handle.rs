@@ -7,6 +7,7 @@ use axeb::{Cancel, Device};
 use axeb_foreign::{Element, Engine, Kind, MatrixView, Request, SetUp};
 
 use crate::data::{array, axeb_location, axeb_matrix, device_at, size};
+use crate::distributed::shared;
 use crate::options::{Settled, axeb_options};
 use crate::status::{Result, bad_input, counting_from, given};
 
@@ -96,6 +97,11 @@ impl Handle {
         result.map_err(counting_from(self.index_base))
     }
 
+    /// Checks the arguments of a call that other ranks may be making too.
+    fn prepare<R>(&self, check: impl FnOnce() -> Result<R>) -> Result<R> {
+        shared(self.engine()?.ranks(), check())
+    }
+
     pub unsafe fn update(
         &self,
         values: *const c_void,
@@ -103,8 +109,9 @@ impl Handle {
         shift: Option<f64>,
     ) -> Result<()> {
         let (len, element) = self.run(|engine| Ok((engine.value_count(), engine.element())))?;
-        let values =
-            array("values", values, len, element, device_at(location, self.stream.as_ref())?)?;
+        let values = self.prepare(|| {
+            array("values", values, len, element, device_at(location, self.stream.as_ref())?)
+        })?;
         self.run(|engine| engine.update_values(&values, shift))
     }
 
@@ -128,14 +135,16 @@ impl Handle {
         request: Request,
     ) -> Result<()> {
         let (rows, element) = self.run(|engine| Ok((engine.rows(), engine.element())))?;
-        let (len, device) = (
-            rows.saturating_mul(size("count", count)?),
-            device_at(location, self.stream.as_ref())?,
-        );
-        let (b, mut x) = (
-            array("the input", b, len, element, device.clone())?,
-            array("the output", x, len, element, device)?,
-        );
+        let (b, mut x) = self.prepare(|| {
+            let (len, device) = (
+                rows.saturating_mul(size("count", count)?),
+                device_at(location, self.stream.as_ref())?,
+            );
+            Ok((
+                array("the input", b, len, element, device.clone())?,
+                array("the output", x, len, element, device)?,
+            ))
+        })?;
         self.run(|engine| engine.solve(&b, &mut x, request))
     }
 }

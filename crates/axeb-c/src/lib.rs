@@ -8,6 +8,7 @@
 
 pub mod data;
 pub mod dense;
+pub mod distributed;
 pub mod factor;
 pub mod files;
 mod handle;

@@ -93,6 +93,10 @@ impl axeb_options {
         Ok(Settled { options, stream })
     }
 
+    pub(crate) unsafe fn has_extras(&self) -> Result<bool> {
+        Ok(self.operator.is_some() || self.preconditioner.is_some() || !self.vectors()?.is_empty())
+    }
+
     pub(crate) unsafe fn vectors(&self) -> Result<ExtraVectors> {
         let lend = |name, kept: &Option<Kept>| {
             let view =
@@ -262,6 +266,21 @@ pub unsafe extern "C" fn axeb_options_set_permutation(
             .indices(0)?;
         given_mut("options", options)?.permutation =
             Some(order.into_iter().map(u32::cast_signed).collect());
+        Ok(())
+    })
+}
+
+/// Copies from the host a partition for schwarz: a number from 0 up for the subdomain of each row, or of
+/// each block row.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn axeb_options_set_partition(
+    options: *mut axeb_options,
+    parts: *const i32,
+    length: i64,
+) -> axeb_status {
+    guard(|| {
+        let parts = array("parts", parts.cast(), size("length", length)?, Element::I32, None)?;
+        given_mut("options", options)?.options.parts = Some(parts.indices(0)?);
         Ok(())
     })
 }

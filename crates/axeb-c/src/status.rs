@@ -37,6 +37,12 @@ pub(crate) struct Failure(axeb_status, String);
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
+impl Failure {
+    pub(crate) fn message(&self) -> &str {
+        &self.1
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match error.kind() {

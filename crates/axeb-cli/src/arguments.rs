@@ -5,12 +5,14 @@
 use std::path::{Path, PathBuf};
 
 use axeb::{
-    Budget, DeviceChoice, FactorPrecision, Method, Options, Ordering, Precond, PrecondPrecision,
-    Triangle,
+    Budget, DeviceChoice, FactorPrecision, LocalSolver, Method, Options, Ordering, Precond,
+    PrecondPrecision, Triangle,
 };
+use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand, ValueEnum};
 
 use crate::input::MATRIX_HELP;
+use crate::partition::PartitionSource;
 
 pub const EXIT_STATUS: &str =
     "Exit status: 0 solved, 1 not solved, 2 bad input or usage, 3 device or memory trouble.";
@@ -107,10 +109,10 @@ pub struct Common {
     #[arg(long)]
     pub json: bool,
 
-    /// auto, cg, minres, bicgstab, gmres, cholesky, ldlt, lu, direct (one of those three) or triangular
+    /// auto, cg, minres, bicgstab, gmres, cholesky, ldlt, lu, direct (one of those three), triangular or schwarz
     #[arg(long, default_value = "auto")]
     method: Method,
-    /// auto, none, jacobi, ilu0, dilu, ic0, amg, cpr or cpr-dilu
+    /// auto, none, jacobi, ilu0, dilu, ic0, amg, cpr, cpr-dilu or schwarz
     #[arg(long, default_value = "auto")]
     precond: Precond,
     /// auto, cpu, gpu, gpu:NUMBER, or a list such as gpu:0,1
@@ -189,6 +191,25 @@ pub struct Common {
     /// How many columns of a dense matrix go to each of several GPUs in turn [default: 64 to 512]
     #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
     tile_size: Option<u32>,
+
+    /// For schwarz: the number of subdomains [default: one for each rank, or 4 in one process]
+    #[arg(long, value_name = "N", value_parser = count_from::<1>, allow_hyphen_values = true)]
+    subdomains: Option<u32>,
+    /// For schwarz: the layers of neighbouring rows by which each grows [default: 2]
+    #[arg(long, value_name = "N", value_parser = count_from::<0>, allow_hyphen_values = true)]
+    overlap: Option<u32>,
+    /// For schwarz: auto, kway, contiguous, grid, or a file with the subdomain of each row
+    #[arg(long, value_name = "NAME|FILE", default_value = "auto", value_parser = PartitionSource::parse)]
+    pub partition: PartitionSource,
+    /// For schwarz: auto, direct, cholesky, ldlt, lu, a preconditioner such as ilu0 or amg, or cg, bicgstab or gmres
+    #[arg(long, value_name = "NAME", default_value = "auto")]
+    local_solver: LocalSolver,
+    /// For schwarz: true or false [default: true for the preconditioner, false for the method]
+    #[arg(long, value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    coarse_space: Option<bool>,
+    /// For the method schwarz: let no subdomain wait for another
+    #[arg(long)]
+    asynchronous: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -213,7 +234,7 @@ impl Side {
 }
 
 impl Common {
-    /// A permutation is still to be read, and is empty.
+    /// A permutation or a partition is still to be read, and is empty.
     pub fn options(&self) -> Options {
         Options {
             method: self.method,
@@ -235,6 +256,13 @@ impl Common {
             threads: self.threads.map(|threads| threads as usize),
             gpu_memory: self.gpu_memory.unwrap_or_default(),
             tile_size: self.tile_size,
+            subdomains: self.subdomains,
+            overlap: self.overlap,
+            partition: self.partition.name(),
+            parts: matches!(self.partition, PartitionSource::File(_)).then(Vec::new),
+            local_solver: self.local_solver,
+            coarse_space: self.coarse_space,
+            asynchronous: self.asynchronous,
             ..Options::default()
         }
     }

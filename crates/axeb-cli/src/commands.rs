@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use axeb::io::Matrix;
-use axeb::{C64, Device, Error, Milliseconds, Options, Scalar, io};
+use axeb::{C64, Communicator, Device, Error, Method, Milliseconds, Options, Precond, Scalar, io};
 use axeb_core::require;
 
 use crate::arguments::{Precision, Solving};
@@ -15,8 +15,8 @@ use crate::progress::Spinner;
 use crate::solution::{self, Solution};
 use crate::summary::Summary;
 
-/// Runs a command. A solve that falls short still has a summary.
-pub fn run(command: &Solving) -> Result<Summary> {
+/// Runs a command, as the leader of any other ranks. A solve that falls short still has a summary.
+pub fn run(command: &Solving, ranks: Option<&Communicator>) -> Result<Summary> {
     let common = command.common();
     let (output, x0, nrhs) = match command {
         Solving::Solve { output, x0, .. } => (output.as_deref(), x0.as_deref(), None),
@@ -27,6 +27,7 @@ pub fn run(command: &Solving) -> Result<Summary> {
     let mut options = common.options();
     options.validate()?;
     command.factor_requests().check(&mut options, output)?;
+    ranks.map(|_| check_for_ranks(command, &options)).transpose()?;
     output.map(io::check_output).transpose()?;
     command.plot().map(axeb_plot::check_output).transpose()?;
     let gpus = options.device.gpu_indices();
@@ -50,12 +51,16 @@ pub fn run(command: &Solving) -> Result<Summary> {
     let rows = inputs.a.matrix.shape().0;
     options.permutation =
         common.permutation.as_deref().map(|path| read_permutation(path, rows)).transpose()?;
+    options.parts = common.partition.read()?;
     let (requests, is_plain) = (
         command.factor_requests(),
         common.block_size.is_none() && inputs.extras.iter().all(Option::is_none),
     );
     let form = Form {
-        may_be_dense: options.suits_dense() && is_plain && !requests.needs_sparse(),
+        may_be_dense: options.suits_dense()
+            && ranks.is_none()
+            && is_plain
+            && !requests.needs_sparse(),
         must_be_dense: requests.needs_dense(),
         block_size: common.block_size,
         // The problem takes the whole matrix, from which `b` may be made.
@@ -67,7 +72,7 @@ pub fn run(command: &Solving) -> Result<Summary> {
         is_plain || !form.must_be_dense,
         "a dense factorisation takes no block size, null space or pressure weights"
     );
-    let (job, is_b_stored) = (Job { command, options }, inputs.is_b_stored);
+    let (job, is_b_stored) = (Job { command, options, ranks }, inputs.is_b_stored);
     let mut summary = if inputs.are_complex() {
         job.run(Problem::<C64>::new(inputs, form, nrhs)?)?
     } else {
@@ -78,6 +83,21 @@ pub fn run(command: &Solving) -> Result<Summary> {
     ms.read = read;
     ms.start = ms.start.zip(early_start).map(|(late, early)| late + early);
     Ok(summary)
+}
+
+fn check_for_ranks(command: &Solving, options: &Options) -> Result<()> {
+    let common = command.common();
+    require!(
+        matches!(command, Solving::Solve { .. }),
+        "bench runs in one process: on several ranks, solve gives the times of each"
+    );
+    require!(
+        common.nullspace.is_none()
+            && common.near_nullspace.is_none()
+            && common.pressure_weights.is_none(),
+        "a null space, a near-null space and pressure weights are for one process, not for several ranks"
+    );
+    Ok(options.validate_for_ranks()?)
 }
 
 /// Starts GPUs during `work`. They stay started, so the solver does not pay again; and if one
@@ -94,6 +114,7 @@ pub fn while_starting<R>(gpus: &[usize], work: impl FnOnce() -> Result<R>) -> Re
 struct Job<'a> {
     command: &'a Solving,
     options: Options,
+    ranks: Option<&'a Communicator>,
 }
 
 impl Job<'_> {
@@ -116,7 +137,27 @@ impl Job<'_> {
         self.run_in_precision(&problem)
     }
 
+    /// Where the choice was left open and the ranks fail, the leader has the methods of one process.
     fn run_in_precision<D: Double>(&self, problem: &Problem<D>) -> Result<Summary> {
+        let Options { method, precond, .. } = self.options;
+        let is_open =
+            (method, precond) == (Method::Auto, Precond::Auto) && !self.options.implies_schwarz();
+        match self.run_once(problem) {
+            Ok(Summary { shortfall: Some(Failure { message, .. }), .. })
+            | Err(Failure { status: Status::NotSolved, message })
+                if is_open && self.ranks.is_some() =>
+            {
+                let mut summary = Job { ranks: None, options: self.options.clone(), ..*self }
+                    .run_once(problem)?;
+                summary.report.why +=
+                    &format!("; on rank 0 alone, as Schwarz on all ranks failed ({message})");
+                Ok(summary)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn run_once<D: Double>(&self, problem: &Problem<D>) -> Result<Summary> {
         match self.command.common().precision {
             Precision::F64 => self.run_on(problem, problem),
             Precision::F32 => self.run_on(problem, &problem.rounded()?),
@@ -133,7 +174,7 @@ impl Job<'_> {
         let options = Options { expected_solves, ..self.options.clone() };
         let plot = self.command.plot();
         let Solution { x, mut report, shortfall, histories, figures } =
-            solution::solve(original, working, &options, self.command)?;
+            solution::solve(original, working, (&options, self.ranks), self.command)?;
         let solution_error = original.solution_error(&x)?;
         let mut written = None;
         match self.command {

@@ -1,24 +1,33 @@
-//! The sparse or the dense solver, as a problem needs.
+//! The sparse, the dense or the distributed solver, as a problem needs.
 
 use std::ops::ControlFlow;
 
 use axeb::io::Matrix;
 use axeb::{
-    DenseMatrix, DenseSolver, Error, HistoryEntry, Options, Part, Progress, Report, Result, Scalar,
-    Solver,
+    Communicator, DenseMatrix, DenseSolver, Error, HistoryEntry, Options, Part, Progress, Report,
+    Result, Scalar, Solver,
 };
 use axeb_core::memory;
 
 use crate::problem::Problem;
+use crate::ranks::Spread;
 
 pub enum Engine<T: Scalar> {
     Sparse(Box<Solver<T>>),
     Dense(Box<DenseSolver<T>>),
+    Spread(Box<Spread<T>>),
 }
 
 impl<T: Scalar> Engine<T> {
-    pub fn new(problem: &Problem<T>, options: &Options) -> Result<Self> {
+    pub fn new(
+        problem: &Problem<T>,
+        options: &Options,
+        ranks: Option<&Communicator>,
+    ) -> Result<Self> {
         Ok(match &problem.a {
+            Matrix::Sparse(a) if let Some(ranks) = ranks => {
+                Self::Spread(Spread::new(ranks, a, options)?.into())
+            }
             Matrix::Sparse(a) => {
                 Self::Sparse(Solver::with_extras(a, options, &problem.extras())?.into())
             }
@@ -30,6 +39,7 @@ impl<T: Scalar> Engine<T> {
     pub fn guess_columns(&mut self, b: &DenseMatrix<T>) -> Result<Option<DenseMatrix<T>>> {
         let solver = match self {
             Self::Sparse(solver) => return solver.guess_columns(b),
+            Self::Spread(_) => return Ok(None),
             Self::Dense(_) if b.columns() < 2 => return Ok(None),
             Self::Dense(solver) => solver,
         };
@@ -49,6 +59,7 @@ impl<T: Scalar> Engine<T> {
             (Self::Sparse(solver), true) => solver.solve_into_from(b, x),
             (Self::Dense(solver), false) => solver.solve_into(Part::Whole, b, x),
             (Self::Dense(solver), true) => solver.solve_into_from(b, x),
+            (Self::Spread(solver), _) => solver.solve(b, x, has_start),
         }
     }
 
@@ -56,19 +67,26 @@ impl<T: Scalar> Engine<T> {
         &mut self,
         observer: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static,
     ) {
-        if let Self::Sparse(solver) = self {
-            solver.on_progress(observer);
+        match self {
+            Self::Sparse(solver) => solver.on_progress(observer),
+            Self::Spread(solver) => solver.on_progress(observer),
+            Self::Dense(_) => {}
         }
     }
 
     pub fn history(&self) -> &[HistoryEntry] {
-        if let Self::Sparse(solver) = self { solver.history() } else { &[] }
+        match self {
+            Self::Sparse(solver) => solver.history(),
+            Self::Spread(solver) => solver.history(),
+            Self::Dense(_) => &[],
+        }
     }
 
     pub fn report(&self) -> &Report {
         match self {
             Self::Sparse(solver) => solver.report(),
             Self::Dense(solver) => solver.report(),
+            Self::Spread(solver) => solver.report(),
         }
     }
 }

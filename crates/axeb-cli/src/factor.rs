@@ -90,6 +90,7 @@ impl FactorRequests {
         let mut factor = match engine {
             Engine::Sparse(solver) => solver.factor()?,
             Engine::Dense(solver) => return self.serve_dense(solver, is_solved),
+            Engine::Spread(_) => unreachable!("several ranks refuse a complete factorisation"),
         };
         let figures = Figures {
             condition: figure(self.condition, is_solved, || factor.condition_estimate())?,

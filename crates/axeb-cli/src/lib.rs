@@ -9,20 +9,24 @@ mod factor;
 mod failure;
 mod info;
 mod input;
+mod partition;
 mod paths;
 mod print;
 mod problem;
 mod progress;
+mod ranks;
 mod schur;
 mod solution;
 mod summary;
 
 use std::ffi::OsString;
 
+use axeb::Communicator;
 use clap::{Parser, Subcommand};
 
 use crate::arguments::{EXIT_STATUS, Solving};
 use crate::failure::{Failure, Status};
+use crate::summary::Summary;
 
 /// Solves A x = b on NVIDIA GPUs, and on the CPU without one
 #[derive(Parser)]
@@ -59,27 +63,35 @@ fn start_threads() -> failure::Result<()> {
     })
 }
 
-fn solve(command: &Solving) -> failure::Result<()> {
-    let outcome = start_threads().and_then(|()| commands::run(command));
+fn conclude(command: &Solving, outcome: failure::Result<Summary>) -> u8 {
     let printed = print::outcome(command, &outcome);
-    outcome?.shortfall.map_or(printed, Err)
+    exit_status(outcome.and_then(|summary| summary.shortfall.map_or(printed, Err)))
+}
+
+fn solve(command: &Solving) -> u8 {
+    let lead = |ranks: Option<&Communicator>| conclude(command, commands::run(command, ranks));
+    let take_part = |ranks: Option<&Communicator>| match ranks {
+        Some(own) => ranks::take_part(own, command, || lead(ranks)),
+        None => lead(None),
+    };
+    let status = start_threads().and_then(|()| ranks::with_ranks(take_part));
+    status.unwrap_or_else(|failure| conclude(command, Err(failure)))
+}
+
+/// Prints a failure.
+fn exit_status(outcome: failure::Result<()>) -> u8 {
+    outcome.inspect_err(print::failure).map_or_else(|failure| failure.status as u8, |()| 0)
 }
 
 /// Runs a command line, which begins with the name of the program, and returns the exit status. It
 /// must be the first thing in its process to use threads, and ends the process on bad usage.
 pub fn run(line: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Arguments::parse_from(line).command {
-        Command::Solving(command) => solve(&command),
+        Command::Solving(command) => return solve(&command),
         Command::Schur(arguments) => start_threads().and_then(|()| schur::print(&arguments)),
         Command::Info(arguments) => start_threads().and_then(|()| info::print(&arguments)),
         Command::Convert(arguments) => start_threads().and_then(|()| convert::run(&arguments)),
         Command::Devices { json } => start_threads().and_then(|()| devices::print(json)),
     };
-    match outcome {
-        Ok(()) => 0,
-        Err(failure) => {
-            print::failure(&failure);
-            failure.status as u8
-        }
-    }
+    exit_status(outcome)
 }

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use axeb::{DenseMatrix, Error, Milliseconds, Options, Report, Scalar, Stop, Unsolved};
+use axeb::{
+    Communicator, DenseMatrix, Error, Milliseconds, Options, Report, Scalar, Stop, Unsolved,
+};
 use axeb_core::memory;
 use axeb_plot::Series;
 
@@ -28,12 +30,12 @@ pub struct Solution<T> {
 pub fn solve<D: Scalar, T: Scalar>(
     original: &Problem<D>,
     working: &Problem<T>,
-    options: &Options,
+    (options, ranks): (&Options, Option<&Communicator>),
     command: &Solving,
 ) -> Result<Solution<T>> {
     let mut solver = {
         let _spinner = Spinner::start("analysing and factoring");
-        Engine::new(working, options).map_err(|error| working.blame(error))?
+        Engine::new(working, options, ranks).map_err(|error| working.blame(error))?
     };
     let (count, began) = (working.b.matrix.columns(), Instant::now());
     let guesses =

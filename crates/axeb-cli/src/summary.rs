@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use axeb::{Determinant, Inertia, Milliseconds, Report};
+use axeb::{Determinant, Inertia, Method, Milliseconds, RankReport, Report};
+use bytesize::ByteSize;
 
 use crate::factor::{Figures, describe_size};
 use crate::failure::Failure;
@@ -56,6 +57,7 @@ impl Summary {
         match self.report.ordering {
             Some(ordering) => format!("{method}, ordering {ordering}, on {device}{name}"),
             None if method.is_factorization() => format!("dense {method}, on {device}{name}"),
+            None if *method == Method::Schwarz => format!("{method}, on {device}{name}"),
             None => format!("{method}, preconditioner {precond}, on {device}{name}"),
         }
     }
@@ -74,6 +76,14 @@ impl Summary {
             self.report.operator_complexity?,
             pressure.unwrap_or_default()
         ))
+    }
+
+    fn subdomains(&self) -> Option<String> {
+        let Report { subdomains, overlap, coarse_rows, .. } = self.report;
+        let coarse = coarse_rows
+            .map_or("no coarse space".to_owned(), |rows| counted(rows as f64, "coarse row"));
+        let local = self.report.local_solver.as_ref()?;
+        Some(format!("{}, overlap {}, solved by {local}; {coarse}", subdomains?, overlap?))
     }
 
     fn ill_conditioned(&self) -> Option<String> {
@@ -191,6 +201,7 @@ impl fmt::Display for Summary {
             ("note", self.replaced_pivots()),
             ("note", self.shift()),
             ("levels", self.levels()),
+            ("subdomains", self.subdomains()),
             ("factor", self.factor()),
             (
                 "condition",
@@ -211,8 +222,33 @@ impl fmt::Display for Summary {
             ("memory", self.memory()),
             ("written", self.written.as_ref().map(|path| printable(&path.to_string_lossy()))),
         ];
-        formatter.write_str(&labelled(lines))
+        formatter.write_str(&labelled(lines))?;
+        self.report.ranks.iter().flatten().enumerate().try_for_each(|(rank, own)| {
+            formatter.write_str(&labelled([(&format!("rank {rank}"), Some(describe_rank(own)))]))
+        })
     }
+}
+
+fn describe_rank(rank: &RankReport) -> String {
+    let RankReport { node, device, rows, messages_sent, bytes_sent, waiting_ms, ms, .. } = rank;
+    let shared = match rank.gpu_uuid.as_ref().filter(|_| rank.sharers > 1) {
+        Some(uuid) => format!(" ({uuid}, which {} ranks share)", rank.sharers),
+        None => String::new(),
+    };
+    let [set_up, solve] = [ms.analyze.zip(ms.factor).map(|(a, b)| a + b), ms.solve]
+        .map(|ms| short(ms.unwrap_or(0.0)));
+    let sweeps = rank
+        .sweeps
+        .map(|count| format!("; {}", counted(count.into(), "sweep")))
+        .unwrap_or_default();
+    format!(
+        "{}, {device}{shared} of {}; set-up {set_up}, solve {solve}, waiting {} ms; sent {} in {}{sweeps}",
+        counted(*rows as f64, "row"),
+        printable(node),
+        short(*waiting_ms),
+        ByteSize(*bytes_sent).display().si(),
+        counted(*messages_sent as f64, "message"),
+    )
 }
 
 pub fn counted(count: f64, noun: &str) -> String {

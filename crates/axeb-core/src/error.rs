@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 
-use crate::{NoGpu, Shortage};
+use crate::{ErrorKind, NoGpu, Shortage};
 
 /// A result whose error is [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -193,6 +193,18 @@ pub enum Error {
         /// What the driver said.
         cause: String,
     },
+    /// Trouble in one subdomain, or on one rank, which every rank is told of.
+    #[error("{place}: {message}{}", .row.map(|row| format!(", at row {row}")).unwrap_or_default())]
+    Located {
+        /// The rank, the subdomain or both.
+        place: String,
+        /// What it means.
+        kind: ErrorKind,
+        /// What happened.
+        message: String,
+        /// The scalar row of the whole matrix, where one is to blame.
+        row: Option<usize>,
+    },
     /// A [`crate::Cancel`] was set.
     #[error("the work was cancelled")]
     Cancelled,
@@ -203,18 +215,6 @@ fn after_colon(shortage: &Option<Shortage>) -> String {
 }
 
 impl Error {
-    /// Whether the trouble is with a device or with memory, and not with the input.
-    pub fn is_device_or_memory(&self) -> bool {
-        matches!(
-            self,
-            Self::OutOfHostMemory { .. }
-                | Self::OutOfGpuMemory { .. }
-                | Self::NoGpu(_)
-                | Self::Device { .. }
-                | Self::DeviceLost { .. }
-        )
-    }
-
     /// The same error for a caller whose first row and column are numbered `first`.
     #[must_use]
     pub fn counting_from(self, first: usize) -> Self {
@@ -232,6 +232,7 @@ impl Error {
                 *column = number(*column);
             }
             Self::VectorNotFinite { row, .. }
+            | Self::Located { row: Some(row), .. }
             | Self::SingularTriangle { row }
             | Self::NotPositiveDefinite { row }
             | Self::SingularInterior { row }

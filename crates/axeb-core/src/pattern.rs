@@ -74,6 +74,12 @@ impl Pattern {
         self.row_starts.len() - 1
     }
 
+    /// The number of (block) columns.
+    #[inline]
+    pub fn column_count(&self) -> usize {
+        self.column_count
+    }
+
     /// Where each row starts in [`Pattern::columns`], and where the last one ends.
     #[inline]
     pub fn row_starts(&self) -> &[u32] {

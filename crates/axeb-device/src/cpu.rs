@@ -35,7 +35,8 @@ impl Cpu {
 
     /// Runs a kernel whose items are independent.
     pub unsafe fn run<K: Declared>(&self, call: &Call<K>) -> Sums {
-        let parallel = call.items >= PARALLEL_ITEMS;
+        let has_one_thread = self.0.as_ref().is_some_and(|pool| pool.current_num_threads() == 1);
+        let parallel = call.items >= PARALLEL_ITEMS && !has_one_thread;
         // SAFETY: the caller vouches for the kernel's arguments.
         let run = || unsafe { run_halves(call, 0..call.items, parallel) };
         if parallel { self.install(call.items, run) } else { run() }

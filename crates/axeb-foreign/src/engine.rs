@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use axeb::{
-    Cause, Device, HistoryEntry, Pattern, Preconditioner, Report, Result, Scalar, Solver,
-    TriangularSolver,
+    Cause, Communicator, Device, HistoryEntry, Pattern, Preconditioner, Report, Result, Scalar,
+    Solver, TriangularSolver,
 };
 use axeb_core::require;
 
@@ -25,6 +25,10 @@ pub trait Engine: Send {
     fn report(&self) -> Option<&Report>;
     /// The residuals of a solver's last solve.
     fn history(&self) -> &[HistoryEntry];
+    /// Those of a distributed solver.
+    fn ranks(&self) -> Option<&Communicator> {
+        None
+    }
     /// Takes new values, in the order of the matrix that it was made from, and perhaps a new shift.
     fn update_values(&mut self, values: &Array, shift: Option<f64>) -> Result<()>;
     /// The same from a matrix with the same pattern, in whatever order.
@@ -52,6 +56,40 @@ pub(crate) struct Structure {
     pub block_size: usize,
     pub order: ValueOrder,
     pub value_count: usize,
+}
+
+impl Structure {
+    /// That of a matrix with so many scalar columns.
+    pub fn of<T: Scalar>(view: &MatrixView, width: usize) -> Result<Self> {
+        let (pattern, order) = view.arrange::<T>(width)?;
+        Ok(Self { pattern, block_size: view.block_size, order, value_count: view.values.len })
+    }
+
+    /// For values in the order of the first matrix.
+    pub fn arrange_values<'a, T: Scalar>(&mut self, values: &'a Array) -> Result<Arranged<'a, T>> {
+        values.expect(Element::of::<T>(), self.value_count)?;
+        Ok(self.order.arrange(values)?)
+    }
+
+    /// For a matrix with the same pattern, in whatever order.
+    pub fn arrange<'a, T: Scalar>(&self, matrix: &'a MatrixView) -> Result<Arranged<'a, T>> {
+        let (Self { pattern, block_size, .. }, mut order) = (self, ValueOrder::Same);
+        if matrix.has_exactly(pattern, *block_size) {
+            matrix
+                .values
+                .expect(Element::of::<T>(), pattern.columns().len() * block_size.pow(2))?;
+        } else {
+            let other;
+            let width = matrix.rows.max(pattern.column_count() * block_size);
+            (other, order) = matrix.arrange::<T>(width)?;
+            require!(
+                other == *pattern && matrix.block_size == *block_size,
+                "the matrix has another pattern or block size than the first: keep its zeros stored, or \
+                 make a new solver"
+            );
+        }
+        Ok(order.arrange(&matrix.values)?)
+    }
 }
 
 pub(crate) struct Typed<T: Scalar> {
@@ -127,29 +165,12 @@ impl<T: Scalar> Engine for Typed<T> {
     }
 
     fn update_values(&mut self, values: &Array, shift: Option<f64>) -> Result<()> {
-        let structure = self.structure.as_mut().ok_or_else(no_matrix)?;
-        values.expect(Element::of::<T>(), structure.value_count)?;
-        self.core.take(structure.order.arrange(values)?, shift)
+        self.core
+            .take(self.structure.as_mut().ok_or_else(no_matrix)?.arrange_values(values)?, shift)
     }
 
     fn update(&mut self, matrix: &MatrixView, shift: Option<f64>) -> Result<()> {
-        let Structure { pattern, block_size, .. } =
-            self.structure.as_ref().ok_or_else(no_matrix)?;
-        let mut order = ValueOrder::Same;
-        if matrix.has_exactly(pattern, *block_size) {
-            matrix
-                .values
-                .expect(Element::of::<T>(), pattern.columns().len() * block_size.pow(2))?;
-        } else {
-            let other;
-            (other, order) = matrix.arrange::<T>()?;
-            require!(
-                other == *pattern && matrix.block_size == *block_size,
-                "the matrix has another pattern or block size than the first: keep its zeros stored, or \
-                 make a new solver"
-            );
-        }
-        self.core.take(order.arrange(&matrix.values)?, shift)
+        self.core.take(self.structure.as_ref().ok_or_else(no_matrix)?.arrange(matrix)?, shift)
     }
 
     fn set_pressure_weights(&mut self, weights: &Array) -> Result<()> {

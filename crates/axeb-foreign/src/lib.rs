@@ -5,6 +5,7 @@
 
 mod array;
 mod dense;
+mod distributed;
 mod engine;
 mod figures;
 mod matrix;
@@ -15,6 +16,7 @@ mod value_order;
 
 pub use array::{Array, Element};
 pub use dense::DenseView;
+pub use distributed::{abandon, ranks_of};
 pub use engine::Engine;
 pub use figures::Figures;
 pub use matrix::{BlockLayout, MatrixView};

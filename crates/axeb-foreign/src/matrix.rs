@@ -17,7 +17,7 @@ pub enum BlockLayout {
     ColumnMajor,
 }
 
-/// A square matrix as CSR or BSR. Columns may be unsorted, and duplicates are summed.
+/// A square matrix, or one rank's rows of one, as CSR or BSR. Columns may be unsorted, and duplicates are summed.
 #[derive(Clone)]
 pub struct MatrixView {
     /// The scalar rows.
@@ -37,39 +37,36 @@ pub struct MatrixView {
 }
 
 impl MatrixView {
-    fn shape(&self) -> (usize, usize) {
-        (self.rows, self.rows)
-    }
-
     fn indices(&self) -> Result<[Vec<u32>; 2]> {
         let base = self.index_base;
         require!(base <= 1, "indices count from 0 or 1, not from {base}");
         Ok([self.row_starts.indices(base)?, self.columns.indices(base)?])
     }
 
-    /// Its pattern with the columns in order, and how its values come into that order.
-    pub(crate) fn arrange<T: Scalar>(&self) -> Result<(Arc<Pattern>, ValueOrder)> {
+    /// Its pattern with the columns in order, and how its values come into that order. It has so many
+    /// scalar columns.
+    pub(crate) fn arrange<T: Scalar>(&self, width: usize) -> Result<(Arc<Pattern>, ValueOrder)> {
         let ([starts, columns], size) = (self.indices()?, self.block_size);
         require!(
             size > 0 && self.rows.is_multiple_of(size),
             "the block size {size} does not divide the {} rows",
             self.rows
         );
-        axeb_core::check_shape(self.shape())?;
-        let block_rows = self.rows / size;
+        axeb_core::check_shape((self.rows, width))?;
+        let (block_rows, block_columns) = (self.rows / size, width / size);
         self.row_starts.expect(self.row_starts.element, block_rows + 1)?;
         self.values
             .expect(Element::of::<T>(), columns.len().saturating_mul(size).saturating_mul(size))?;
 
         let is_transposed = size > 1 && self.block_layout == BlockLayout::ColumnMajor;
         if !is_transposed
-            && let Ok(pattern) = Pattern::from_sorted_rows(block_rows, starts, columns)
+            && let Ok(pattern) = Pattern::from_sorted_rows(block_columns, starts, columns)
         {
             return Ok((Arc::new(pattern), ValueOrder::Same));
         }
         let [starts, columns] = self.indices()?;
         let zeros: Vec<f32> = memory::zeros(columns.len())?;
-        let blocks = SparseMatrix::from_csr((block_rows, block_rows), starts, columns, zeros)?;
+        let blocks = SparseMatrix::from_csr((block_rows, block_columns), starts, columns, zeros)?;
         let [starts, columns] = self.indices()?;
         let order = ValueOrder::new(blocks.pattern(), &starts, &columns, size, is_transposed)?;
         Ok((Arc::clone(blocks.pattern()), order))

@@ -128,8 +128,9 @@ impl SetUp {
         if let Some(device) = &view.values.device {
             options.device = DeviceChoice::Open(device.clone());
         }
-        let ((pattern, mut order), block_size) = (view.arrange::<T>()?, view.block_size);
-        let values = order.arrange::<T>(&view.values)?;
+        let mut structure = Structure::of::<T>(view, rows)?;
+        let values = structure.order.arrange::<T>(&view.values)?;
+        let (pattern, block_size) = (Arc::clone(&structure.pattern), view.block_size);
         let with = |values| SparseMatrix::on_pattern(Arc::clone(&pattern), block_size, values);
         let blank = || SparseMatrix::zeros_on(Arc::clone(&pattern), block_size);
         let loaded = |mut core: Core<T>, values| core.take(values, None).map(|()| core);
@@ -162,7 +163,6 @@ impl SetUp {
                 &extras,
             )?),
         };
-        let structure = Structure { pattern, block_size, order, value_count: view.values.len };
         Ok(Typed { core, rows, structure: Some(structure) })
     }
 }
@@ -192,7 +192,7 @@ pub fn schur_complement(
     options: &Options,
 ) -> Result<(Owned, Report)> {
     with_scalar!(view.values.element, |T| {
-        let (pattern, mut order) = view.arrange::<T>()?;
+        let (pattern, mut order) = view.arrange::<T>(view.rows)?;
         let values = order.arrange::<T>(&view.values)?.into_vec(&view.values)?;
         let schur = axeb::schur_complement(
             &SparseMatrix::on_pattern(pattern, view.block_size, values)?,

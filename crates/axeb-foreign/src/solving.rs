@@ -166,7 +166,7 @@ fn deliver<T: Scalar, S>(
 }
 
 /// Goes on past a column that falls short, and returns the first such.
-fn each_column(count: usize, mut solve: impl FnMut(usize) -> Result<()>) -> Result<()> {
+pub(crate) fn each_column(count: usize, mut solve: impl FnMut(usize) -> Result<()>) -> Result<()> {
     let mut shortfall = None;
     for column in 0..count {
         match solve(column) {

@@ -6,6 +6,7 @@
 //! [`triangular`] schedules the solves with any triangle.
 //! [`elimination`] orders a complete factorisation and predicts its size.
 //! [`matching`] brings large entries to the diagonal.
+//! [`partition`] cuts a graph into subdomains.
 
 mod cutter;
 pub mod elimination;
@@ -13,7 +14,10 @@ mod fill;
 mod graph;
 mod levels;
 pub mod matching;
+mod merge;
+mod numbering;
 pub mod ordering;
+pub mod partition;
 mod relay;
 mod slices;
 mod tiling;

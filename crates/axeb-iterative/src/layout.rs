@@ -2,6 +2,7 @@
 
 use axeb_core::{Result, Scalar};
 use axeb_device::{Buffer, Device, GpuInfo, Grid, Halt, Launch};
+use axeb_kernels::Ptr;
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::{Queue, Tiles};
 use axeb_kernels::simt::WARP;
@@ -94,6 +95,18 @@ impl Layout {
     /// The number of scalar rows.
     pub fn rows(&self) -> usize {
         self.block_rows * self.block_size
+    }
+
+    /// A vector of the system as a buffer.
+    ///
+    /// # Safety
+    ///
+    /// It is one, and it outlives the buffer.
+    pub unsafe fn lend<T: Scalar>(&self, vector: Ptr<T>) -> Result<Buffer<T>> {
+        // A rehearsal's buffers have no addresses.
+        let first = if self.device.is_rehearsal() { std::ptr::dangling_mut() } else { vector.0 };
+        // SAFETY: the caller's contract.
+        unsafe { Buffer::borrow(&self.device, first, self.rows()) }
     }
 
     /// The values in a number of slots.

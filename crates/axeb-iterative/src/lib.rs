@@ -8,7 +8,11 @@
 #[allow(unsafe_code)]
 mod basis;
 #[allow(unsafe_code)]
+mod border;
+#[allow(unsafe_code)]
 mod cpr;
+#[allow(unsafe_code)]
+mod delegate;
 #[allow(unsafe_code)]
 mod ic0;
 #[allow(unsafe_code)]
@@ -33,6 +37,7 @@ mod plan;
 #[allow(unsafe_code)]
 mod preconditioner;
 mod recipe;
+mod sharing;
 mod structure;
 #[allow(unsafe_code)]
 mod surrogate;
@@ -42,11 +47,13 @@ mod system;
 pub mod triangular;
 
 pub use axeb_amg::Outline;
+pub use delegate::Delegate;
 pub use krylov::{Detour, Krylov, KrylovMethod, Observer, Start};
 pub use nullspace::Nullspace;
 pub use operator::{Operator, OperatorResult};
 pub use outcome::{HistoryEntry, Outcome, Progress, Stop, Stopping};
 pub use plan::Plan;
 pub use recipe::{Incomplete, Multigrid, PreconditionerKind, Pressure, Recipe, RowOrder, Variant};
+pub use sharing::Sharing;
 pub use structure::{Structure, SystemPlan};
 pub use system::{Coarsening, System, Values};

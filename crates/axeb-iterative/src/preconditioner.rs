@@ -8,6 +8,7 @@ use axeb_kernels::krylov::Preconditioned;
 use axeb_kernels::vector::Scale;
 
 use crate::cpr::Cpr;
+use crate::delegate::Delegated;
 use crate::ic0::Ic0;
 use crate::ilu0::Ilu0;
 use crate::jacobi::Jacobi;
@@ -46,6 +47,9 @@ pub(crate) fn analyze<T: Scalar>(
         }
         PreconditionerKind::Custom(operator) => {
             Box::new(Callback::new("the custom preconditioner", operator, matrix)?)
+        }
+        PreconditionerKind::Delegated(delegate) => {
+            Box::new(Delegated::new(delegate, matrix, &plan.matrix)?)
         }
     })
 }
@@ -106,6 +110,14 @@ pub(crate) trait Preconditioner<T: Scalar>: Send + Sync {
     /// Whether an application does nothing but launch kernels, so that it can be replayed.
     fn only_launches(&self) -> bool {
         true
+    }
+
+    /// [`crate::Delegate::aim`].
+    fn aim(&self, _reduction: f64, _most_steps: u32) {}
+
+    /// How many steps of the method its last application counts as.
+    fn steps(&self) -> u32 {
+        1
     }
 
     /// Queues `output = M^-1 input`, always with the same launches.

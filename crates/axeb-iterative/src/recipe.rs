@@ -1,10 +1,10 @@
 //! What a [`crate::System`] is to be made of.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axeb_core::{Cancel, Scalar};
 
-use crate::{Nullspace, Operator};
+use crate::{Delegate, Nullspace, Operator, Sharing};
 
 /// All that sets one system apart from another of the same pattern.
 pub struct Recipe<T> {
@@ -18,6 +18,8 @@ pub struct Recipe<T> {
     pub takes_host_values: bool,
     /// What to keep out of `x`.
     pub nullspace: Option<Nullspace<T>>,
+    /// Makes it one rank's part of a larger system. The matrix must then be [`Sharing::interior`].
+    pub sharing: Option<Arc<Sharing>>,
 }
 
 impl<T> Recipe<T> {
@@ -53,6 +55,8 @@ pub enum PreconditionerKind<T> {
     Substitution,
     /// The caller's `M^-1`.
     Custom(Operator<T>),
+    /// One of our own that is made elsewhere.
+    Delegated(Arc<Mutex<dyn Delegate<T>>>),
 }
 
 /// What multigrid is told.

@@ -2,6 +2,7 @@
 
 use crate::block::BlockSize;
 use crate::ptr::quotient;
+use crate::sliced::seek;
 use crate::{Ptr, Scalar};
 
 /// Sorted compressed rows of blocks.
@@ -37,19 +38,8 @@ impl<T: Scalar> Compressed<T> {
     #[inline(always)]
     pub(crate) unsafe fn entry_or_zero(&self, size: usize, row: usize, column: usize) -> T {
         let (block_row, wanted) = (quotient(row, size), quotient(column, size));
-        let end = self.row_starts.index(block_row + 1);
-        let (mut low, mut high) = (self.row_starts.index(block_row), end);
-        while low < high {
-            let middle = (low + high) / 2;
-            (low, high) = if self.columns.index(middle) < wanted {
-                (middle + 1, high)
-            } else {
-                (low, middle)
-            };
-        }
-        if low == end || self.columns.index(low) != wanted {
-            return T::ZERO;
-        }
-        self.values.get((low * size + row - block_row * size) * size + column - wanted * size)
+        let mut blocks = self.row_starts.index(block_row)..self.row_starts.index(block_row + 1);
+        let Some(block) = seek(self.columns, &mut blocks, wanted as u32) else { return T::ZERO };
+        self.values.get((block * size + row - block_row * size) * size + column - wanted * size)
     }
 }

@@ -29,6 +29,7 @@ pub mod dense;
 pub mod entry;
 mod fragment;
 pub mod frontal;
+pub mod gather;
 pub mod hermitian;
 pub mod ilu;
 mod kernel;

@@ -74,6 +74,15 @@ impl<'py> Lender<'py> {
         Ok(DenseView { shape, storage, values: self.array("the matrix", values)? })
     }
 
+    /// A copy of indices that count from 0, if there are any.
+    pub fn indices(
+        &mut self,
+        name: &'static str,
+        object: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Option<Vec<u32>>> {
+        object.map(|object| self.array(name, &object)?.indices(0).map_err(raised)).transpose()
+    }
+
     /// A contiguous array of one dimension.
     pub fn array(&mut self, name: &'static str, object: &Bound<'py, PyAny>) -> PyResult<Array> {
         let Ok(array) = object.cast::<PyUntypedArray>() else { return self.on_gpu(name, object) };

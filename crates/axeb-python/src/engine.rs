@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use axeb::{C64, Cancel, DeviceChoice, Operation, Options, Part, Triangle, TriangularForm};
-use axeb_foreign::{Array, ExtraVectors, Kind, Request, SetUp};
+use axeb_foreign::{ExtraVectors, Kind, Request, SetUp, abandon, ranks_of};
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 
@@ -116,7 +116,7 @@ impl Engine {
     #[pyo3(signature = (
         rows, dtype, matrix, options, *, is_preconditioner = false, triangular = None,
         operator = None, preconditioner = None, nullspace = None, near_nullspace = None,
-        pressure_weights = None, permutation = None,
+        pressure_weights = None, permutation = None, parts = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new<'py>(
@@ -132,6 +132,7 @@ impl Engine {
         near_nullspace: Option<Bound<'py, PyAny>>,
         pressure_weights: Option<Bound<'py, PyAny>>,
         permutation: Option<Bound<'py, PyAny>>,
+        parts: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Self> {
         let (py, mut lender, slot) = (dtype.py(), Lender::new(None), Raised::default());
         let mut options = options_of(&options)?;
@@ -143,9 +144,8 @@ impl Engine {
             near_nullspace: array("the near-null space", near_nullspace)?,
             pressure_weights: array("the pressure weights", pressure_weights)?,
         };
-        let permutation = array("the permutation", permutation)?;
-        let permutation =
-            permutation.map(|array: Array| array.indices(0)).transpose().map_err(raised)?;
+        let permutation = lender.indices("the permutation", permutation)?;
+        options.parts = lender.indices("the partition", parts)?;
         let kind = match triangular {
             Some(form) => Kind::Triangular(form_of(form, permutation)?),
             None => {
@@ -174,6 +174,32 @@ impl Engine {
         let (mut lender, options) = (Lender::new(None), options_of(&options)?);
         let view = lender.dense(&matrix)?;
         let built = finished(matrix.2.py(), &options.cancel, &lender, || view.solver(&options))?;
+        Ok(Self {
+            inner: Mutex::new(built.map_err(raised)?),
+            cancel: options.cancel,
+            raised: Raised::default(),
+        })
+    }
+
+    /// `communicator` is what mpi4py's `py2f` gives.
+    #[staticmethod]
+    fn distributed<'py>(
+        communicator: i32,
+        rows: Parts<'py>,
+        options: Named,
+        parts: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Self> {
+        // SAFETY: the package takes the handle from a live communicator.
+        let (ranks, mut lender) =
+            (unsafe { ranks_of(communicator) }.map_err(raised)?, Lender::new(None));
+        let prepare = || -> PyResult<_> {
+            let parts = lender.indices("the partition", parts)?;
+            Ok((lender.matrix(&rows)?, Options { parts, ..options_of(&options)? }))
+        };
+        let (view, options) = prepare().inspect_err(|error| abandon(&ranks, &error.to_string()))?;
+        let built = finished(rows.4.py(), &options.cancel, &lender, || {
+            view.distributed_solver(&ranks, &options)
+        })?;
         Ok(Self {
             inner: Mutex::new(built.map_err(raised)?),
             cancel: options.cancel,

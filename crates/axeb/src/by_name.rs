@@ -7,7 +7,8 @@ use crate::{Cause, Options, Triangle};
 
 const NAMES: &str = "method, precond, device, rtol, atol, max_iter, restart, triangle, shift, ordering, \
                      fill_level, precond_precision, factor_precision, pressure_index, relaxation, threads, gpu_memory, \
-                     tile_size, expected_solves, reanalyze";
+                     tile_size, expected_solves, reanalyze, subdomains, overlap, partition, local_solver, coarse_space, \
+                     asynchronous";
 
 impl Options {
     /// Sets the field of this name to a value that is spelt as on the command line. The name may have
@@ -23,6 +24,7 @@ impl Options {
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Cause> {
         let real = || parsed::<f64>(name, text, "a number");
         let count = || parsed::<u32>(name, text, "a whole number, at least 0 and below 2^32");
+        let flag = || parsed::<bool>(name, text, "true or false");
         match name.replace('-', "_").as_str() {
             "method" => self.method = text.parse()?,
             "precond" => self.precond = text.parse()?,
@@ -43,7 +45,13 @@ impl Options {
             "gpu_memory" => self.gpu_memory = text.parse()?,
             "tile_size" => self.tile_size = Some(count()?),
             "expected_solves" => self.expected_solves = count()?,
-            "reanalyze" => self.reanalyze = parsed(name, text, "true or false")?,
+            "reanalyze" => self.reanalyze = flag()?,
+            "subdomains" => self.subdomains = Some(count()?),
+            "overlap" => self.overlap = Some(count()?),
+            "partition" => self.partition = text.parse()?,
+            "local_solver" => self.local_solver = text.parse()?,
+            "coarse_space" => self.coarse_space = Some(flag()?),
+            "asynchronous" => self.asynchronous = flag()?,
             _ => return Err(unknown("option", name, NAMES)),
         }
         Ok(())

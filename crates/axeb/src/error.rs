@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use crate::{Cause, Method, Report, Residual, Scalar, Stop, Tolerance};
+use crate::{Cause, ErrorKind, Method, Report, Residual, Scalar, Stop, Tolerance};
 
 /// A relative residual above this is not explained by the precision alone.
 const FAR_FROM_ROUNDING: f64 = 1e-3;
@@ -22,53 +22,14 @@ pub enum Error {
     Failed(#[from] Cause),
 }
 
-/// What an [`Error`] means for its caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// The matrix is singular, or a part of it that had to be inverted.
-    Singular,
-    /// It is not positive definite, where it must be.
-    NotPositiveDefinite,
-    /// No solution or figure could be found that can be trusted.
-    NotSolved,
-    /// The input or the options are wrong.
-    BadInput,
-    /// The host or a GPU has too little memory.
-    OutOfMemory,
-    /// There is no usable GPU, or it failed.
-    Device,
-    /// A function of the caller's failed.
-    Callback,
-    /// See [`Error::is_cancelled`].
-    Cancelled,
-}
-
 impl Error {
     /// Its kind.
     pub fn kind(&self) -> ErrorKind {
-        let cause = match self {
-            _ if self.is_cancelled() => return ErrorKind::Cancelled,
-            Self::NotSolved(unsolved) if unsolved.singularity.is_some() => {
-                return ErrorKind::Singular;
-            }
-            Self::NotSolved(_) => return ErrorKind::NotSolved,
-            Self::Failed(cause) => cause,
-        };
-        match cause {
-            Cause::SingularBlock { .. }
-            | Cause::SingularTriangle { .. }
-            | Cause::SingularInterior { .. } => ErrorKind::Singular,
-            Cause::IndefiniteBlock { .. } | Cause::NotPositiveDefinite { .. } => {
-                ErrorKind::NotPositiveDefinite
-            }
-            Cause::SingleFactorFailed { .. }
-            | Cause::Untrusted { .. }
-            | Cause::FactorOverflow { .. }
-            | Cause::SolutionOverflow { .. } => ErrorKind::NotSolved,
-            Cause::OutOfHostMemory { .. } | Cause::OutOfGpuMemory { .. } => ErrorKind::OutOfMemory,
-            Cause::Operator { .. } => ErrorKind::Callback,
-            _ if cause.is_device_or_memory() => ErrorKind::Device,
-            _ => ErrorKind::BadInput,
+        match self {
+            _ if self.is_cancelled() => ErrorKind::Cancelled,
+            Self::NotSolved(unsolved) if unsolved.singularity.is_some() => ErrorKind::Singular,
+            Self::NotSolved(_) => ErrorKind::NotSolved,
+            Self::Failed(cause) => cause.kind(),
         }
     }
 
@@ -214,6 +175,9 @@ fn advice(report: &Report) -> Option<&'static str> {
             Some(
                 "The matrix is singular, or too ill-conditioned for this precision, or x overflows",
             )
+        }
+        Stop::Divergence | Stop::IterationLimit if report.method == Method::Schwarz => {
+            Some("Schwarz by itself is slow, and need not converge: use it as the preconditioner")
         }
         Stop::Breakdown | Stop::Divergence if report.method == Method::Triangular => {
             Some("The solution overflows: the matrix is nearly singular, or badly scaled")

@@ -42,6 +42,7 @@ impl<T> Extras<T> {
     /// Valid options, with the preconditioner that these are for if it was left open.
     pub(crate) fn settle(&self, options: &Options) -> Result<Options, Cause> {
         let mut options = options.clone();
+        options.settle_schwarz();
         for (is_given, name, precond) in [
             (self.near_nullspace.is_some(), "a near-null space is", Precond::Amg),
             (self.pressure_weights.is_some(), "pressure weights are", Precond::Cpr),

@@ -64,7 +64,7 @@ impl<T: Scalar> Solver<T> {
 
     fn present(&self) -> std::result::Result<Given<'static, T>, Cause> {
         let pattern = self.whole.as_ref().map(|whole| whole.pattern().clone());
-        Ok(Given { matrix: Cow::Owned(self.method.system().to_host()?), pattern })
+        Ok(Given { pattern, ..Given::whole(Cow::Owned(self.method.system().to_host()?)) })
     }
 
     /// Becomes another method, for a matrix on its pattern. On an error it stays as it was.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use axeb_direct::WholePattern;
+use axeb_iterative::Sharing;
 
 use crate::{Cause, Method, Options, Scalar, SparseMatrix};
 
@@ -15,22 +16,29 @@ pub(crate) struct Given<'a, T: Scalar> {
     pub matrix: Cow<'a, SparseMatrix<T>>,
     /// How the caller's values become its own, unless they are that already.
     pub pattern: Option<Arc<WholePattern>>,
+    /// With other ranks, for which the matrix is only the interior of this one's rows.
+    pub sharing: Option<Arc<Sharing>>,
 }
 
 impl<'a, T: Scalar> Given<'a, T> {
+    /// One that stands for itself.
+    pub fn whole(matrix: Cow<'a, SparseMatrix<T>>) -> Self {
+        Self { matrix, pattern: None, sharing: None }
+    }
+
     /// It also checks the options.
     pub fn new(a: &'a SparseMatrix<T>, options: &Options) -> Result<Self, Cause> {
         options.validate()?;
         a.square_pattern()?;
         let needs_diagonal = options.shift != 0.0 || options.method == Method::Cholesky;
         if options.triangle.is_none() && !needs_diagonal {
-            return Ok(Self { matrix: Cow::Borrowed(a), pattern: None });
+            return Ok(Self::whole(Cow::Borrowed(a)));
         }
         let pattern = Arc::new(WholePattern::new(a, options.triangle, needs_diagonal)?);
         let matrix = match pattern.is_unchanged() && options.shift == 0.0 {
             true => Cow::Borrowed(a),
             false => Cow::Owned(pattern.matrix_of(a.values(), options.shift)?),
         };
-        Ok(Self { matrix, pattern: Some(pattern) })
+        Ok(Self { pattern: Some(pattern), ..Self::whole(matrix) })
     }
 }

@@ -25,6 +25,7 @@ mod columns;
 mod cost;
 mod dense;
 mod direct;
+mod distributed;
 mod error;
 mod examination;
 mod extras;
@@ -38,16 +39,18 @@ mod options;
 mod placement;
 mod preconditioner;
 mod report;
+mod schwarz;
 mod selection;
 mod set_up;
 mod solver;
 mod triangular;
 mod updates;
 
+pub use axeb_comm::Communicator;
 pub use axeb_core::random::Random;
 pub use axeb_core::{
-    Bound, C32, C64, Cancel, DenseMatrix, Error as Cause, NoGpu, NoGpuReason, Pattern, Residual,
-    Scalar, Shortage, SparseMatrix, Tolerance, Triplet, norm,
+    Bound, C32, C64, Cancel, DenseMatrix, Error as Cause, ErrorKind, NoGpu, NoGpuReason, Pattern,
+    Residual, Scalar, Shortage, SparseMatrix, Tolerance, Triplet, norm,
 };
 pub use axeb_dense::{DealtMatrix, LuFactors, Storage};
 pub use axeb_device::{
@@ -59,15 +62,21 @@ pub use axeb_graph::triangular::Triangle;
 pub use axeb_io as io;
 pub use axeb_iterative::triangular::{Layout, Operation, RightSides, TriangularForm};
 pub use axeb_iterative::{HistoryEntry, Operator, OperatorResult, Progress, Stop};
+#[cfg(feature = "mpi")]
+pub use axeb_mpi as mpi;
 pub use dense::{DenseSolver, lu, lu_with};
 pub use direct::{Determinant, Factor, FactorSize, Inertia, Schur, schur_complement};
-pub use error::{Error, ErrorKind, Result, Singularity, Unsolved};
+pub use distributed::{DistributedSolver, RankReport, together};
+pub use error::{Error, Result, Singularity, Unsolved};
 pub use extras::Extras;
 pub use info::Info;
-pub use names::{FactorPrecision, Method, Ordering, Precond, PrecondPrecision};
+pub use names::{
+    FactorPrecision, LocalSolver, Method, Ordering, Partition, Precond, PrecondPrecision,
+};
 pub use options::{DeviceChoice, Options};
 pub use preconditioner::Preconditioner;
 pub use report::{Milliseconds, Report};
+pub use schwarz::partition;
 pub use solver::Solver;
 pub use triangular::TriangularSolver;
 

@@ -69,6 +69,8 @@ named_choices! {
         Direct = "direct",
         /// Substitution, for a lower or an upper triangular matrix.
         Triangular = "triangular",
+        /// Restricted additive Schwarz, as an iteration of its own.
+        Schwarz = "schwarz",
     }
 }
 
@@ -93,6 +95,8 @@ named_choices! {
         Cpr = "cpr",
         /// The same with DILU.
         CprDilu = "cpr-dilu",
+        /// Solves on overlapping subdomains, and on a coarse space.
+        Schwarz = "schwarz",
     }
     unparsed {
         /// That of [`crate::Extras::preconditioner`].
@@ -147,6 +151,56 @@ named_choices! {
     }
 }
 
+named_choices! {
+    /// How Schwarz cuts a matrix into subdomains.
+    Partition, "partition" {
+        /// Multilevel k-way, unless [`crate::Options::parts`] are given.
+        Auto = "auto",
+        /// Runs of consecutive rows.
+        Contiguous = "contiguous",
+        /// Rectangles of a regular grid that is numbered line by line.
+        Grid = "grid",
+        /// Multilevel k-way partitioning of the graph.
+        Kway = "kway",
+    }
+}
+
+named_choices! {
+    /// What solves on a subdomain: a [`Method`], or one application of a [`Precond`].
+    LocalSolver, "local solver" {
+        /// Let axeb choose for each subdomain.
+        Auto = "auto",
+        /// Whichever complete factorisation suits it.
+        Direct = "direct",
+        /// Cholesky.
+        Cholesky = "cholesky",
+        /// LDL'.
+        Ldlt = "ldlt",
+        /// LU.
+        Lu = "lu",
+        /// Jacobi.
+        Jacobi = "jacobi",
+        /// ILU(0), or ILU(k) with a fill level.
+        Ilu0 = "ilu0",
+        /// DILU.
+        Dilu = "dilu",
+        /// IC(0).
+        Ic0 = "ic0",
+        /// A cycle of multigrid.
+        Amg = "amg",
+        /// CPR.
+        Cpr = "cpr",
+        /// CPR over DILU.
+        CprDilu = "cpr-dilu",
+        /// CG with IC(0), until the residual has fallen a hundredfold.
+        Cg = "cg",
+        /// BiCGStab with ILU(0), likewise.
+        Bicgstab = "bicgstab",
+        /// GMRES with ILU(0), likewise.
+        Gmres = "gmres",
+    }
+}
+
 impl Method {
     /// Whether it solves without iterating, and so takes no preconditioner.
     pub fn is_direct(self) -> bool {
@@ -179,6 +233,7 @@ impl Method {
             Self::Gmres => "GMRES",
             Self::Cholesky => "Cholesky",
             Self::Triangular => "substitution",
+            Self::Schwarz => "Schwarz",
         }
     }
 }
@@ -200,6 +255,7 @@ impl Precond {
             Self::Amg => "multigrid",
             Self::Cpr => "CPR",
             Self::CprDilu => "CPR over DILU",
+            Self::Schwarz => "Schwarz",
             Self::Custom => "a custom preconditioner",
         }
     }

@@ -8,8 +8,8 @@ use axeb_core::{lock, memory, require};
 use crate::auto::Decision;
 use crate::given::Given;
 use crate::{
-    DeviceChoice, Extras, Operator, Options, Precond, Preconditioner, Result, Scalar, Solver,
-    SparseMatrix,
+    DeviceChoice, Extras, Method, Operator, Options, Precond, Preconditioner, Result, Scalar,
+    Solver, SparseMatrix,
 };
 
 impl<T: Scalar> Solver<T> {
@@ -29,7 +29,7 @@ impl<T: Scalar> Solver<T> {
     /// ```
     pub fn matrix_free(a: &Operator<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
         options.validate()?;
-        let given = Given { matrix: Cow::Owned(identity(a.rows())?), pattern: None };
+        let given = Given::whole(Cow::Owned(identity(a.rows())?));
         let mut solver =
             Self::set_up(&given, &Decision::named(options.method), options, extras, Some(a))?;
         solver.take_first(&given.matrix)?;
@@ -70,6 +70,10 @@ impl<T: Scalar> Solver<T> {
             "beside an operator, a matrix serves only to make one of axeb's own preconditioners, \
              for a Krylov method"
         );
+        require!(
+            options.method != Method::Schwarz,
+            "the method schwarz needs the matrix itself, not an operator"
+        );
         let mut own = Options { precond, ..options.clone() };
         if own.device == DeviceChoice::Auto {
             own.device = DeviceChoice::Cpu;
@@ -82,17 +86,30 @@ impl<T: Scalar> Solver<T> {
         let inverse = Arc::clone(&shared);
         let inverse = Operator::on_device(rows, move |d, z| Ok(lock(&inverse).queue(d, z)?));
 
-        let Options { precond: auto, ordering, fill_level, precond_precision, relaxation, .. } =
-            Options::default();
+        let Options {
+            method,
+            rtol,
+            atol,
+            max_iter,
+            restart,
+            threads,
+            gpu_memory,
+            reanalyze,
+            cancel,
+            ..
+        } = own;
         let options = Options {
+            method,
             device,
-            precond: auto,
-            ordering,
-            fill_level,
-            precond_precision,
-            relaxation,
-            pressure_index: None,
-            ..own
+            rtol,
+            atol,
+            max_iter,
+            restart,
+            threads,
+            gpu_memory,
+            reanalyze,
+            cancel,
+            ..Options::default()
         };
         let extras = Extras { preconditioner: Some(inverse), nullspace, ..Extras::default() };
         let mut solver = Self::matrix_free(a, &options, &extras)?;

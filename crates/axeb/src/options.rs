@@ -7,8 +7,8 @@ use axeb_iterative::Stopping;
 
 use crate::names::unknown;
 use crate::{
-    Budget, Cancel, Cause, Device, FactorPrecision, Method, Ordering, Precond, PrecondPrecision,
-    Scalar, Tolerance, Triangle,
+    Budget, Cancel, Cause, Device, FactorPrecision, LocalSolver, Method, Ordering, Partition,
+    Precond, PrecondPrecision, Scalar, Tolerance, Triangle,
 };
 
 /// How to solve. The scalar type of the matrix sets the precision.
@@ -48,6 +48,20 @@ pub struct Options {
     pub factor_precision: FactorPrecision,
     /// Multiplies what Jacobi or an incomplete factorisation gives.
     pub relaxation: f64,
+    /// The subdomains of Schwarz, on all ranks together. Without it, one for each rank, or 4 in one process.
+    pub subdomains: Option<u32>,
+    /// The layers of neighbouring rows by which each grows. Without it, 2.
+    pub overlap: Option<u32>,
+    /// How they are cut.
+    pub partition: Partition,
+    /// The caller's own partition: a number for the subdomain of each row, or of each block row.
+    pub parts: Option<Vec<u32>>,
+    /// What solves on each. The ordering, the fill level and the like are then for it.
+    pub local_solver: LocalSolver,
+    /// Whether Schwarz has a coarse space. Without it, the preconditioner has and the method has not.
+    pub coarse_space: Option<bool>,
+    /// Whether each subdomain of the method Schwarz goes on without waiting for the others.
+    pub asynchronous: bool,
     /// Threads for a solve on the CPU. Without it, rayon's current pool is used.
     pub threads: Option<usize>,
     /// The most GPU memory for the solver. `AXEB_GPU_MEMORY` holds too.
@@ -85,6 +99,13 @@ impl Default for Options {
             pressure_index: None,
             factor_precision: FactorPrecision::Auto,
             relaxation: 1.0,
+            subdomains: None,
+            overlap: None,
+            partition: Partition::Auto,
+            parts: None,
+            local_solver: LocalSolver::Auto,
+            coarse_space: None,
+            asynchronous: false,
             threads: None,
             gpu_memory: Budget::default(),
             tile_size: None,
@@ -158,6 +179,9 @@ impl Options {
     /// The preconditioner for a matrix, with `auto` settled.
     pub(crate) fn precond_for_matrix(&self) -> Precond {
         match (self.precond, self.method) {
+            (Precond::Auto, method) if self.implies_schwarz() && !method.is_direct() => {
+                Precond::Schwarz
+            }
             (Precond::Auto, method) if self.pressure_index.is_some() && !method.is_direct() => {
                 Precond::Cpr
             }
@@ -176,7 +200,10 @@ impl Options {
         let is_ordered = self.permutation.is_some()
             || matches!(self.ordering, Ordering::MinimumDegree | Ordering::NestedDissection);
         self.method.is_factorization()
-            || (self.method == Method::Auto && self.precond == Precond::Auto && is_ordered)
+            || (self.method == Method::Auto
+                && self.precond == Precond::Auto
+                && is_ordered
+                && !self.implies_schwarz())
     }
 
     fn iteration_name(&self) -> String {
@@ -190,6 +217,7 @@ impl Options {
     /// Whether a preconditioner is named, or tuned.
     pub(crate) fn implies_iteration(&self) -> bool {
         self.precond != Precond::Auto
+            || self.implies_schwarz()
             || self.fill_level > 0
             || self.pressure_index.is_some()
             || self.relaxation != 1.0
@@ -199,6 +227,10 @@ impl Options {
 
     /// An error that names an option which would have no effect on `precond`.
     pub(crate) fn check_tuning(&self, precond: Precond) -> Result<(), Cause> {
+        self.check_schwarz(precond)?;
+        if precond == Precond::Schwarz {
+            return Ok(());
+        }
         require!(
             self.relaxation == 1.0 || !matches!(precond, Precond::None | Precond::Custom),
             "a relaxation is for axeb's own preconditioners, not for {precond}"
@@ -216,12 +248,12 @@ impl Options {
         let takes_fill = matches!(precond, Precond::Ilu0 | Precond::Ic0 | Precond::Cpr);
         require!(
             self.fill_level == 0 || takes_fill,
-            "a fill level is for the preconditioners ilu0 and ic0, not for {precond}"
+            "a fill level is for the preconditioners ilu0, ic0 and cpr, not for {precond}"
         );
         let is_incomplete = takes_fill || matches!(precond, Precond::Dilu | Precond::CprDilu);
         require!(
             self.precond_precision == PrecondPrecision::Same || is_incomplete,
-            "a precision of its own is for the preconditioners ilu0, dilu and ic0, not for {precond}"
+            "a precision of its own is for the preconditioners ilu0, dilu, ic0 and cpr, not for {precond}"
         );
         let (ordering, method) = (self.ordering, self.method);
         match ordering {
@@ -233,7 +265,7 @@ impl Options {
                 );
                 require!(
                     is_incomplete,
-                    "an ordering is for the preconditioners ilu0, dilu and ic0, not for {precond}"
+                    "an ordering is for the preconditioners ilu0, dilu, ic0 and cpr, not for {precond}"
                 );
             }
             Ordering::MinimumDegree | Ordering::NestedDissection | Ordering::Given => {
@@ -276,6 +308,8 @@ pub enum DeviceChoice {
     Auto,
     /// The CPU.
     Cpu,
+    /// The first GPU, or an error. Of several ranks, each takes one by its rank on the node.
+    AnyGpu,
     /// The GPU of this number, or an error.
     Gpu(usize),
     /// The GPUs of these numbers, or an error. One that is repeated gives several devices on one
@@ -292,7 +326,7 @@ impl FromStr for DeviceChoice {
         match text.to_ascii_lowercase().as_str() {
             "auto" => Some(Self::Auto),
             "cpu" => Some(Self::Cpu),
-            "gpu" => Some(Self::Gpu(0)),
+            "gpu" => Some(Self::AnyGpu),
             other => other.strip_prefix("gpu:").and_then(Self::of_numbers),
         }
         .ok_or_else(|| unknown("device", text, "auto, cpu, gpu, gpu:NUMBER, gpu:NUMBER,NUMBER..."))
@@ -306,9 +340,10 @@ impl DeviceChoice {
         Some(if let [index] = indices[..] { Self::Gpu(index) } else { Self::Gpus(indices) })
     }
 
-    /// The numbers of the GPUs that are asked for by number.
+    /// The numbers of the GPUs that one process is asked to use.
     pub fn gpu_indices(&self) -> &[usize] {
         match self {
+            Self::AnyGpu => &[0],
             Self::Gpu(index) => std::slice::from_ref(index),
             Self::Gpus(indices) => indices,
             Self::Auto | Self::Cpu | Self::Open(_) => &[],

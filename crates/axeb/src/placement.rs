@@ -26,7 +26,9 @@ pub(crate) fn place<R>(
     match &options.device {
         DeviceChoice::Auto => placer.on_the_quicker(&forecast()?),
         DeviceChoice::Cpu => placer.on_cpu("the CPU was asked for"),
-        DeviceChoice::Gpu(index) => placer.on_gpu(&[*index], "a GPU was asked for"),
+        DeviceChoice::AnyGpu | DeviceChoice::Gpu(_) => {
+            placer.on_gpu(options.device.gpu_indices(), "a GPU was asked for")
+        }
         DeviceChoice::Gpus(indices) => {
             placer.on_gpu(indices, "the first GPU of those asked for, as the method runs on one")
         }

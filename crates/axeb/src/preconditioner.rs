@@ -1,9 +1,12 @@
 //! A preconditioner for the caller's own Krylov method.
 
+use std::borrow::Cow;
+
 use axeb_core::{first_failing, memory, require};
 use axeb_iterative::{Coarsening, System, Values};
 
 use crate::auto::Decision;
+use crate::given::Given;
 use crate::multigrid::limit_levels;
 use crate::selection::Selection;
 use crate::solver::write_vector;
@@ -32,7 +35,8 @@ pub struct Preconditioner<T: Scalar> {
 }
 
 impl<T: Scalar> Preconditioner<T> {
-    /// Analyses and factors a square matrix. Of the options, those of the method do not count.
+    /// Analyses and factors a square matrix. Of the options, those of the method do not count, but
+    /// that CG or MINRES gives Schwarz its symmetric form.
     pub fn new(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
         Self::with_extras(a, options, &Extras::default())
     }
@@ -48,7 +52,7 @@ impl<T: Scalar> Preconditioner<T> {
     pub fn analyze(a: &SparseMatrix<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
         require!(
             extras.nullspace.is_none() && extras.preconditioner.is_none(),
-            "only a solver takes a preconditioner of the caller's or a null space"
+            "only a solver takes an operator, a preconditioner of the caller's or a null space"
         );
         require!(
             options.precond != Precond::None,
@@ -58,13 +62,19 @@ impl<T: Scalar> Preconditioner<T> {
             options.triangle.is_none() && options.shift == 0.0,
             "a `Preconditioner` takes the whole matrix, with no shift: `whole_matrix` makes it"
         );
-        let options = &extras.settle(&Options {
-            method: Method::Bicgstab,
-            restart: None,
-            ..options.clone()
-        })?;
-        let selection =
-            Selection::new(a.rows(), &Decision::named(options.method), options, extras, None)?;
+        let method = match options.method {
+            method @ (Method::Cg | Method::Minres) if options.implies_schwarz() => method,
+            _ if options.implies_schwarz() => Method::Gmres,
+            _ => Method::Bicgstab,
+        };
+        let options = &extras.settle(&Options { method, restart: None, ..options.clone() })?;
+        let selection = Selection::new(
+            &Given::whole(Cow::Borrowed(a)),
+            &Decision::named(options.method),
+            options,
+            extras,
+            None,
+        )?;
         let (mut preconditioner, report) = set_up::analyze(a, options, &selection, |system| {
             let vector = || system.device().zeros(a.rows());
             Ok(Self { input: vector()?, output: vector()?, system, cancel: options.cancel.clone() })

@@ -5,7 +5,7 @@ use std::time::Instant;
 use axeb_iterative::Outcome;
 use serde::Serialize;
 
-use crate::{FactorPrecision, FactorSize, Method, Ordering, Precond, Scalar, Stop};
+use crate::{FactorPrecision, FactorSize, Method, Ordering, Precond, RankReport, Scalar, Stop};
 
 /// What a solver did. Fields that do not apply are `None`.
 #[derive(Clone, Debug, Serialize)]
@@ -51,6 +51,16 @@ pub struct Report {
     pub operator_complexity: Option<f64>,
     /// The place of CPR's pressure in a block, counted from 0.
     pub pressure_index: Option<usize>,
+    /// The subdomains of Schwarz that have rows.
+    pub subdomains: Option<usize>,
+    /// The layers by which they overlap.
+    pub overlap: Option<u32>,
+    /// What solves on them. Where that differs among them, all are listed.
+    pub local_solver: Option<String>,
+    /// The rows of their coarse space.
+    pub coarse_rows: Option<usize>,
+    /// What each rank of a distributed solver did.
+    pub ranks: Option<Vec<RankReport>>,
     /// The order of a complete factorisation.
     pub ordering: Option<Ordering>,
     /// The entries of a complete factor.
@@ -139,6 +149,11 @@ impl Report {
             levels: None,
             operator_complexity: None,
             pressure_index: None,
+            subdomains: None,
+            overlap: None,
+            local_solver: None,
+            coarse_rows: None,
+            ranks: None,
             ordering: None,
             factor_nnz: None,
             factor_flops: None,

@@ -11,7 +11,9 @@ use axeb_iterative::{
 
 use crate::auto::{Decision, Fallback};
 use crate::direct::SharedFactor;
+use crate::given::Given;
 use crate::multigrid::checked_weights;
+use crate::schwarz::{Decomposition, SharedDecomposition};
 use crate::{
     Cause, Extras, Method, Operator, Options, Ordering, Part, Precond, PrecondPrecision, Scalar,
 };
@@ -27,20 +29,22 @@ pub(crate) struct Selection<T> {
     pub recipe: Recipe<T>,
     /// Where a complete factor will be, which the recipe refines with, and its kind.
     pub factor: Option<(SharedFactor<T>, Form)>,
+    /// That of the preconditioner Schwarz.
+    pub decomposition: Option<SharedDecomposition<T>>,
     /// The reasons for both.
     pub why: String,
 }
 
 impl<T: Scalar> Selection<T> {
-    /// For a system of `rows` unknowns. With an `operator` there is no matrix to factor.
+    /// With an `operator`, the matrix only gives the size.
     pub fn new(
-        rows: usize,
+        given: &Given<T>,
         decision: &Decision,
         options: &Options,
         extras: &Extras<T>,
         operator: Option<&Operator<T>>,
     ) -> Result<Self, Cause> {
-        let (method, why) = (decision.method, decision.why.clone());
+        let (method, why, rows) = (decision.method, decision.why.clone(), given.matrix.rows());
         let is_plain =
             operator.is_none() && extras.preconditioner.is_none() && extras.nullspace.is_none();
         require!(
@@ -63,6 +67,8 @@ impl<T: Scalar> Selection<T> {
                 KrylovMethod::Gmres { restart: options.restart.unwrap_or(DEFAULT_RESTART) }
             }
             Method::Triangular => KrylovMethod::Refinement,
+            Method::Schwarz if options.asynchronous => KrylovMethod::Delegated,
+            Method::Schwarz => KrylovMethod::Stationary,
             _ => KrylovMethod::Bicgstab,
         };
         let options = &Options {
@@ -72,15 +78,25 @@ impl<T: Scalar> Selection<T> {
         };
         let (precond, why_precond) = choose_precond(options, extras, operator.is_some())?;
         let nullspace = extras.nullspace.as_ref();
+        let decomposition =
+            (precond == Precond::Schwarz).then(|| Decomposition::shared(given, options));
         let recipe = Recipe {
-            preconditioner: preconditioner_kind(precond, (rows, decision), options, extras)?,
+            preconditioner: match &decomposition {
+                Some(decomposition) => PreconditionerKind::Delegated(decomposition.clone()),
+                None => preconditioner_kind(precond, (rows, decision), options, extras)?,
+            },
+            sharing: given.sharing.clone(),
             hermitian_for: matches!(method, Method::Cg | Method::Minres).then(|| method.title()),
             operator: operator.cloned(),
             takes_host_values: options.triangle.is_none() && options.shift == 0.0,
             nullspace: nullspace.map(|columns| Nullspace::spanned_by(columns, rows)).transpose()?,
         };
-        let why = if decision.precond.is_some() { why } else { format!("{why}; {why_precond}") };
-        Ok(Self { method, precond, krylov, recipe, factor: None, why })
+        let why = if decision.precond.is_some() || method == Method::Schwarz {
+            why
+        } else {
+            format!("{why}; {why_precond}")
+        };
+        Ok(Self { method, precond, krylov, recipe, factor: None, decomposition, why })
     }
 
     /// Refinement with a factor that is made elsewhere.
@@ -91,9 +107,18 @@ impl<T: Scalar> Selection<T> {
             operator: None,
             takes_host_values: false,
             nullspace: None,
+            sharing: None,
         };
         let (precond, krylov) = (Precond::None, KrylovMethod::Refinement);
-        Self { method, precond, krylov, recipe, factor: None, why: String::new() }
+        Self {
+            method,
+            precond,
+            krylov,
+            recipe,
+            factor: None,
+            decomposition: None,
+            why: String::new(),
+        }
     }
 
     /// Whether a function of the caller's takes part.
@@ -197,6 +222,8 @@ fn preconditioner_kind<T: Scalar>(
             relaxation,
             takes_moduli: options.method == Method::Minres,
         },
-        (Precond::None | Precond::Auto | Precond::Custom, None) => PreconditionerKind::None,
+        (Precond::None | Precond::Auto | Precond::Custom | Precond::Schwarz, None) => {
+            PreconditionerKind::None
+        }
     })
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use axeb_core::require;
+use axeb_core::{lock, require};
 use axeb_graph::Levels;
 use axeb_iterative::{Structure, System, SystemPlan};
 
@@ -53,7 +53,10 @@ pub(crate) fn analyze<T: Scalar, R>(
         let digits = options.digits::<T>()?;
         Ok(match (&symbolic, structure.sweep_levels()) {
             (Some(symbolic), _) => Forecast::of_factor(a, FactorWork::of(symbolic), options),
-            (None, sweeps) if selection.precond == Precond::Amg || selection.precond.is_cpr() => {
+            (None, sweeps)
+                if matches!(selection.precond, Precond::Amg | Precond::Schwarz)
+                    || selection.precond.is_cpr() =>
+            {
                 Forecast::of_multigrid(a, sweeps, options, digits)
             }
             (None, Some(levels)) => Forecast::new(a, levels, selection, options, digits),
@@ -88,6 +91,9 @@ pub(crate) fn analyze<T: Scalar, R>(
     let mut report = Report { peak_device_bytes, ..new_report(a, selection, &device, why) };
     if let Some((size, is_out_of_core)) = factor {
         report.record_factor(size, is_out_of_core);
+    }
+    if let Some(decomposition) = &selection.decomposition {
+        lock(decomposition).other_bytes = peak_device_bytes.unwrap_or(0);
     }
     (report.ms.start, report.ms.analyze) = (start_ms, Milliseconds::since(began));
     Ok((rest, report))

@@ -16,6 +16,7 @@ use crate::direct::Direct;
 use crate::fallback::is_shortage;
 use crate::given::Given;
 use crate::multigrid::{Wear, limit_levels};
+use crate::schwarz::SharedDecomposition;
 use crate::selection::Selection;
 use crate::{
     Buffer, Cause, Device, DeviceChoice, Extras, HistoryEntry, Method, Milliseconds, Operator,
@@ -36,6 +37,7 @@ pub struct Solver<T: Scalar> {
     /// The values with the triangle mirrored and the diagonal shifted, where the method needs them.
     pub(crate) whole: Option<WholeMatrix<T>>,
     pub(crate) direct: Option<Direct<T>>,
+    pub(crate) decomposition: Option<SharedDecomposition<T>>,
     pub(crate) fallback: Fallback,
     pub(crate) wear: Wear,
     /// Where host vectors wait on the device.
@@ -137,7 +139,7 @@ impl<T: Scalar> Solver<T> {
         operator: Option<&Operator<T>>,
     ) -> std::result::Result<Self, Cause> {
         let (a, stopping) = (&*given.matrix, options.stopping::<T>()?);
-        let selection = Selection::new(a.rows(), decision, options, extras, operator)?;
+        let selection = Selection::new(given, decision, options, extras, operator)?;
         let pattern = match &given.pattern {
             None if decision.form.is_some() => Some(Arc::new(WholePattern::new(a, None, false)?)),
             pattern => pattern.clone(),
@@ -160,6 +162,7 @@ impl<T: Scalar> Solver<T> {
             near: None,
             whole,
             direct: selection.factor.map(Direct::new),
+            decomposition: selection.decomposition,
             fallback: decision.fallback,
             wear: Wear::default(),
             b,

@@ -58,7 +58,7 @@ impl<T: Scalar> Solver<T> {
         self.factor_values(Values::Host(values), Instant::now())
     }
 
-    fn take(&mut self, values: Values<T>, shift: f64) -> Result<()> {
+    pub(crate) fn take(&mut self, values: Values<T>, shift: f64) -> Result<()> {
         check_shift(shift)?;
         if let Some(near) = &self.near {
             require!(shift == 0.0, "a shift needs a matrix, but there is an operator");
@@ -147,6 +147,7 @@ impl<T: Scalar> Solver<T> {
             self.refactor()?;
         }
         self.review_coarsening();
+        self.review_decomposition();
         self.report.replaced_pivots = self.method.system().replaced_pivots();
         self.report.shift = self.method.system().shift();
         self.report.ms.factor = Milliseconds::since(began);

@@ -43,7 +43,7 @@ impl<T: Scalar> Recurrence<T> for Bicgstab<T> {
     unsafe fn start(&mut self, on: &Context<T>, _: &Run, attempt: u64) -> Result<()> {
         self.scalars.clear()?;
         // SAFETY: the trait's contract.
-        unsafe { on.launch(Start { vectors: self.vectors(on), seed: attempt }) }
+        unsafe { on.reduce(Start { vectors: self.vectors(on), seed: attempt }) }
     }
 
     unsafe fn iterate(&self, on: &Context<T>) -> Result<()> {
@@ -55,7 +55,7 @@ impl<T: Scalar> Recurrence<T> for Bicgstab<T> {
             for (is_second, source, image, partner) in [(false, p, v, shadow), (true, r, t, r)] {
                 on.precondition(source, y)?;
                 on.multiply([y, image, partner])?;
-                on.launch(HalfStep::new(vectors, is_second))?;
+                on.reduce(HalfStep::new(vectors, is_second))?;
             }
         }
         Ok(())

@@ -37,13 +37,13 @@ impl<T: Scalar> Recurrence<T> for Cg<T> {
     }
 
     unsafe fn iterate(&self, on: &Context<T>) -> Result<()> {
-        let vectors @ Vectors { scalars, p, q, z, .. } = self.vectors(on);
+        let vectors @ Vectors { scalars, p, q, .. } = self.vectors(on);
         // SAFETY: the trait's contract.
         unsafe {
             on.launch(NewDirection::new(vectors))?;
             on.multiply([p, q, p])?;
-            on.launch(Step::new(vectors))?;
-            if z.is_stored() {
+            on.reduce(Step::new(vectors))?;
+            if on.stores_preconditioned() {
                 on.precondition_and_dot(on.iterate.r, scalars.cast())?;
             }
         }

@@ -72,12 +72,15 @@ impl<T: Scalar> Recurrence<T> for Gmres<T> {
             on.launch(Append::new(self.v.first(columns), w).normalized(norm_squared, v))?;
             on.precondition(v, z)?;
             on.launch(Append::new(self.z.first(columns), z))?;
-            on.multiply([z, w, z])?;
+            on.apply_operator(z, w)?;
             for (coefficients, norm_squared) in [(passes[0], Ptr::NULL), (passes[1], norm_squared)]
             {
                 let pass = Pass { count: vectors, w, coefficients, norm_squared };
-                self.v.project_out(pass, on.halt())?;
+                self.v.dots(pass, on.halt())?;
+                on.system.add_up(coefficients.cast(), 2 * self.rotations.len())?;
+                self.v.subtract(pass, on.halt())?;
             }
+            on.system.add_up(norm_squared, 1)?;
             Launch::new(rotate, 1).unless(on.halt()).run(on.system.device())
         }
     }

@@ -62,14 +62,17 @@ impl<T: Scalar> Recurrence<T> for Minres<T> {
     }
 
     unsafe fn iterate(&self, on: &Context<T>) -> Result<()> {
-        let vectors @ Vectors { scalars, u, z, v, q, .. } = self.vectors(on);
+        let vectors @ Vectors { scalars, u, v, q, .. } = self.vectors(on);
         let step = on.system.matrix.layout.over_rows(Step::new(vectors));
         // SAFETY: the trait's contract.
         unsafe {
             on.multiply([v, q, v])?;
-            on.launch(Lanczos::new(vectors))?;
-            if z.is_stored() {
+            on.reduce(Lanczos::new(vectors))?;
+            if on.stores_preconditioned() {
                 on.precondition_and_dot(u, scalars.cast())?;
+            }
+            if on.system.place_for_sums().is_some() {
+                return on.reduce(Step::new(vectors));
             }
             step.resident_threads(STEP_THREADS).unless(on.halt()).run(on.system.device())
         }

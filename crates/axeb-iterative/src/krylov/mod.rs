@@ -38,22 +38,28 @@ pub enum KrylovMethod {
     },
     /// Iterative refinement, for a preconditioner that is exact.
     Refinement,
+    /// The stationary iteration `x += M^-1 r`.
+    Stationary,
+    /// Refinement, for a [`crate::Delegate`] that iterates by itself to the reduction that it is asked for.
+    Delegated,
 }
 
 impl KrylovMethod {
     fn recurrence<T: Scalar>(
         self,
         device: &Device,
-        rows: usize,
+        (rows, all_rows): (usize, usize),
         stopping: &Stopping,
     ) -> Result<Box<dyn Recurrence<T>>> {
         Ok(match self {
             Self::Cg => Box::new(cg::Cg::new(device, rows)?),
             Self::Minres => Box::new(minres::Minres::new(device, rows)?),
             Self::Bicgstab => Box::new(bicgstab::Bicgstab::new(device, rows)?),
-            Self::Refinement => Box::new(refinement::Refinement),
+            Self::Refinement | Self::Stationary | Self::Delegated => {
+                Box::new(refinement::Refinement(self))
+            }
             Self::Gmres { restart } => {
-                let useful = (restart.min(stopping.max_iterations) as usize).min(rows);
+                let useful = (restart.min(stopping.max_iterations) as usize).min(all_rows);
                 Box::new(gmres::Gmres::new(device, rows, useful.max(1))?)
             }
         })
@@ -89,7 +95,7 @@ pub struct Krylov<T: Scalar> {
 impl<T: Scalar> Krylov<T> {
     /// Takes all the memory that solves need.
     pub fn new(system: System<T>, method: KrylovMethod, stopping: Stopping) -> Result<Self> {
-        let recurrence = method.recurrence(system.device(), system.rows(), &stopping)?;
+        let recurrence = method.recurrence(system.device(), system.extent(), &stopping)?;
         let mut workspace = Workspace::new(system, recurrence, stopping.tolerance.row_scaled)?;
         if workspace.system.device().is_rehearsal() {
             workspace.rehearse()?;
@@ -142,7 +148,7 @@ impl<T: Scalar> Krylov<T> {
         let max_iterations = max_iterations.min(self.stopping.max_iterations);
         let stopping = Stopping { max_iterations, ..self.stopping.clone() };
         Ok(Detour {
-            recurrence: method.recurrence(device, self.system().rows(), &stopping)?,
+            recurrence: method.recurrence(device, self.system().extent(), &stopping)?,
             stopping,
         })
     }
@@ -178,9 +184,8 @@ impl<T: Scalar> Krylov<T> {
     ) -> Result<Outcome> {
         self.workspace.history.clear();
         self.workspace.system.prepare()?;
-        let device = self.system().device().clone();
-        x.expect("x", &device, self.system().rows())?;
-        device.install(x.len(), || {
+        x.expect("x", self.system().device(), self.system().rows())?;
+        self.system().seat().run(|| {
             let work = &mut self.workspace;
             match start {
                 Start::Zero => {}

@@ -3,9 +3,9 @@
 use std::mem::offset_of;
 
 use axeb_core::{Result, Scalar};
-use axeb_device::{Buffer, Halt};
+use axeb_device::{Buffer, Halt, Launch};
 use axeb_kernels::entry::Declared;
-use axeb_kernels::krylov::{Dot, Iterate, Preconditioned, Run};
+use axeb_kernels::krylov::{Dot, Iterate, Preconditioned, Run, Split};
 use axeb_kernels::{Ptr, Sums};
 
 use crate::System;
@@ -74,6 +74,29 @@ impl<T: Scalar> Context<'_, T> {
         unsafe { launch.run(self.system.device()) }
     }
 
+    /// The same for one whose sums advance the recurrence. They are those of all ranks.
+    pub unsafe fn reduce<K: Declared>(&self, kernel: K) -> Result<()>
+    where
+        Split<K>: Declared,
+    {
+        // SAFETY, throughout: the caller's contract.
+        let Some(sums) = self.system.place_for_sums() else {
+            return unsafe { self.launch(kernel) };
+        };
+        let finish = Launch::new(Split { kernel, sums, finishes: true }, 0).unless(self.halt());
+        unsafe {
+            self.launch(Split { kernel, sums, finishes: false })?;
+            self.system.add_up(sums.cast(), K::SUMS)?;
+            finish.run(self.system.device())
+        }
+    }
+
+    /// Queues `y = A x`.
+    pub unsafe fn apply_operator(&self, x: Ptr<T>, y: Ptr<T>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { self.system.apply_operator([x, y, x], Ptr::NULL, self.halt()) }
+    }
+
     /// Queues `y = A x`, and `w' y` and `y' y` into [`Run::dots`].
     pub unsafe fn multiply(&self, [x, y, w]: [Ptr<T>; 3]) -> Result<()> {
         let dots = field(self.iterate.run, offset_of!(Run, dots));
@@ -92,15 +115,21 @@ impl<T: Scalar> Context<'_, T> {
         self.system.preconditioner_in_passing().unwrap_or(Preconditioned::stored(self.spare()[1]))
     }
 
+    /// Whether it must.
+    pub fn stores_preconditioned(&self) -> bool {
+        self.system.preconditioner_in_passing().is_none()
+    }
+
     /// Queues what [`Context::preconditioned`] needs for this `r`, and `r' M^-1 r` into `result`.
     pub unsafe fn precondition_and_dot(&self, r: Ptr<T>, result: Ptr<Sums>) -> Result<()> {
         let z = self.preconditioned();
         // SAFETY: the caller's contract.
         unsafe {
-            if z.is_stored() {
+            if self.stores_preconditioned() {
                 self.precondition(r, self.spare()[1])?;
             }
-            self.launch(Dot { r, z, result })
+            self.launch(Dot { r, z, result })?;
+            self.system.add_up(result.cast(), 1)
         }
     }
 }

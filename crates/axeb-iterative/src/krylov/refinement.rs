@@ -1,24 +1,36 @@
-//! A direct solve. Each restart from the true residual is a step of iterative refinement.
+//! `x += M^-1 r`. In a direct solve, each restart from the true residual is a step of iterative refinement.
 
 use axeb_core::{Result, Scalar};
-use axeb_kernels::krylov::Run;
 use axeb_kernels::krylov::refinement::Correct;
+use axeb_kernels::krylov::{Run, Targets};
 
+use super::KrylovMethod;
 use super::recurrence::{Context, Recurrence};
 
-pub(super) struct Refinement;
+/// For one of the methods that take such steps.
+pub(super) struct Refinement(pub KrylovMethod);
+
+impl Refinement {
+    fn is_one_step(&self) -> bool {
+        self.0 != KrylovMethod::Stationary
+    }
+}
 
 impl<T: Scalar> Recurrence<T> for Refinement {
-    /// A run is one step, so there is no earlier `x` of it to keep.
+    /// A run of one step has no earlier `x` to keep.
     fn moves_x(&self) -> bool {
-        false
+        !self.is_one_step()
     }
 
     fn is_exact(&self) -> bool {
-        true
+        self.0 == KrylovMethod::Refinement
     }
 
-    unsafe fn start(&mut self, _: &Context<T>, _: &Run, _: u64) -> Result<()> {
+    unsafe fn start(&mut self, on: &Context<T>, run: &Run, _: u64) -> Result<()> {
+        let Targets { norm, weighted_norm, sufficient_norm, .. } = run.targets;
+        // Without weights the second ratio is not a number, or infinite, and does not count.
+        let for_both = (norm / run.norm).min(weighted_norm / run.weighted_norm);
+        on.system.aim(for_both.max(sufficient_norm / run.norm), run.steps_left);
         Ok(())
     }
 
@@ -27,8 +39,8 @@ impl<T: Scalar> Recurrence<T> for Refinement {
         // SAFETY: the trait's contract.
         unsafe {
             on.precondition(on.iterate.r, y)?;
-            on.multiply([y, image, y])?;
-            on.launch(Correct { iterate: on.iterate, y, image })
+            on.apply_operator(y, image)?;
+            on.reduce(Correct { iterate: on.iterate, y, image, is_last: self.is_one_step() })
         }
     }
 }

@@ -64,9 +64,9 @@ impl<'a, T: Scalar> Solve<'a, T> {
         stopping: &'a Stopping,
         observe: &'a mut Observer<'a>,
     ) -> Result<Self> {
-        let extent = work.system.matrix.import_finite("b", b, &mut work.b)?;
-        let plain = normalizer(extent.largest);
-        let scales = Scales { plain, weighted: normalizer(extent.largest_weighted) };
+        let [largest, largest_weighted] = work.system.import_finite("b", b, &mut work.b)?;
+        let plain = normalizer(largest);
+        let scales = Scales { plain, weighted: normalizer(largest_weighted) };
         let b_norms = work.measure_b(scales)?;
         Ok(Self {
             work,
@@ -92,7 +92,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
                 stop = Stop::IterationLimit;
                 break;
             }
-            if self.stopping.cancel.is_cancelled() {
+            if self.work.system.on_any_rank(self.stopping.cancel.is_cancelled())? {
                 stop = Stop::Cancelled;
                 break;
             }
@@ -176,11 +176,11 @@ impl<'a, T: Scalar> Solve<'a, T> {
             let before = run.steps_left;
             run = self.work.iterate(self.iterations() as u32)?;
             for steps_left in (run.steps_left..before).rev() {
-                self.steps += 1;
+                self.steps = self.steps.saturating_add(self.work.system.steps_of_preconditioner());
                 self.note_step(run.norm_at(steps_left))?;
             }
             let goes_on = matches!(run.halt, halt::RUNNING | halt::BASIS_FULL);
-            if goes_on && (self.stopping.cancel.is_cancelled() || self.note_progress(&run)?) {
+            if goes_on && self.is_called_off(&run)? {
                 break Stop::Cancelled;
             }
             match run.halt {
@@ -236,6 +236,11 @@ impl<'a, T: Scalar> Solve<'a, T> {
         memory::reserve(&mut self.work.history, 1)?;
         self.work.history.push(entry);
         Ok(())
+    }
+
+    fn is_called_off(&mut self, run: &Run) -> Result<bool> {
+        let is_here = self.note_progress(run)? || self.stopping.cancel.is_cancelled();
+        self.work.system.on_any_rank(is_here)
     }
 
     /// Returns whether the observer wants to stop.
@@ -315,7 +320,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
 
     fn steps_left(&self) -> u32 {
         let each = self.work.recurrence.steps_per_iteration();
-        self.stopping.max_iterations.saturating_mul(each) - self.steps
+        self.stopping.max_iterations.saturating_mul(each).saturating_sub(self.steps)
     }
 
     fn iterations(&self) -> f64 {

@@ -84,7 +84,7 @@ impl<T: Scalar> Workspace<T> {
 
     /// Takes the caller's `x`, less any part in the null space.
     pub fn start_from(&mut self, x0: &Buffer<T>) -> Result<()> {
-        self.system.matrix.import_finite("x0", x0, &mut self.x)?;
+        self.system.import_finite("x0", x0, &mut self.x)?;
         // SAFETY: `x` was sized for this system in `new`.
         unsafe { self.system.project(self.x.ptr(), Ptr::NULL) }
     }

@@ -2,6 +2,7 @@
 
 mod coarsening;
 mod operations;
+mod ranks;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use axeb_kernels::Ptr;
 pub use coarsening::Coarsening;
 
 use crate::SystemPlan;
+use crate::border::Border;
 use crate::matrix::Matrix;
 use crate::nullspace::Projector;
 use crate::operator::Callback;
@@ -45,6 +47,18 @@ impl<T: Scalar> Values<'_, T> {
         self.check_len(pattern.columns().len() * block_size.pow(2), device)
     }
 
+    /// The values as a buffer, which lasts no longer than they do, and is only read.
+    pub(crate) fn on(self, device: &Device) -> Result<Buffer<T>> {
+        let (first, len) = match self {
+            Values::Matrix(a) => return Values::Host(a.values()).on(device),
+            Values::Host(values) if device.gpu_info().is_some() => return device.upload(values),
+            Values::Host(values) => (values.as_ptr().cast_mut(), values.len()),
+            Values::Device(values) => (values.address(), values.len()),
+        };
+        // SAFETY: they are in the device's memory.
+        unsafe { Buffer::borrow(device, first, len) }
+    }
+
     /// An error unless there are so many, and for this device.
     pub(crate) fn check_len(self, stored: usize, device: &Device) -> Result<()> {
         match self {
@@ -69,6 +83,8 @@ pub struct System<T: Scalar> {
     /// The caller's `A`, which takes the matrix's place.
     operator: Option<Callback<T>>,
     projector: Option<Projector<T>>,
+    /// With other ranks: the rows that are coupled to theirs, which the matrix lacks.
+    border: Option<Border<T>>,
     /// The name of what needs `A` to be Hermitian.
     hermitian_for: Option<&'static str>,
     /// Whether `A` is known to be Hermitian. An operator is taken on trust.
@@ -93,10 +109,12 @@ impl<T: Scalar> System<T> {
             let mut spare = [device.zeros(rows)?, device.zeros(rows)?];
             let callback = |operator| Callback::new("the operator", operator, &matrix);
             let projector = |nullspace| Projector::new(nullspace, &matrix, &mut spare);
+            let border = |sharing| Border::new(device, sharing, &plan.matrix);
             let mut system = Self {
                 preconditioner: preconditioner::analyze(&matrix, plan)?,
                 operator: recipe.operator.as_ref().map(callback).transpose()?,
                 projector: recipe.nullspace.as_ref().map(projector).transpose()?,
+                border: recipe.sharing.as_ref().map(border).transpose()?,
                 matrix,
                 spare,
                 hermitian_for: recipe.needs_hermitian(),
@@ -116,8 +134,8 @@ impl<T: Scalar> System<T> {
     fn rehearse(&mut self) -> Result<()> {
         // SAFETY: a rehearsal touches no memory.
         let any = |len| unsafe { Buffer::borrow(self.device(), std::ptr::dangling_mut(), len) };
-        let (values, input, mut output) =
-            (any(self.matrix.stored_values())?, any(self.rows())?, any(self.rows())?);
+        let stored = self.matrix.layout.values_in(self.given_pattern().columns().len());
+        let (values, input, mut output) = (any(stored)?, any(self.rows())?, any(self.rows())?);
         self.update(Values::Device(&values))?;
         self.precondition(&input, &mut output)?;
         self.multiply(&input, &mut output)
@@ -155,7 +173,7 @@ impl<T: Scalar> System<T> {
 
     /// An error unless the values are for its pattern and its device.
     pub fn check_fit(&self, values: Values<T>) -> Result<()> {
-        values.check_fit(&self.matrix.pattern, self.matrix.layout.block_size, self.device())
+        values.check_fit(self.given_pattern(), self.matrix.layout.block_size, self.device())
     }
 
     /// Takes new values and factors them, with no analysis and no allocation.
@@ -165,13 +183,14 @@ impl<T: Scalar> System<T> {
     pub fn update(&mut self, values: Values<T>) -> Result<()> {
         self.check_fit(values)?;
         self.has_values = false;
-        self.device().clone().install(self.rows(), || {
-            match values {
-                Values::Matrix(a) => self.matrix.load_from_host(a.values())?,
-                Values::Host(values) => self.matrix.load_from_host(values)?,
-                Values::Device(values) => self.matrix.load_from_device(values)?,
+        self.seat().run(|| {
+            match (&mut self.border, values) {
+                (Some(border), _) => border.load(values, &mut self.matrix)?,
+                (None, Values::Matrix(a)) => self.matrix.load_from_host(a.values())?,
+                (None, Values::Host(values)) => self.matrix.load_from_host(values)?,
+                (None, Values::Device(values)) => self.matrix.load_from_device(values)?,
             }
-            if self.operator.is_none() {
+            if self.operator.is_none() && self.border.is_none() {
                 self.check_properties()?;
             }
             self.preconditioner.take_given(values)?;
@@ -256,7 +275,7 @@ impl<T: Scalar> System<T> {
         operation: impl FnOnce(&Self, Ptr<T>, Ptr<T>) -> Result<()> + Send,
     ) -> Result<()> {
         self.prepare()?;
-        self.device().clone().install(self.rows(), || {
+        self.seat().run(|| {
             self.matrix.import("the input", input, &mut self.spare[0])?;
 
             operation(self, self.spare[0].ptr(), self.spare[1].ptr())

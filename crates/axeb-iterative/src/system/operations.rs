@@ -16,7 +16,7 @@ use crate::nullspace::Projector;
 impl<T: Scalar> System<T> {
     /// Whether products and the preconditioner do nothing but launch kernels.
     pub(crate) fn only_launches(&self) -> bool {
-        self.operator.is_none() && self.preconditioner.only_launches()
+        self.operator.is_none() && self.border.is_none() && self.preconditioner.only_launches()
     }
 
     /// An operator's norm is not known, yet the lack of a preconditioner divides by it. So its
@@ -41,6 +41,9 @@ impl<T: Scalar> System<T> {
     ) -> Result<()> {
         // SAFETY: the caller's contract.
         unsafe {
+            if let Some(border) = &self.border {
+                return border.multiply(&self.matrix, [x, y, w], dots, halt);
+            }
             let Some(operator) = &self.operator else {
                 return self.matrix.multiply([x, y, w], dots, halt);
             };
@@ -65,6 +68,16 @@ impl<T: Scalar> System<T> {
             self.preconditioner.apply(&self.matrix, input, output, halt)?;
             self.project(output, halt)
         }
+    }
+
+    /// [`crate::Delegate::aim`].
+    pub(crate) fn aim(&self, reduction: f64, most_steps: u32) {
+        self.preconditioner.aim(reduction, most_steps);
+    }
+
+    /// How many steps of the method the last application of the preconditioner counts as.
+    pub(crate) fn steps_of_preconditioner(&self) -> u32 {
+        self.preconditioner.steps()
     }
 
     /// The means for other kernels to do [`System::apply_preconditioner`], if it is diagonal.
@@ -93,6 +106,9 @@ impl<T: Scalar> System<T> {
     ) -> Result<Sums> {
         for vector in [b, r].into_iter().chain(x) {
             vector.expect("a vector of the solve", self.device(), self.rows())?;
+        }
+        if let Some(border) = &mut self.border {
+            return border.true_residual(&self.matrix, (b, x), [r, &mut self.spare[0]], scales);
         }
         // SAFETY: the vectors were checked just now.
         let residual = |x| unsafe { self.matrix.true_residual([b.ptr(), x, r.ptr()], scales) };

@@ -40,7 +40,7 @@ impl<T: Scalar> Basis<T> {
 
 /// The sum over a warp, in every lane.
 #[inline(always)]
-unsafe fn warp_total<T: Scalar>(mut share: T) -> T {
+pub(crate) unsafe fn warp_total<T: Scalar>(mut share: T) -> T {
     for round in 0..WARP.ilog2() {
         share = share + simt::shuffle(share, simt::lane() ^ (1 << round));
     }

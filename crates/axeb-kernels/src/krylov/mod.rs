@@ -11,8 +11,10 @@ pub mod gmres;
 pub mod minres;
 mod preconditioned;
 pub mod refinement;
+mod split;
 
 pub use preconditioned::{Dot, Preconditioned};
+pub use split::Split;
 
 use bytemuck::{Pod, Zeroable};
 

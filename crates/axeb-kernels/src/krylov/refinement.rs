@@ -1,11 +1,11 @@
-//! One step of iterative refinement, for an `M` that is `A` itself.
+//! One step of iterative refinement, or of a stationary iteration.
 
 use super::{Iterate, halt};
 use crate::block::BlockSize;
 use crate::kernel::declare;
 use crate::{Kernel, Ptr, Scalar, Sums};
 
-/// `x += y`, `r -= A y` for `y = M^-1 r`. It ends the run, as only a true residual can gain more.
+/// `x += y`, `r -= A y` for `y = M^-1 r`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Correct<T> {
@@ -15,6 +15,8 @@ pub struct Correct<T> {
     pub y: Ptr<T>,
     /// `A y`.
     pub image: Ptr<T>,
+    /// Whether it ends the run, as only a true residual can gain more.
+    pub is_last: bool,
 }
 
 impl<T: Scalar> Kernel for Correct<T> {
@@ -39,7 +41,9 @@ impl<T: Scalar> Kernel for Correct<T> {
     unsafe fn finish(&self, total: Sums) {
         let run = &mut *self.iterate.run.0;
         run.record_measured(total);
-        run.halt_if_running(halt::TARGET_MET);
+        if self.is_last {
+            run.halt_if_running(halt::TARGET_MET);
+        }
     }
 }
 

@@ -91,7 +91,7 @@ pub fn asymmetry_tolerance<T: Scalar>() -> f64 {
 
 /// Whether an entry and its mirror image are too far apart. `diagonals` gives `sqrt(|a_ii a_jj|)`.
 #[inline(always)]
-pub(crate) fn exceeds_rounding<T: Scalar>(
+pub fn exceeds_rounding<T: Scalar>(
     [value, image]: [T; 2],
     (conjugates, tolerance): (bool, f64),
     diagonals: impl FnOnce() -> f64,

@@ -22,8 +22,9 @@ mod unload;
 
 use crew::Crew;
 pub use crew::LONG_ROW;
-pub(crate) use hermitian::exceeds_rounding;
-pub use hermitian::{FindAsymmetry, HashAsymmetry, asymmetry_tolerance, mirror_hash};
+pub use hermitian::{
+    FindAsymmetry, HashAsymmetry, asymmetry_tolerance, exceeds_rounding, mirror_hash,
+};
 pub use index::{IndexColumns, IndexSlices};
 pub use load::LoadValues;
 pub(crate) use load::row_weight;

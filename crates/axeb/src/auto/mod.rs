@@ -129,8 +129,10 @@ impl Decision {
 
     /// The Krylov method for the caller's choice of preconditioner.
     fn for_preconditioner<T: Scalar>(survey: &Survey, precond: Precond) -> Self {
-        let is_symmetric =
-            matches!(precond, Precond::Ic0 | Precond::Jacobi | Precond::Amg | Precond::None);
+        let is_symmetric = matches!(
+            precond,
+            Precond::Ic0 | Precond::Jacobi | Precond::Amg | Precond::Schwarz | Precond::None
+        );
         let decision = match survey.form {
             Form::Cholesky if is_symmetric => Self {
                 why: format!("CG, as the matrix is {}", survey.describe(T::IS_COMPLEX)),

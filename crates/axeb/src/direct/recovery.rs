@@ -229,6 +229,12 @@ impl<T: Scalar> Solver<T> {
         if ending.outcome.residual.relative > 1.0 {
             ending = self.substitute(part, vectors, &memory::zeros(self.report.n)?, ending)?;
         }
+        (ending.outcome.stop, ending.singularity) = (Stop::Singular, Some(self.singularity()?));
+        Ok(ending)
+    }
+
+    /// What is to blame, for a matrix that is known to be singular.
+    fn singularity(&mut self) -> Result<Singularity> {
         let direct = self.direct_parts().0;
         let (deficiency, without_pivot) = direct.factor.with(|factor| {
             Ok((factor.symbolic().pivoting.deficiency, factor.pivots()?.dependent_row()))
@@ -238,12 +244,20 @@ impl<T: Scalar> Solver<T> {
             Some(row) => row,
             None => self.examine(|examination, spare| examination.dependent_row(spare))?,
         };
-        ending.outcome.stop = Stop::Singular;
-        ending.singularity = Some(Singularity {
+        Ok(Singularity {
             structural_rank: deficiency.map(|deficiency| deficiency.rank),
             row,
             column: None,
-        });
-        Ok(ending)
+        })
+    }
+
+    /// Strengthens a complete factor that is in doubt, until it shows whether the matrix is singular.
+    pub(crate) fn find_singularity(&mut self) -> Result<Option<Singularity>> {
+        while self.direct.is_some() && self.report.singular.is_none() {
+            if self.diagnose()? == Diagnosis::Unsure && !self.strengthen(true)? {
+                break;
+            }
+        }
+        (self.report.singular == Some(true)).then(|| self.singularity()).transpose()
     }
 }

@@ -8,6 +8,7 @@ mod budgets;
 mod cholesky;
 mod data;
 mod dense;
+mod distributed;
 mod extras;
 mod factor;
 mod failures;
@@ -23,6 +24,7 @@ mod public;
 mod recovery;
 mod resources;
 mod schur;
+mod schwarz;
 mod sharing;
 mod triangular;
 
@@ -142,6 +144,8 @@ fn main() {
         (krylov::TESTS, true),
         (preconditioners::TESTS, true),
         (multigrid::TESTS, true),
+        (schwarz::TESTS, true),
+        (distributed::TESTS, true),
         (extras::TESTS, true),
         (resources::TESTS, true),
         (data::TESTS, true),

@@ -2,10 +2,10 @@
 
 use axeb_core::{Cancel, Result, memory};
 
-use super::numbering::Numbering;
 use super::piece::Level;
 use crate::elimination::minimum_degree::minimum_degree;
 use crate::graph::Graph;
+use crate::numbering::Numbering;
 
 /// Orders some nodes of the whole graph by minimum degree, with the separators around them as halo.
 pub fn order_leaf(whole: Level, labels: &[u32], order: &mut [u32], cancel: &Cancel) -> Result<()> {

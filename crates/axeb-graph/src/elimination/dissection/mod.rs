@@ -7,7 +7,6 @@ mod flow;
 mod landmarks;
 mod leaf;
 mod multilevel;
-mod numbering;
 mod outlook;
 mod piece;
 mod refine;

@@ -1,0 +1,197 @@
+//! A rank's overlapping subdomains, and the solves on them.
+
+use std::sync::Arc;
+
+use axeb_comm::{Gather, Lists, Terms};
+use axeb_core::{Error, Pattern, Result, Scalar, SparseMatrix, memory};
+use axeb_device::{Buffer, Device};
+use rayon::prelude::*;
+
+use crate::reach::Reach;
+use crate::{Deal, Design, Local, MakeLocal, Role};
+
+const OUTSIDE: u32 = u32::MAX;
+
+/// The nodes of a subdomain, and its matrix.
+pub(crate) struct Extent {
+    label: u32,
+    /// In the order of the whole matrix.
+    pub nodes: Vec<u32>,
+    pattern: Arc<Pattern>,
+    /// The block of the reach for each of its own.
+    blocks: Vec<u32>,
+}
+
+impl Extent {
+    /// Those that are not empty.
+    pub fn all(reach: &Reach, design: &Design) -> Result<Vec<Self>> {
+        let deal = Deal::new(design.labels)?;
+        let mut places = memory::collect(std::iter::repeat_n(OUTSIDE, reach.numbering.nodes()))?;
+        let grow = |(label, core): (u32, &[u32])| {
+            design.cancel.check()?;
+            let nodes = grown(reach, core, design.overlap, &mut places)?;
+            let extent = Self::new(reach, label, nodes, &mut places)?;
+            extent.nodes.iter().for_each(|&node| places[node as usize] = OUTSIDE);
+            Ok(extent)
+        };
+        deal.parts().map(grow).collect()
+    }
+
+    fn new(reach: &Reach, label: u32, nodes: Vec<u32>, places: &mut [u32]) -> Result<Self> {
+        nodes.iter().zip(0..).for_each(|(&node, place)| places[node as usize] = place);
+        let (mut starts, mut columns, mut blocks) =
+            (memory::zeros(nodes.len() + 1)?, Vec::new(), Vec::new());
+        let most = nodes.iter().map(|&node| reach.row(node).1.len()).sum();
+        memory::reserve(&mut columns, most)?;
+        memory::reserve(&mut blocks, most)?;
+        for (end, &node) in starts[1..].iter_mut().zip(&nodes) {
+            let (entries, row) = reach.row(node);
+            for (block, &column) in entries.zip(row) {
+                let place = reach.node_of(column).map_or(OUTSIDE, |node| places[node as usize]);
+                if place != OUTSIDE {
+                    columns.push(place);
+                    blocks.push(block);
+                }
+            }
+            *end = columns.len() as u32;
+        }
+        let pattern = Arc::new(Pattern::from_sorted_rows(nodes.len(), starts, columns)?);
+        Ok(Self { label, nodes, pattern, blocks })
+    }
+
+    /// Whether one of its nodes is of its core.
+    pub fn owns(&self, node: u32, labels: &[u32]) -> bool {
+        labels.get(node as usize) == Some(&self.label)
+    }
+}
+
+/// The nodes that are up to `overlap` steps from a core. They are marked in `places`.
+fn grown(reach: &Reach, core: &[u32], overlap: usize, places: &mut [u32]) -> Result<Vec<u32>> {
+    let (mut nodes, mut first) = (memory::collect(core.iter().copied())?, 0);
+    core.iter().for_each(|&node| places[node as usize] = 0);
+    for _ in 0..overlap {
+        let layer = std::mem::replace(&mut first, nodes.len())..nodes.len();
+        if layer.is_empty() {
+            break;
+        }
+        for at in layer {
+            for node in reach.row(nodes[at]).1.iter().filter_map(|&column| reach.node_of(column)) {
+                if std::mem::replace(&mut places[node as usize], 0) == OUTSIDE {
+                    memory::push(&mut nodes, node)?;
+                }
+            }
+        }
+    }
+    nodes.sort_by_key(|&node| reach.numbering.global(node));
+    Ok(nodes)
+}
+
+struct Subdomain<T> {
+    label: u32,
+    /// The global number of each node, for messages.
+    rows: Vec<u32>,
+    values: Gather,
+    restriction: Gather,
+    local: Box<dyn Local<T>>,
+    input: Buffer<T>,
+    /// Its part of [`Subdomains::solutions`].
+    output: Buffer<T>,
+}
+
+pub(crate) struct Subdomains<T> {
+    list: Vec<Subdomain<T>>,
+    block_size: usize,
+    /// Those of each subdomain in turn.
+    solutions: Buffer<T>,
+}
+
+/// Does something for each item: on the CPU side by side. The error is that of the first.
+fn for_each<I: Send, R: Send>(
+    device: &Device,
+    items: Vec<I>,
+    work: impl Fn(I) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if device.gpu_info().is_some() {
+        return items.into_iter().map(work).collect();
+    }
+    let results: Vec<_> =
+        device.install(usize::MAX, || items.into_par_iter().with_max_len(1).map(&work).collect());
+    results.into_iter().collect()
+}
+
+/// Gives an error of a local solver its place, and its row in the whole matrix.
+fn blame(error: Error, label: u32, rows: &[u32], size: usize) -> Error {
+    let Error::Located { kind, message, row, .. } = error else { return error };
+    let row = row.map(|row| rows[row / size] as usize * size + row % size);
+    Error::Located { place: format!("subdomain {label}"), kind, message, row }
+}
+
+impl<T: Scalar> Subdomains<T> {
+    /// `values` are the blocks of the reach.
+    pub fn new(
+        reach: &Reach,
+        extents: Vec<Extent>,
+        (values, block_size): (Terms<T>, usize),
+        make: &MakeLocal<T>,
+    ) -> Result<Self> {
+        let (device, mut next) = (values.own.device(), 0);
+        let lens = || extents.iter().map(|extent| extent.nodes.len() * block_size);
+        let solutions: Buffer<T> = device.zeros(lens().sum())?;
+        let part = |len| {
+            next += len;
+            // SAFETY: the parts are apart, they are dropped first, and only `solve` uses them.
+            unsafe { Buffer::borrow(device, solutions.ptr().at(next - len).0, len) }
+        };
+        let outputs = lens().map(part).collect::<Result<Vec<_>>>()?;
+        let list =
+            for_each(device, extents.into_iter().zip(outputs).collect(), |(extent, output)| {
+                let Extent { label, nodes, pattern, blocks } = extent;
+                let rows = memory::collect(nodes.iter().map(|&node| reach.numbering.global(node)))?;
+                let picked = Gather::new(device, &Lists::picking(blocks))?;
+                let matrix = SparseMatrix::on_pattern(
+                    pattern,
+                    block_size,
+                    picked.collect(values)?.to_vec()?,
+                )?;
+                let local = make(Role::Subdomain, &matrix, device);
+                Ok(Subdomain {
+                    local: local.map_err(|error| blame(error, label, &rows, block_size))?,
+                    label,
+                    rows,
+                    values: picked,
+                    restriction: Gather::new(device, &Lists::picking(nodes))?,
+                    input: device.zeros(output.len())?,
+                    output,
+                })
+            })?;
+        Ok(Self { list, block_size, solutions })
+    }
+
+    pub fn count(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.list.iter().map(|subdomain| subdomain.local.name())
+    }
+
+    fn each(&mut self, work: impl Fn(&mut Subdomain<T>) -> Result<()> + Sync) -> Result<()> {
+        let blamed = |own: &mut Subdomain<T>| {
+            work(own).map_err(|error| blame(error, own.label, &own.rows, self.block_size))
+        };
+        for_each(self.solutions.device(), self.list.iter_mut().collect(), blamed).map(drop)
+    }
+
+    pub fn update(&mut self, values: Terms<T>) -> Result<()> {
+        self.each(|own| own.local.update(&own.values.collect(values)?))
+    }
+
+    /// Queues a solve on each, for a vector on the nodes of the reach. Returns all the solutions.
+    pub fn solve(&mut self, residual: Terms<T>) -> Result<&Buffer<T>> {
+        self.each(|own| {
+            own.restriction.run(residual, &mut own.input)?;
+            own.local.solve(&own.input, &mut own.output)
+        })?;
+        Ok(&self.solutions)
+    }
+}
