@@ -1,5 +1,7 @@
 //! Lists of blocks on a device, and the sums over them.
 
+use std::sync::Arc;
+
 use axeb_core::{Pattern, Result, Scalar, memory, require};
 use axeb_device::{Buffer, Device, Launch};
 use axeb_kernels::entry::Declared;
@@ -96,12 +98,20 @@ pub struct Gather {
     len: usize,
     /// The blocks that the input, the output and the weights must have.
     extents: [usize; 3],
+    /// What the CPU's buffers borrow.
+    _host: Option<Arc<Lists>>,
 }
 
 impl Gather {
-    /// Copies them there.
-    pub fn new(device: &Device, lists: &Lists) -> Result<Self> {
-        let Lists { starts, sources, targets, mirrors } = lists;
+    /// Only a GPU needs a copy.
+    pub fn new(device: &Device, lists: impl Into<Arc<Lists>>) -> Result<Self> {
+        let (lists, is_on_host) = (lists.into(), device.gpu_info().is_none());
+        let Lists { starts, sources, targets, mirrors } = &*lists;
+        let there = |indices: &[u32]| match is_on_host {
+            // SAFETY: the lists are kept, and are only read.
+            true => unsafe { Buffer::borrow(device, indices.as_ptr().cast_mut(), indices.len()) },
+            false => device.upload(indices),
+        };
         let len = starts.len().checked_sub(1).unwrap_or(sources.len());
         assert!(
             starts.is_sorted() && starts.last().is_none_or(|&end| end as usize == sources.len())
@@ -109,18 +119,14 @@ impl Gather {
         assert!([0, len].contains(&targets.len()) && [0, sources.len()].contains(&mirrors.len()));
         let extent = |blocks: &[u32], or| blocks.iter().max().map_or(or, |&last| last as usize + 1);
         Ok(Self {
-            starts: device.upload(starts)?,
-            sources: device.upload(sources)?,
-            targets: device.upload(targets)?,
-            mirrors: device.upload(mirrors)?,
+            starts: there(starts)?,
+            sources: there(sources)?,
+            targets: there(targets)?,
+            mirrors: there(mirrors)?,
             len,
             extents: [extent(sources, 0), extent(targets, len), extent(mirrors, sources.len())],
+            _host: is_on_host.then_some(lists),
         })
-    }
-
-    /// The number of lists.
-    pub fn lists(&self) -> usize {
-        self.len
     }
 
     /// Queues the sums.
@@ -147,6 +153,20 @@ impl Gather {
     pub fn collect<T: Scalar>(&self, terms: Terms<T>) -> Result<Buffer<T>> {
         let mut output = self.sources.device().unwritten(self.len * terms.width)?;
         self.run(terms, &mut output)?;
+        Ok(output)
+    }
+
+    /// [`Gather::run`] into the host's memory.
+    pub fn to_vec<T: Scalar>(&self, terms: Terms<T>) -> Result<Vec<T>> {
+        let device = self.sources.device();
+        if device.gpu_info().is_some() {
+            return self.collect(terms)?.to_vec();
+        }
+        let mut output: Vec<T> = memory::zeros(self.len * terms.width)?;
+        // SAFETY: the CPU is done with the buffer when the call returns.
+        self.run(terms, &mut unsafe {
+            Buffer::borrow(device, output.as_mut_ptr(), output.len())?
+        })?;
         Ok(output)
     }
 

@@ -115,7 +115,7 @@ impl<T: Scalar> Halo<T> {
             width,
             sends: plan.sends.clone(),
             receives: plan.receives.clone(),
-            pack: Gather::new(device, &Lists::picking(places))?,
+            pack: Gather::new(device, Lists::picking(places))?,
             room: Arc::new(Mutex::new(room)),
         })
     }

@@ -90,17 +90,25 @@ impl Numbering {
     }
 
     /// The number of all its nodes.
+    #[inline]
     pub fn nodes(&self) -> usize {
         self.own.len() + self.ghosts.len()
     }
 
-    /// Its number for a node that is its own, or a ghost.
+    /// Its number for a node, if that is its own or a ghost.
+    #[inline]
+    pub fn find(&self, global: u32) -> Option<u32> {
+        let own = global.wrapping_sub(self.own.start);
+        if (own as usize) < self.own.len() {
+            return Some(own);
+        }
+        self.ghosts.binary_search(&global).ok().map(|ghost| (self.own.len() + ghost) as u32)
+    }
+
+    /// The same for a node that is one or the other.
     #[inline]
     pub fn local(&self, global: u32) -> u32 {
-        match self.own.contains(&global) {
-            true => global - self.own.start,
-            false => (self.own.len() + self.ghosts.partition_point(|&ghost| ghost < global)) as u32,
-        }
+        self.find(global).expect("the ghosts cover the columns")
     }
 
     /// The inverse.

@@ -167,7 +167,7 @@ fn gathers_are_the_plain_sums() {
             let parts = [&input[..20 * width], &input[20 * width..], &weights, &base];
             let [own, received, weights, base] = parts.map(|part| device.upload(part).unwrap());
             let (gather, terms) =
-                (Gather::new(&device, &lists).unwrap(), Terms::of(&own, width).and(&received));
+                (Gather::new(&device, lists).unwrap(), Terms::of(&own, width).and(&received));
             let with_weights = Terms { weights: Some(&weights), base: Base::Of(&base), ..terms };
             for (terms, expected) in [(terms, plain), (with_weights, weighted)] {
                 let found = gather.collect(terms).unwrap().to_vec().unwrap();

@@ -54,15 +54,14 @@ impl<T: Scalar> Border<T> {
         let rows_outside = || memory::collect(border.iter().map(outside));
         let rows_inside = || memory::collect(border.iter().map(|&node| rim_places[node as usize]));
         let gather =
-            |sources, targets| Gather::new(device, &Lists { sources, targets, ..Lists::default() });
-        let picking = |blocks: &[u32]| gather(memory::collect(blocks.iter().copied())?, Vec::new());
+            |sources, targets| Gather::new(device, Lists { sources, targets, ..Lists::default() });
         let vector = || device.zeros(rim_nodes.len() * size);
         Ok(Self {
             sharing: Arc::clone(sharing),
             rim: Matrix::without_staging(device, &plan)?,
             halo: Halo::new((ranks, device), &sharing.halo, size, place_of)?,
-            interior_values: picking(&sharing.interior.blocks)?,
-            rim_values: picking(&sharing.rim.blocks)?,
+            interior_values: Gather::new(device, Arc::clone(&sharing.interior.blocks))?,
+            rim_values: Gather::new(device, Arc::clone(&sharing.rim.blocks))?,
             nodes_in: gather(memory::collect(plan.slices.order.iter().map(outside))?, Vec::new())?,
             rows_in: gather(rows_outside()?, rows_inside()?)?,
             rows_out: gather(rows_inside()?, rows_outside()?)?,

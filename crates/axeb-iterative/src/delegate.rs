@@ -19,6 +19,9 @@ pub trait Delegate<T>: Send {
     fn update(&mut self, values: &Buffer<T>) -> Result<()>;
     /// Tells one that iterates by itself what share of the input's norm its residual may keep.
     fn aim(&mut self, reduction: f64, most_steps: u32);
+    /// Asks that the next application be on a coarse space alone. The caller then takes that step, so later
+    /// inputs have no part there. Returns whether it will be.
+    fn deflate(&mut self) -> bool;
     /// Queues `output = M^-1 input`. Returns the steps that this counts as.
     fn apply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<u32>;
 }
@@ -64,6 +67,10 @@ impl<T: Scalar> Preconditioner<T> for Delegated<T> {
 
     fn aim(&self, reduction: f64, most_steps: u32) {
         lock(&self.delegate).aim(reduction, most_steps);
+    }
+
+    fn deflate(&self) -> bool {
+        lock(&self.delegate).deflate()
     }
 
     fn steps(&self) -> u32 {

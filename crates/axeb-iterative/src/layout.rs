@@ -32,7 +32,7 @@ pub(crate) struct Layout {
     upper_parts: Buffer<Part>,
     columns: Buffer<u32>,
     slice_of: Buffer<u32>,
-    row_at: Buffer<u32>,
+    pub row_at: Buffer<u32>,
     position_of: Buffer<u32>,
     row_starts: Buffer<u32>,
     row_columns: Buffer<u32>,

@@ -115,6 +115,11 @@ pub(crate) trait Preconditioner<T: Scalar>: Send + Sync {
     /// [`crate::Delegate::aim`].
     fn aim(&self, _reduction: f64, _most_steps: u32) {}
 
+    /// [`crate::Delegate::deflate`].
+    fn deflate(&self) -> bool {
+        false
+    }
+
     /// How many steps of the method its last application counts as.
     fn steps(&self) -> u32 {
         1

@@ -6,35 +6,39 @@
 
 use std::sync::Arc;
 
-use axeb_comm::{Communicator, HaloPlan, Numbering, Shares};
+use axeb_comm::{Communicator, HaloPlan, Lists, Numbering, Shares};
 use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory};
 
 /// Some of the rows, as a square pattern.
 pub(crate) struct Selected {
     pub pattern: Arc<Pattern>,
     /// The caller's block for each of its own.
-    pub blocks: Vec<u32>,
+    pub blocks: Arc<Lists>,
 }
 
 impl Selected {
     /// `rows` has the caller's row for each of its own that is not empty.
     fn new(
         given: &Pattern,
-        rows: impl ExactSizeIterator<Item = Option<usize>>,
+        rows: impl ExactSizeIterator<Item = Option<usize>> + Clone,
         number: impl Fn(u32) -> u32,
     ) -> Result<Self> {
         let len = rows.len();
         let (mut starts, mut columns, mut blocks) =
             (memory::zeros(len + 1)?, Vec::new(), Vec::new());
+        let count = rows.clone().flatten().map(|row| given.row(row).len()).sum();
+        memory::reserve(&mut columns, count)?;
+        memory::reserve(&mut blocks, count)?;
         for (end, row) in starts[1..].iter_mut().zip(rows) {
             let entries = row.map_or(0..0, |row| given.entries(row));
-            memory::reserve(&mut columns, entries.len())?;
-            memory::reserve(&mut blocks, entries.len())?;
             columns.extend(given.columns()[entries.clone()].iter().map(|&column| number(column)));
             blocks.extend(entries.start as u32..entries.end as u32);
             *end = columns.len() as u32;
         }
-        Ok(Self { pattern: Arc::new(Pattern::from_sorted_rows(len, starts, columns)?), blocks })
+        Ok(Self {
+            pattern: Arc::new(Pattern::from_sorted_rows(len, starts, columns)?),
+            blocks: Lists::picking(blocks).into(),
+        })
     }
 }
 

@@ -38,7 +38,6 @@ impl Galerkin {
         let (rows, all) = (design.rows, fine.total());
         let by_cost = (MOST_SHARE * all as f64 / ranks.size() as f64) as usize;
         let wanted = by_cost.min(all / LEAST_AGGREGATE).min(MOST_ROWS / design.block_size);
-        let wanted = std::env::var("NC").map_or(wanted, |text| text.parse().unwrap());
         let most = (wanted * rows.rows() / all.max(1)).max(2 * subdomains);
         let (mut groups, count) =
             aggregates(&own_graph(rows, fine.own().start)?, most, design.cancel)?;
@@ -154,7 +153,7 @@ impl<T: Scalar> Coarse<T> {
             let within = rows.row(row).binary_search(&((fine.own().start + row) as u32)).ok()?;
             Some((groups[row] - first, (rows.entries(row).start + within) as u32))
         });
-        let gather = |lists: Lists| Gather::new(device, &lists);
+        let gather = |lists: Lists| Gather::new(device, lists);
         let adjoint = || {
             let (transposed, mirrors) = product.transposed()?;
             gather(Lists { mirrors, ..Lists::of_rows(&transposed, |row| row)? })
@@ -190,8 +189,8 @@ impl<T: Scalar> Coarse<T> {
     pub fn update(&mut self, values: &Buffer<T>, make: &MakeLocal<T>) -> Result<()> {
         let (device, width) = (values.device(), self.block_size.pow(2));
         self.product_sums.run(Terms::of(values, width), &mut self.product_values)?;
-        let mut own = self.coarse_sums.collect(Terms::of(&self.product_values, width))?.to_vec()?;
-        self.shift(&mut own, &self.diagonal_sums.collect(Terms::of(values, width))?.to_vec()?);
+        let mut own = self.coarse_sums.to_vec(Terms::of(&self.product_values, width))?;
+        self.shift(&mut own, &self.diagonal_sums.to_vec(Terms::of(values, width))?);
         let all = self.ranks.concatenate(own)?;
         let factored = match self.local.take() {
             _ if !all.iter().all(|value| value.is_finite()) => Ok(None),
@@ -232,9 +231,13 @@ impl<T: Scalar> Coarse<T> {
             .solve(&self.rhs, &mut self.solution)
     }
 
+    /// Queues `Z' r`, which the other two steps need.
+    pub fn restrict(&mut self, r: &Buffer<T>) -> Result<()> {
+        self.restriction.run(Terms::of(r, self.block_size), &mut self.restricted)
+    }
+
     /// Returns `r - A Z y`, for `y = C^-1 Z' r`.
     pub fn deflate(&mut self, r: &Buffer<T>) -> Result<&Buffer<T>> {
-        self.restriction.run(Terms::of(r, self.block_size), &mut self.restricted)?;
         self.solve(&self.ranks.concatenate(self.restricted.to_vec()?)?)?;
         let terms = Terms::of(&self.solution, self.block_size);
         let terms = Terms { weights: Some(&self.product_values), base: Base::Of(r), ..terms };

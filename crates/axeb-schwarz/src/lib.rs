@@ -7,6 +7,7 @@ mod coarse;
 mod crew;
 mod deal;
 mod local;
+mod one_level;
 mod reach;
 #[allow(unsafe_code)]
 mod relaxation;

@@ -12,6 +12,10 @@ pub trait Local<T>: Send {
     fn update(&mut self, values: &Buffer<T>) -> Result<()>;
     /// Queues `output = A^-1 input`.
     fn solve(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()>;
+    /// The block row at each place of those vectors, unless they are in the matrix's order.
+    fn order(&self) -> Result<Option<Vec<u32>>> {
+        Ok(None)
+    }
 }
 
 /// What a matrix is.

@@ -88,14 +88,6 @@ impl<'a> Reach<'a> {
         let entries = pattern.entries(row);
         ((before + entries.start) as u32..(before + entries.end) as u32, pattern.row(row))
     }
-
-    /// The node of a column, if its row is here.
-    #[inline]
-    pub fn node_of(&self, column: u32) -> Option<u32> {
-        let node = self.numbering.local(column);
-        ((node as usize) < self.numbering.nodes() && self.numbering.global(node) == column)
-            .then_some(node)
-    }
 }
 
 fn all_columns(rows: &[Fetched]) -> Result<Vec<u32>> {

@@ -12,8 +12,8 @@ use axeb_device::{Buffer, Launch};
 use axeb_kernels::Sums;
 use axeb_kernels::krylov::{Dot, Preconditioned};
 
+use crate::one_level::OneLevel;
 use crate::reach::Reach;
-use crate::schwarz::OneLevel;
 use crate::{Aim, Design};
 
 /// The total is of residuals from different moments, so it is taken this much lower than is asked for.
@@ -47,7 +47,7 @@ impl<T: Scalar> Relaxation<T> {
             Ok(Rows {
                 product: Gather::new(
                     device,
-                    &Lists::of_rows(pattern, |column| numbering.local(column))?,
+                    Lists::of_rows(pattern, |column| numbering.local(column))?,
                 )?,
                 values: device.zeros(pattern.columns().len() * block_size.pow(2))?,
                 residual: device.zeros(pattern.rows() * block_size)?,

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use axeb_comm::{Base, Communicator, Gather, Halo, HaloPlan, Lists, Shares, Terms};
+use axeb_comm::{Base, Communicator, Halo, Shares, Terms};
 use axeb_core::{Cancel, Pattern, Result, Scalar};
 use axeb_device::{Buffer, Device};
 
 use crate::MakeLocal;
 use crate::coarse::Coarse;
+use crate::one_level::OneLevel;
 use crate::reach::Reach;
 use crate::relaxation::Relaxation;
 use crate::subdomains::{Extent, Subdomains};
@@ -70,74 +71,16 @@ pub struct Aim {
     pub most_sweeps: u32,
 }
 
-/// The sum of the solves on all subdomains.
-pub(crate) struct OneLevel<T> {
-    pub block_size: usize,
-    pub halo: Halo<T>,
-    subdomains: Subdomains<T>,
-    /// In the symmetric form, it takes solutions on ghosts back to their owners.
-    returns: Option<Halo<T>>,
-    assembly: Gather,
-}
-
-impl<T: Scalar> OneLevel<T> {
-    /// Queues the solves for a vector and its ghosts, and adds them to a base.
-    pub fn solve(
-        &mut self,
-        r: &Buffer<T>,
-        ghosts: Option<&Buffer<T>>,
-        base: Base<T>,
-        z: &mut Buffer<T>,
-    ) -> Result<()> {
-        let terms = Terms::of(r, self.block_size);
-        let solutions = match ghosts {
-            Some(ghosts) => self.subdomains.solve(terms.and(ghosts))?,
-            None => self.subdomains.solve(terms.and(&*self.halo.exchange(r)?))?,
-        };
-        let terms = Terms { base, ..Terms::of(solutions, self.block_size) };
-        match &self.returns {
-            Some(returns) => self.assembly.run(terms.and(&*returns.exchange(solutions)?), z),
-            None => self.assembly.run(terms, z),
-        }
-    }
-}
-
-/// Each node of each subdomain, with its place among all their solutions.
-fn places(extents: &[Extent]) -> impl Iterator<Item = ((&Extent, u32), u32)> + Clone {
-    extents.iter().flat_map(|extent| extent.nodes.iter().map(move |&node| (extent, node))).zip(0..)
-}
-
-/// For each row, its solution in its own subdomain.
-fn restricted_assembly(extents: &[Extent], labels: &[u32]) -> Result<Lists> {
-    let mut sources = axeb_core::memory::zeros(labels.len())?;
-    let own = places(extents).filter(|((extent, node), _)| extent.owns(*node, labels));
-    own.for_each(|((_, node), place)| sources[node as usize] = place);
-    Ok(Lists::picking(sources))
-}
-
-/// For each row, its solutions in all subdomains; and how those of other ranks come.
-fn symmetric_assembly(
-    ranks: &Communicator,
-    reach: &Reach,
-    extents: &[Extent],
-) -> Result<(Lists, HaloPlan)> {
-    let (numbering, all) =
-        (&reach.numbering, places(extents).map(|((_, node), place)| (node, place)));
-    let is_own = |&(node, _): &(u32, u32)| (node as usize) < numbering.own_len();
-    let mut ghosts: Vec<_> = all.clone().filter(|entry| !is_own(entry)).collect();
-    ghosts.sort_unstable();
-    let rows: Vec<u32> = ghosts.iter().map(|&(node, _)| numbering.global(node)).collect();
-    let (rows, mut rest) =
-        (numbering.shares.by_owner(&rows)?, ghosts.iter().map(|&(_, place)| place));
-    let sent: Vec<Vec<u32>> =
-        rows.iter().map(|rows| rest.by_ref().take(rows.len()).collect()).collect();
-    let returned = ranks.deal(rows)?;
-    let first = extents.iter().map(|extent| extent.nodes.len() as u32).sum();
-    let entries = all.filter(is_own).chain(returned.iter().flatten().copied().zip(first..));
-    Ok((
-        Lists::grouping(numbering.own_len(), entries)?,
-        HaloPlan::new(&sent, returned.iter().map(Vec::len)),
-    ))
+/// What an application does with the coarse space.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    /// It solves there before the subdomains, and in the symmetric form after them too.
+    #[default]
+    Whole,
+    /// It solves there alone.
+    Coarse,
+    /// The input has no part there, so the symmetric form needs only its second solve.
+    Deflated,
 }
 
 /// All ranks make each call together.
@@ -147,6 +90,7 @@ pub struct Schwarz<T> {
     one_level: OneLevel<T>,
     coarse: Option<Coarse<T>>,
     relaxation: Option<Relaxation<T>>,
+    stage: Stage,
 }
 
 impl<T: Scalar> Schwarz<T> {
@@ -157,37 +101,33 @@ impl<T: Scalar> Schwarz<T> {
         values: &Buffer<T>,
         make: &MakeLocal<T>,
     ) -> Result<Self> {
-        let Design { rows, block_size, labels, overlap, form, device, .. } = *design;
+        let Design { rows, block_size, overlap, form, device, .. } = *design;
         let shares = Shares::new(ranks, rows.rows())?;
         let reach = Reach::new(ranks, &shares, rows, overlap)?;
         let extents = Extent::all(&reach, design)?;
-        let halo = |plan: &HaloPlan, width| Halo::new((ranks, device), plan, width, |block| block);
-        let (assembly, returns) = match form.is_symmetric() {
-            true => symmetric_assembly(ranks, &reach, &extents)
-                .map(|(lists, plan)| (lists, Some(plan)))?,
-            false => (restricted_assembly(&extents, labels)?, None),
-        };
         let has_coarse_space = design.has_coarse_space && form != Form::Asynchronous;
         let coarse = has_coarse_space.then(|| Coarse::new(ranks, &shares, design, extents.len()));
         let relaxation =
             (form == Form::Asynchronous).then(|| Relaxation::new(ranks, &reach, design));
         let (mut coarse, mut relaxation) = (coarse.transpose()?, relaxation.transpose()?);
-        let vector_halo = halo(&reach.numbering.halo_plan(ranks)?, block_size)?;
         coarse.as_mut().map(|coarse| coarse.update(values, make)).transpose()?;
 
-        let values_halo = halo(&reach.values, block_size.pow(2))?;
+        let values_halo =
+            Halo::new((ranks, device), &reach.values, block_size.pow(2), |block| block)?;
         let ghost_values = values_halo.exchange(values)?;
         relaxation.as_mut().map(|own| own.update(values, &ghost_values)).transpose()?;
         let blocks = Terms::of(values, block_size.pow(2)).and(&ghost_values);
-        let one_level = OneLevel {
-            block_size,
-            halo: vector_halo,
-            subdomains: Subdomains::new(&reach, extents, (blocks, block_size), make)?,
-            returns: returns.map(|plan| halo(&plan, block_size)).transpose()?,
-            assembly: Gather::new(device, &assembly)?,
-        };
+        let subdomains = Subdomains::new(&reach, extents, (blocks, block_size), make)?;
         drop(ghost_values);
-        Ok(Self { ranks: ranks.clone(), values_halo, one_level, coarse, relaxation })
+        let one_level = OneLevel::new(ranks, &reach.numbering, design, subdomains)?;
+        Ok(Self {
+            ranks: ranks.clone(),
+            values_halo,
+            one_level,
+            coarse,
+            relaxation,
+            stage: Stage::Whole,
+        })
     }
 
     /// Factors new values.
@@ -222,13 +162,28 @@ impl<T: Scalar> Schwarz<T> {
         if let Some(relaxation) = &mut self.relaxation {
             return relaxation.run(&mut self.one_level, (r, z), aim);
         }
-        match self.coarse.as_mut().filter(|coarse| coarse.rows().is_some()) {
-            Some(coarse) => {
-                self.one_level.solve(coarse.deflate(r)?, None, Base::Zero, z)?;
-                coarse.correct(z)?;
+        let Some(coarse) = self.coarse.as_mut().filter(|coarse| coarse.rows().is_some()) else {
+            return self.one_level.solve(r, None, Base::Zero, z).map(|()| [1, 1]);
+        };
+        coarse.restrict(r)?;
+        match self.stage {
+            Stage::Whole => self.one_level.solve(coarse.deflate(r)?, None, Base::Zero, z)?,
+            Stage::Coarse => {
+                self.stage = Stage::Deflated;
+                z.clear()?;
             }
-            None => self.one_level.solve(r, None, Base::Zero, z)?,
+            Stage::Deflated => self.one_level.solve(r, None, Base::Zero, z)?,
         }
-        Ok([1, 1])
+        coarse.correct(z).map(|()| [1, 1])
+    }
+
+    /// Has the next application of the symmetric form solve on the coarse space alone. The caller takes
+    /// that step, so that later inputs have no part there. Returns whether it will: in single precision,
+    /// too much would be left.
+    pub fn deflate(&mut self) -> bool {
+        let is_possible =
+            self.coarse.as_ref().and_then(Coarse::rows).is_some() && T::EPSILON <= f64::EPSILON;
+        self.stage = if is_possible { Stage::Coarse } else { Stage::Whole };
+        is_possible
     }
 }

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 
 use axeb_comm::{Gather, Lists, Terms};
-use axeb_core::{Error, Pattern, Result, Scalar, SparseMatrix, memory};
+use axeb_core::{Error, MAX_ROWS, Pattern, Result, Scalar, SparseMatrix, memory, require};
 use axeb_device::{Buffer, Device};
 use rayon::prelude::*;
 
 use crate::reach::Reach;
-use crate::{Deal, Design, Local, MakeLocal, Role};
+use crate::{Deal, Design, Local, MakeLocal, Role, pick};
 
 const OUTSIDE: u32 = u32::MAX;
+/// Each solution starts at a multiple of so many blocks, so it is aligned as a buffer of its own is.
+const ALIGNMENT: usize = 4;
 
 /// The nodes of a subdomain, and its matrix.
 pub(crate) struct Extent {
     label: u32,
     /// In the order of the whole matrix.
-    pub nodes: Vec<u32>,
+    nodes: Vec<u32>,
     pattern: Arc<Pattern>,
     /// The block of the reach for each of its own.
     blocks: Vec<u32>,
@@ -47,7 +49,8 @@ impl Extent {
         for (end, &node) in starts[1..].iter_mut().zip(&nodes) {
             let (entries, row) = reach.row(node);
             for (block, &column) in entries.zip(row) {
-                let place = reach.node_of(column).map_or(OUTSIDE, |node| places[node as usize]);
+                let place =
+                    reach.numbering.find(column).map_or(OUTSIDE, |node| places[node as usize]);
                 if place != OUTSIDE {
                     columns.push(place);
                     blocks.push(block);
@@ -57,11 +60,6 @@ impl Extent {
         }
         let pattern = Arc::new(Pattern::from_sorted_rows(nodes.len(), starts, columns)?);
         Ok(Self { label, nodes, pattern, blocks })
-    }
-
-    /// Whether one of its nodes is of its core.
-    pub fn owns(&self, node: u32, labels: &[u32]) -> bool {
-        labels.get(node as usize) == Some(&self.label)
     }
 }
 
@@ -75,7 +73,9 @@ fn grown(reach: &Reach, core: &[u32], overlap: usize, places: &mut [u32]) -> Res
             break;
         }
         for at in layer {
-            for node in reach.row(nodes[at]).1.iter().filter_map(|&column| reach.node_of(column)) {
+            for node in
+                reach.row(nodes[at]).1.iter().filter_map(|&column| reach.numbering.find(column))
+            {
                 if std::mem::replace(&mut places[node as usize], 0) == OUTSIDE {
                     memory::push(&mut nodes, node)?;
                 }
@@ -84,6 +84,14 @@ fn grown(reach: &Reach, core: &[u32], overlap: usize, places: &mut [u32]) -> Res
     }
     nodes.sort_by_key(|&node| reach.numbering.global(node));
     Ok(nodes)
+}
+
+/// Where the solution on a subdomain is.
+pub(crate) struct Placement {
+    pub label: u32,
+    /// Its first block among all the solutions, and the node of each.
+    pub first: u32,
+    pub nodes: Vec<u32>,
 }
 
 struct Subdomain<T> {
@@ -133,38 +141,55 @@ impl<T: Scalar> Subdomains<T> {
         extents: Vec<Extent>,
         (values, block_size): (Terms<T>, usize),
         make: &MakeLocal<T>,
-    ) -> Result<Self> {
-        let (device, mut next) = (values.own.device(), 0);
-        let lens = || extents.iter().map(|extent| extent.nodes.len() * block_size);
-        let solutions: Buffer<T> = device.zeros(lens().sum())?;
-        let part = |len| {
-            next += len;
-            // SAFETY: the parts are apart, they are dropped first, and only `solve` uses them.
-            unsafe { Buffer::borrow(device, solutions.ptr().at(next - len).0, len) }
+    ) -> Result<(Self, Vec<Placement>)> {
+        let (device, mut end) = (values.own.device(), 0);
+        let with_first = |extent: Extent| {
+            let next = end + extent.nodes.len().next_multiple_of(ALIGNMENT);
+            (extent, std::mem::replace(&mut end, next))
         };
-        let outputs = lens().map(part).collect::<Result<Vec<_>>>()?;
-        let list =
-            for_each(device, extents.into_iter().zip(outputs).collect(), |(extent, output)| {
-                let Extent { label, nodes, pattern, blocks } = extent;
+        let extents: Vec<_> = extents.into_iter().map(with_first).collect();
+        require!(
+            end <= MAX_ROWS,
+            "the subdomains of a rank have {end} rows in all, past the limit of {MAX_ROWS}"
+        );
+        let solutions: Buffer<T> = device.zeros(end * block_size)?;
+        let made =
+            for_each(device, extents, |(Extent { label, nodes, pattern, blocks }, first)| {
                 let rows = memory::collect(nodes.iter().map(|&node| reach.numbering.global(node)))?;
-                let picked = Gather::new(device, &Lists::picking(blocks))?;
-                let matrix = SparseMatrix::on_pattern(
-                    pattern,
-                    block_size,
-                    picked.collect(values)?.to_vec()?,
-                )?;
-                let local = make(Role::Subdomain, &matrix, device);
-                Ok(Subdomain {
-                    local: local.map_err(|error| blame(error, label, &rows, block_size))?,
+                let picked = Gather::new(device, Lists::picking(blocks))?;
+                let matrix = SparseMatrix::on_pattern(pattern, block_size, picked.to_vec(values)?)?;
+                let local = make(Role::Subdomain, &matrix, device)
+                    .map_err(|error| blame(error, label, &rows, block_size))?;
+                let len = matrix.rows();
+                drop(matrix);
+                let nodes = match local.order()? {
+                    Some(order) => pick(&nodes, &order, 1)?,
+                    None => nodes,
+                };
+                let subdomain = Subdomain {
                     label,
                     rows,
                     values: picked,
-                    restriction: Gather::new(device, &Lists::picking(nodes))?,
-                    input: device.zeros(output.len())?,
-                    output,
-                })
+                    restriction: Gather::new(
+                        device,
+                        Lists::picking(memory::collect(nodes.iter().copied())?),
+                    )?,
+                    local,
+                    input: device.zeros(len)?,
+                    // SAFETY: the parts are apart, they are dropped first, and only `solve` uses them.
+                    output: unsafe {
+                        Buffer::borrow(device, solutions.ptr().at(first * block_size).0, len)?
+                    },
+                };
+                Ok((subdomain, Placement { label, first: first as u32, nodes }))
             })?;
-        Ok(Self { list, block_size, solutions })
+        let (list, placements) = made.into_iter().unzip();
+        Ok((Self { list, block_size, solutions }, placements))
+    }
+
+    /// The blocks of all the solutions.
+    pub fn solution_blocks(&self) -> u32 {
+        (self.solutions.len() / self.block_size) as u32
     }
 
     pub fn count(&self) -> usize {

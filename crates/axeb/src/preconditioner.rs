@@ -28,7 +28,7 @@ use crate::{
 /// # Ok::<(), axeb::Error>(())
 /// ```
 pub struct Preconditioner<T: Scalar> {
-    system: System<T>,
+    pub(crate) system: System<T>,
     input: Buffer<T>,
     output: Buffer<T>,
     cancel: Cancel,

@@ -6,6 +6,7 @@ use axeb_kernels::krylov::Run;
 use axeb_kernels::krylov::cg::{NewDirection, Scalars, Step, Vectors};
 
 use super::recurrence::{Context, Recurrence};
+use super::refinement::correct;
 
 pub(super) struct Cg<T> {
     scalars: Buffer<Scalars>,
@@ -33,7 +34,12 @@ impl<T: Scalar> Recurrence<T> for Cg<T> {
         self.scalars.clear()?;
         self.p.clear()?;
         // SAFETY: the trait's contract.
-        unsafe { on.precondition_and_dot(on.iterate.r, self.scalars.ptr().cast()) }
+        unsafe {
+            if on.system.deflate() {
+                correct(on, false)?;
+            }
+            on.precondition_and_dot(on.iterate.r, self.scalars.ptr().cast())
+        }
     }
 
     unsafe fn iterate(&self, on: &Context<T>) -> Result<()> {

@@ -35,12 +35,22 @@ impl<T: Scalar> Recurrence<T> for Refinement {
     }
 
     unsafe fn iterate(&self, on: &Context<T>) -> Result<()> {
-        let [image, y] = on.spare();
         // SAFETY: the trait's contract.
-        unsafe {
-            on.precondition(on.iterate.r, y)?;
-            on.apply_operator(y, image)?;
-            on.reduce(Correct { iterate: on.iterate, y, image, is_last: self.is_one_step() })
-        }
+        unsafe { correct(on, self.is_one_step()) }
+    }
+}
+
+/// Queues one step.
+///
+/// # Safety
+///
+/// As for a [`Recurrence`].
+pub(super) unsafe fn correct<T: Scalar>(on: &Context<T>, is_last: bool) -> Result<()> {
+    let [image, y] = on.spare();
+    // SAFETY: the caller's contract.
+    unsafe {
+        on.precondition(on.iterate.r, y)?;
+        on.apply_operator(y, image)?;
+        on.reduce(Correct { iterate: on.iterate, y, image, is_last })
     }
 }

@@ -260,6 +260,25 @@ impl<T: Scalar> System<T> {
         })
     }
 
+    /// The block row at each place of the layout.
+    pub fn row_order(&self) -> Result<Vec<u32>> {
+        self.matrix.layout.row_at.to_vec()
+    }
+
+    /// [`System::precondition`] for vectors that are in that order.
+    pub fn precondition_in_order(
+        &mut self,
+        input: &Buffer<T>,
+        output: &mut Buffer<T>,
+    ) -> Result<()> {
+        self.prepare()?;
+        input.expect("the input", self.device(), self.rows())?;
+        output.expect("the output", self.device(), self.rows())?;
+        // SAFETY: both vectors were checked just now.
+        let apply = || unsafe { self.apply_preconditioner(input.ptr(), output.ptr(), Ptr::NULL) };
+        self.seat().run(apply).inspect_err(|_| self.is_interrupted = true)
+    }
+
     /// Queues `output = A input`.
     pub fn multiply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
         self.in_layout_order(input, output, |system, input, output| {

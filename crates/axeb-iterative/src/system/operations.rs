@@ -75,6 +75,11 @@ impl<T: Scalar> System<T> {
         self.preconditioner.aim(reduction, most_steps);
     }
 
+    /// [`crate::Delegate::deflate`].
+    pub(crate) fn deflate(&self) -> bool {
+        self.preconditioner.deflate()
+    }
+
     /// How many steps of the method the last application of the preconditioner counts as.
     pub(crate) fn steps_of_preconditioner(&self) -> u32 {
         self.preconditioner.steps()

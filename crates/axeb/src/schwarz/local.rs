@@ -84,7 +84,11 @@ impl<T: Scalar> Local<T> for Approximate<T> {
     }
 
     fn solve(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
-        self.inner.queue(input, output)
+        self.inner.system.precondition_in_order(input, output)
+    }
+
+    fn order(&self) -> Result<Option<Vec<u32>>> {
+        self.inner.system.row_order().map(Some)
     }
 }
 

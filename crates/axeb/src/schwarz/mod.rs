@@ -137,6 +137,10 @@ impl<T: Scalar> Delegate<T> for Decomposition<T> {
         self.aim = Aim { reduction, most_sweeps };
     }
 
+    fn deflate(&mut self) -> bool {
+        if let Some(Engine::Rank(own)) = &mut self.engine { own.deflate() } else { false }
+    }
+
     fn apply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<u32> {
         let [slowest, own] =
             match self.engine.as_mut().expect("a system has values before it is used") {

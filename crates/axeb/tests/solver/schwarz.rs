@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 
 use axeb::{
-    Budget, C32, C64, Cause, DenseMatrix, DeviceChoice, ErrorKind, Extras, LocalSolver, Method, Options,
-    Partition, Precond, Preconditioner, Random, Report, Scalar, Solver, SparseMatrix, Stop, Triplet,
+    Budget, C32, C64, Cause, DenseMatrix, DeviceChoice, ErrorKind, Extras, LocalSolver, Method,
+    Options, Partition, Precond, Preconditioner, Random, Report, Scalar, Solver, SparseMatrix,
+    Stop, Triplet,
 };
 
 use crate::oracle::{assert_close, dot, jacobi, relative_residual, widen};
-use crate::problems::{Graph, changed, from_gallery, from_rows, penalized_poisson, solution_and_rhs};
+use crate::problems::{
+    Graph, changed, from_gallery, from_rows, penalized_poisson, solution_and_rhs,
+};
 use crate::{ALL, GPUS, REAL, Target, cause, check_property, tests, unsolved};
 
 tests! {
@@ -43,19 +46,41 @@ fn solved<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Report {
 }
 
 /// One-level Schwarz by its definition, with dense solves.
-fn one_level<T: Scalar>(a: &SparseMatrix<T>, parts: &[u32], overlap: u32, is_restricted: bool, d: &[T]) -> Vec<C64> {
+fn one_level<T: Scalar>(
+    a: &SparseMatrix<T>,
+    parts: &[u32],
+    overlap: u32,
+    is_restricted: bool,
+    d: &[T],
+) -> Vec<C64> {
     let (size, mut sum) = (a.block_size(), vec![C64::ZERO; d.len()]);
     for &part in BTreeSet::from_iter(parts) {
-        let mut nodes: BTreeSet<usize> = (0..parts.len()).filter(|&node| parts[node] == part).collect();
+        let mut nodes: BTreeSet<usize> =
+            (0..parts.len()).filter(|&node| parts[node] == part).collect();
         for _ in 0..overlap {
-            nodes.extend(nodes.clone().into_iter().flat_map(|node| a.pattern().row(node)).map(|&other| other as usize));
+            nodes.extend(
+                nodes
+                    .clone()
+                    .into_iter()
+                    .flat_map(|node| a.pattern().row(node))
+                    .map(|&other| other as usize),
+            );
         }
-        let rows: Vec<usize> = nodes.iter().flat_map(|node| node * size..(node + 1) * size).collect();
+        let rows: Vec<usize> =
+            nodes.iter().flat_map(|node| node * size..(node + 1) * size).collect();
         let len = rows.len();
         let entry = |k: usize| {
-            Triplet::new((k / len) as u32, (k % len) as u32, a.get(rows[k / len], rows[k % len]).unwrap_or(T::ZERO))
+            Triplet::new(
+                (k / len) as u32,
+                (k % len) as u32,
+                a.get(rows[k / len], rows[k % len]).unwrap_or(T::ZERO),
+            )
         };
-        let local = SparseMatrix::from_triplets((len, len), len, &Vec::from_iter((0..len * len).map(entry)));
+        let local = SparseMatrix::from_triplets(
+            (len, len),
+            len,
+            &Vec::from_iter((0..len * len).map(entry)),
+        );
         let solution = jacobi(&local.unwrap(), &Vec::from_iter(rows.iter().map(|&row| d[row])));
         for (&row, value) in rows.iter().zip(solution) {
             if !is_restricted || parts[row / size] == part {
@@ -82,7 +107,8 @@ fn schwarz_is_the_sum_of_its_local_solves(target: Target) {
             local_solver: LocalSolver::Direct,
             ..schwarz(target, method)
         };
-        let (d, other) = (random.vector::<T>(a.rows()).unwrap(), changed(&a, |_, _, value| value.scaled(3.0)));
+        let (d, other) =
+            (random.vector::<T>(a.rows()).unwrap(), changed(&a, |_, _, value| value.scaled(3.0)));
         let mut inverse = Preconditioner::new(&other, &options).unwrap();
         inverse.update(&a).unwrap();
         let expected = one_level(&a, &parts, overlap, method != Method::Cg, &d);
@@ -112,28 +138,48 @@ fn schwarz_with_a_coarse_space_is_symmetric_for_cg(target: Target) {
 
 fn schwarz_iterates_by_itself(target: Target) {
     let a = from_gallery::<f64>(target.size("poisson2d:7", "poisson2d:40"));
-    let options = Options { subdomains: Some(target.size(2, 5)), ..schwarz(target, Method::Schwarz) };
+    let options =
+        Options { subdomains: Some(target.size(2, 5)), ..schwarz(target, Method::Schwarz) };
     let plain = solved(&a, &options);
-    assert_eq!((plain.coarse_rows, plain.local_solver.as_deref(), plain.overlap), (None, Some("cholesky"), Some(2)));
-    let asynchronous = solved(&a, &Options { method: Method::Auto, asynchronous: true, ..options.clone() });
+    assert_eq!(
+        (plain.coarse_rows, plain.local_solver.as_deref(), plain.overlap),
+        (None, Some("cholesky"), Some(2))
+    );
+    let asynchronous =
+        solved(&a, &Options { method: Method::Auto, asynchronous: true, ..options.clone() });
     assert!(asynchronous.method == Method::Schwarz && asynchronous.iterations > Some(3.0));
     if target != Target::Emulator {
-        let with_coarse_space = solved(&a, &Options { coarse_space: Some(true), ..options.clone() });
+        let with_coarse_space =
+            solved(&a, &Options { coarse_space: Some(true), ..options.clone() });
         assert!(with_coarse_space.iterations.unwrap() < 0.6 * plain.iterations.unwrap());
         let blocks: SparseMatrix<C32> = Graph::grid([6, 5, 4]).matrix(3, &mut Random::new(0));
-        solved(&blocks, &Options { asynchronous: true, local_solver: LocalSolver::Ilu0, ..options });
+        solved(
+            &blocks,
+            &Options { asynchronous: true, local_solver: LocalSolver::Ilu0, ..options },
+        );
     }
 }
 
 fn schwarz_names_a_singular_subdomain(target: Target) {
     // It is regular, but its last two rows are equal in their own columns.
-    let singular = from_rows(1, [[4.0, 1.0, 1.0, 0.0], [1.0, 4.0, 0.0, 0.0], [1.0, 0.0, 1.0, 1.0], [0.0, 0.0, 1.0, 1.0]]);
+    let singular = from_rows(
+        1,
+        [[4.0, 1.0, 1.0, 0.0], [1.0, 4.0, 0.0, 0.0], [1.0, 0.0, 1.0, 1.0], [0.0, 0.0, 1.0, 1.0]],
+    );
     let regular = changed(&singular, |row, column, value| if row == column { 4.0 } else { value });
     for asynchronous in [false, true] {
-        let options = Options { parts: Some(vec![3, 3, 1, 1]), overlap: Some(0), asynchronous, ..schwarz(target, Method::Schwarz) };
+        let options = Options {
+            parts: Some(vec![3, 3, 1, 1]),
+            overlap: Some(0),
+            asynchronous,
+            ..schwarz(target, Method::Schwarz)
+        };
         let mut solver = Solver::new(&regular, &options).unwrap();
         for error in [cause(Solver::new(&singular, &options)), cause(solver.update(&singular))] {
-            assert!(matches!(error, Cause::Located { kind: ErrorKind::Singular, row: Some(2 | 3), .. }), "{error}");
+            assert!(
+                matches!(error, Cause::Located { kind: ErrorKind::Singular, row: Some(2 | 3), .. }),
+                "{error}"
+            );
             assert!(error.to_string().contains("subdomain 1: its matrix is singular"), "{error}");
         }
         assert!(solver.solve(&[1.0; 4]).is_err());
@@ -144,17 +190,36 @@ fn schwarz_names_a_singular_subdomain(target: Target) {
 
 fn schwarz_takes_every_local_solver_and_partition(target: Target) {
     let a = from_gallery::<f64>("poisson2d:36");
-    for name in ["cholesky", "ldlt", "lu", "jacobi", "ilu0", "dilu", "ic0", "amg", "cg", "bicgstab", "gmres"] {
-        let report = solved(&a, &Options { local_solver: name.parse().unwrap(), method: Method::Auto, ..target.options() });
-        let method = if ["cg", "bicgstab", "gmres"].contains(&name) { Method::Gmres } else { Method::Cg };
-        assert_eq!((report.local_solver.as_deref(), report.method, report.precond), (Some(name), method, Precond::Schwarz));
+    for name in [
+        "cholesky", "ldlt", "lu", "jacobi", "ilu0", "dilu", "ic0", "amg", "cg", "bicgstab", "gmres",
+    ] {
+        let report = solved(
+            &a,
+            &Options {
+                local_solver: name.parse().unwrap(),
+                method: Method::Auto,
+                ..target.options()
+            },
+        );
+        let method =
+            if ["cg", "bicgstab", "gmres"].contains(&name) { Method::Gmres } else { Method::Cg };
+        assert_eq!(
+            (report.local_solver.as_deref(), report.method, report.precond),
+            (Some(name), method, Precond::Schwarz)
+        );
     }
-    solved(&from_gallery::<f64>("reservoir:12x11x5:3"), &Options { local_solver: LocalSolver::Cpr, ..target.options() });
+    solved(
+        &from_gallery::<f64>("reservoir:12x11x5:3"),
+        &Options { local_solver: LocalSolver::Cpr, ..target.options() },
+    );
     for partition in [Partition::Contiguous, Partition::Grid, Partition::Kway] {
         let options = Options { partition, subdomains: Some(6), ..schwarz(target, Method::Minres) };
         assert_eq!(solved(&a, &options).subdomains, Some(6));
     }
-    let mesh = Solver::new(&from_gallery::<f64>("mesh2d:500"), &Options { partition: Partition::Grid, ..target.options() });
+    let mesh = Solver::new(
+        &from_gallery::<f64>("mesh2d:500"),
+        &Options { partition: Partition::Grid, ..target.options() },
+    );
     assert!(cause(mesh).to_string().contains("needs a regular grid"));
 }
 
@@ -162,7 +227,11 @@ fn schwarz_takes_as_many_iterations_on_more_subdomains(target: Target) {
     for name in ["poisson2d:150", "mesh2d:20000"] {
         let a = from_gallery::<f64>(name);
         let [few, many] = [8, 64].map(|count| {
-            let options = Options { subdomains: Some(count), local_solver: LocalSolver::Cholesky, ..schwarz(target, Method::Cg) };
+            let options = Options {
+                subdomains: Some(count),
+                local_solver: LocalSolver::Cholesky,
+                ..schwarz(target, Method::Cg)
+            };
             solved(&a, &options).iterations.unwrap()
         });
         assert!(many <= 1.5 * few && many < 40.0, "{name}: {few}, {many}");
@@ -170,28 +239,53 @@ fn schwarz_takes_as_many_iterations_on_more_subdomains(target: Target) {
 }
 
 fn schwarz_solves_random_graphs(target: Target) {
-    check_property(40, (0..120usize, 1..4usize, 1..12u32, 0..4u32, 0..4usize), |(rows, size, count, overlap, method)| {
-        let mut random = Random::new(rows as u64);
-        let graph = Graph::scattered(rows, 2, &mut random);
-        let method = [Method::Cg, Method::Bicgstab, Method::Gmres, Method::Schwarz][method];
-        let a: SparseMatrix<f64> = if method == Method::Cg { graph.hermitian(size, &mut random) } else { graph.matrix(size, &mut random) };
-        let asynchronous = method == Method::Schwarz && size > 1;
-        solved(&a, &Options { subdomains: Some(count), overlap: Some(overlap), asynchronous, ..schwarz(target, method) });
-    });
+    check_property(
+        40,
+        (0..120usize, 1..4usize, 1..12u32, 0..4u32, 0..4usize),
+        |(rows, size, count, overlap, method)| {
+            let mut random = Random::new(rows as u64);
+            let graph = Graph::scattered(rows, 2, &mut random);
+            let method = [Method::Cg, Method::Bicgstab, Method::Gmres, Method::Schwarz][method];
+            let a: SparseMatrix<f64> = if method == Method::Cg {
+                graph.hermitian(size, &mut random)
+            } else {
+                graph.matrix(size, &mut random)
+            };
+            let asynchronous = method == Method::Schwarz && size > 1;
+            solved(
+                &a,
+                &Options {
+                    subdomains: Some(count),
+                    overlap: Some(overlap),
+                    asynchronous,
+                    ..schwarz(target, method)
+                },
+            );
+        },
+    );
 }
 
 fn schwarz_takes_the_awkward_cases(target: Target) {
     let options = Options { method: Method::Auto, ..schwarz(target, Method::Auto) };
     let a = penalized_poisson();
     let (exact, b) = solution_and_rhs(&a);
-    assert_close(&Solver::new(&a, &options).unwrap().solve(&b).unwrap(), &widen(&exact), 1e-4, "penalties");
+    assert_close(
+        &Solver::new(&a, &options).unwrap().solve(&b).unwrap(),
+        &widen(&exact),
+        1e-4,
+        "penalties",
+    );
     for scale in [1e-150, -1e150] {
-        solved(&changed(&from_gallery::<f64>("poisson2d:20"), |_, _, value| scale * value), &options);
+        solved(
+            &changed(&from_gallery::<f64>("poisson2d:20"), |_, _, value| scale * value),
+            &options,
+        );
     }
     let floating = Graph::grid([20, 20, 1]).laplacian();
     solved(&floating, &options);
     assert!(Solver::new(&floating, &options).unwrap().solve(&[1.0; 400]).is_err());
-    let extras = Extras { nullspace: Some(DenseMatrix::from_column(vec![1.0; 400])), ..Extras::default() };
+    let extras =
+        Extras { nullspace: Some(DenseMatrix::from_column(vec![1.0; 400])), ..Extras::default() };
     let b = solution_and_rhs(&floating).1;
     let x = Solver::with_extras(&floating, &options, &extras).unwrap().solve(&b).unwrap();
     assert!(relative_residual(&floating, &x, &b) < 1e-7 && x.iter().sum::<f64>().abs() < 1e-9);
@@ -200,17 +294,26 @@ fn schwarz_takes_the_awkward_cases(target: Target) {
     for graph in [Graph::band(30_000, 0), Graph::band(30_000, 1), Graph::arrow(30_000, 5)] {
         solved(&graph.hermitian::<f64>(1, &mut random), &options);
     }
-    solved(&from_rows(1, [[2.0, 1.0], [1.0, 2.0]]), &Options { subdomains: Some(u32::MAX), overlap: Some(u32::MAX), ..options });
+    solved(
+        &from_rows(1, [[2.0, 1.0], [1.0, 2.0]]),
+        &Options { subdomains: Some(u32::MAX), overlap: Some(u32::MAX), ..options },
+    );
 }
 
 fn schwarz_stops_as_it_is_told(target: Target) {
     let a = from_gallery::<f64>("poisson2d:40");
     let (b, repelling) = (solution_and_rhs(&a).1, from_rows(1, [[1.0, 3.0], [3.0, 1.0]]));
     for asynchronous in [false, true] {
-        let options = Options { asynchronous, overlap: Some(0), ..schwarz(target, Method::Schwarz) };
-        let short = unsolved(Solver::new(&a, &Options { max_iter: 3, ..options.clone() }).unwrap().solve(&b));
+        let options =
+            Options { asynchronous, overlap: Some(0), ..schwarz(target, Method::Schwarz) };
+        let short = unsolved(
+            Solver::new(&a, &Options { max_iter: 3, ..options.clone() }).unwrap().solve(&b),
+        );
         assert_eq!(short.report.stop, Some(Stop::IterationLimit));
-        assert!(short.report.iterations >= Some(3.0) && relative_residual(&a, short.best_x().unwrap(), &b) < 1.0);
+        assert!(
+            short.report.iterations >= Some(3.0)
+                && relative_residual(&a, short.best_x().unwrap(), &b) < 1.0
+        );
         let diverged = unsolved(Solver::new(&repelling, &options).unwrap().solve(&[1.0, 2.0]));
         assert!(diverged.best_x::<f64>().unwrap().iter().all(|value| value.is_finite()));
         let mut solver = Solver::new(&a, &options).unwrap();
@@ -248,15 +351,24 @@ fn schwarz_refuses_options_that_do_not_fit(target: Target) {
         assert!(error.contains(message), "{error}");
     }
     let short = Options { parts: Some(vec![0; 3]), ..target.options() };
-    assert!(cause(Solver::new(&from_rows(1, [[1.0]]), &short)).to_string().contains("the partition has 3 entries"));
+    assert!(
+        cause(Solver::new(&from_rows(1, [[1.0]]), &short))
+            .to_string()
+            .contains("the partition has 3 entries")
+    );
 }
 
 fn schwarz_keeps_its_budget(target: Target) {
     let a = from_gallery::<f64>(target.size("poisson2d:8", "poisson3d:30"));
-    let options = |gpu_memory| Options { gpu_memory, local_solver: LocalSolver::Ilu0, ..target.options() };
+    let options =
+        |gpu_memory| Options { gpu_memory, local_solver: LocalSolver::Ilu0, ..target.options() };
     let plain = Solver::new(&a, &Options { precond: Precond::None, ..target.options() }).unwrap();
-    let peak = Solver::new(&a, &options(Budget::default())).unwrap().report().peak_device_bytes.unwrap();
+    let peak =
+        Solver::new(&a, &options(Budget::default())).unwrap().report().peak_device_bytes.unwrap();
     assert!(peak > 2 * plain.report().peak_device_bytes.unwrap());
     Solver::new(&a, &options(Budget::of_bytes(peak))).unwrap();
-    assert_eq!(cause(Solver::new(&a, &options(Budget::of_bytes(peak - 1)))).kind(), ErrorKind::OutOfMemory);
+    assert_eq!(
+        cause(Solver::new(&a, &options(Budget::of_bytes(peak - 1)))).kind(),
+        ErrorKind::OutOfMemory
+    );
 }
