@@ -88,7 +88,9 @@ def memory(solve: list[str]) -> None:
     )
     for ranks in RANK_COUNTS:
         with tempfile.TemporaryDirectory() as folder:
-            wrapper = f'{sys.executable} -c "{peak}" {folder}/$OMPI_COMM_WORLD_RANK "$@"'
+            wrapper = (
+                f'{sys.executable} -c "{peak}" {folder}/$OMPI_COMM_WORLD_RANK "$@"'
+            )
             rows = report_of(start(ranks, wrapper, solve))["n"] // ranks
             first, *others = (
                 int(Path(folder, str(rank)).read_text()) * 1.024e-3

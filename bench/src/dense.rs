@@ -33,11 +33,15 @@ const PEER_RUNS: usize = 3;
 type Figures = [f64; 3];
 
 /// Prints rows for each problem: its LU, and Cholesky of a positive definite matrix made from it.
-pub fn print_table(problems: &[Problem], with_peer: bool, devices: usize) -> Result<()> {
+pub fn print_table(
+    problems: &[Problem],
+    with_peer: bool,
+    (devices, is_mixed): (usize, bool),
+) -> Result<()> {
     let (device, ours) = (default_stream()?, Device::gpus(&vec![GPU; devices])?);
     println!("{device}, in ms\n\n{}", header(&COLUMNS));
     for problem in problems {
-        let devices = (&ours[..], with_peer.then_some(&device));
+        let devices = (&ours[..], with_peer.then_some(&device), is_mixed);
         match (problem.matrix()?, problem.is_single) {
             (AnyMatrix::Real(Matrix::Dense(a)), false) => print_rows(problem, a, devices)?,
             (AnyMatrix::Real(Matrix::Dense(a)), true) => {
@@ -57,7 +61,7 @@ pub fn print_table(problems: &[Problem], with_peer: bool, devices: usize) -> Res
 fn print_rows<T: CudaScalar>(
     problem: &Problem,
     mut a: DenseMatrix<T>,
-    (devices, peer): (&[Device], Option<&Device>),
+    (devices, peer, is_mixed): (&[Device], Option<&Device>, bool),
 ) -> Result<()> {
     for method in [Method::Lu, Method::Cholesky] {
         if method == Method::Cholesky {
@@ -78,7 +82,9 @@ fn print_rows<T: CudaScalar>(
         let (times, errors) =
             (times.collect::<Vec<_>>().join(" | "), errors.collect::<Vec<_>>().join(" / "));
         println!("| {problem} | {method} | {times} | {errors} |");
-        for precision in [FactorPrecision::F32, FactorPrecision::Tf32] {
+        for precision in
+            [FactorPrecision::F32, FactorPrecision::Tf32].into_iter().filter(|_| is_mixed)
+        {
             let [factor, solve, both, error] =
                 cells(measure_ours(devices, &a, &b, method, precision)?);
             devices[0].release_memory();

@@ -45,6 +45,9 @@ struct Arguments {
     /// Time dense LU and Cholesky beside cuSOLVER
     #[arg(long, conflicts_with = "mode")]
     dense: bool,
+    /// With --dense: also time factors in single precision and in TF32
+    #[arg(long, requires = "dense")]
+    mixed: bool,
     /// With --dense: deal the columns out to so many devices on the one card
     #[arg(long, default_value = "1", requires = "dense")]
     devices: usize,
@@ -90,7 +93,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
 
     if arguments.dense {
-        dense::print_table(&problems, !arguments.no_peer, arguments.devices)?;
+        dense::print_table(&problems, !arguments.no_peer, (arguments.devices, arguments.mixed))?;
         return Ok(ExitCode::SUCCESS);
     }
     if arguments.choice || arguments.multigrid {

@@ -84,15 +84,24 @@ fn split_into_families(ptx: &str) -> Result<BTreeMap<String, String>> {
             !entry.contains(".local"),
             "{name} keeps an array in local memory: unroll its loop"
         );
-        let is_newer = ["mbarrier", "cp.async"].iter().any(|opcode| entry.contains(opcode));
-        let target = if is_newer { "sm_80" } else { "sm_75" };
         let module = families
             .entry(format!("{family}.ptx.gz"))
-            .or_insert_with(|| header.replace("sm_75", target));
+            .or_insert_with(|| header_for(entry, &header));
         *module += ENTRY;
         *module += entry;
     }
     Ok(families)
+}
+
+/// With the oldest target that has the entry's instructions.
+fn header_for(entry: &str, header: &str) -> String {
+    if entry.contains("barrier.cluster") {
+        header.replace("sm_75", "sm_90").replace(VERSIONS[1], ".version 7.8")
+    } else if ["mbarrier", "cp.async"].iter().any(|opcode| entry.contains(opcode)) {
+        header.replace("sm_75", "sm_80")
+    } else {
+        header.to_owned()
+    }
 }
 
 /// A line without its comment, and without the function's number in its labels.

@@ -7,18 +7,22 @@ use std::sync::atomic::Ordering::Relaxed;
 use axeb_core::{MAX_BLOCKS, Result, Scalar, memory};
 use axeb_device::{Buffer, Device};
 use axeb_kernels::Ptr;
-use axeb_kernels::amg::{Adjoint, Blocks, MergeRows, MultiplyEntries, Rows};
+use axeb_kernels::amg::{Adjoint, Blocks, HELD_ROWS, MergeRows, MultiplyEntries, Rows};
 use axeb_kernels::block::prefetch_line;
 use axeb_kernels::entry::vectorized;
 use rayon::prelude::*;
 
-use crate::store::{Pattern, Store, in_teams};
+use crate::store::{BUSY_LANES, Pattern, Store, in_teams};
 
 /// A task on the CPU has at least so many entries of `A`, and there are at most so many for a thread.
 const TASK_ENTRIES: usize = 1 << 13;
 const THREAD_TASKS: usize = 4;
 /// The CPU fetches so many entries of `A` ahead.
 const AHEAD: usize = 8;
+/// The rows of `B` that a lane of a GPU merges on average, which leaves cursors for longer rows of `A`.
+const LANE_ROWS: usize = HELD_ROWS - 1;
+/// So many on a multiprocessor have registers for those cursors.
+const MERGING_THREADS: usize = 512;
 
 /// The patterns of `A` and `B`, and the number of columns of `B`.
 #[derive(Clone, Copy)]
@@ -57,7 +61,7 @@ impl Product<'_> {
         (starts, wanted): (&mut Buffer<u32>, Ptr<u32>),
         most: usize,
     ) -> Result<Option<Buffer<u32>>> {
-        let (rows, lanes_log) = (self.left.count, self.left.lanes_log(self.left.count, 1));
+        let (rows, lanes_log) = (self.left.count, self.left.lanes_log(self.left.count, LANE_ROWS));
         let merge = |starts: &Buffer<u32>, columns| {
             let (left, right, result) = (self.left.rows, self.right.rows, store.result.ptr());
             let product = Rows { starts: starts.ptr(), columns };
@@ -158,12 +162,14 @@ impl Product<'_> {
             // SAFETY: the crate's, and each row has one task.
             return self.tasks().try_for_each(|rows| unsafe { on_cpu.rows(rows, self.columns) });
         }
-        let spread_log = pattern.len.div_ceil(2 * pattern.count).next_power_of_two().ilog2();
-        let items = (pattern.count * product.height) << spread_log;
-        let lanes_log = self.left.lanes_log(items, usize::from(u16::MAX));
+        let rows = pattern.count * product.height;
+        let lanes_log = self.left.lanes_log(BUSY_LANES, LANE_ROWS);
+        let pieces = BUSY_LANES / (rows << lanes_log).max(1);
+        let spread_log = pieces.min(pattern.len / pattern.count.max(1)).max(1).ilog2();
+        let items = rows << spread_log;
         let kernel = MultiplyEntries { left, right, product, spread_log, lanes_log };
         // SAFETY: the crate's.
-        unsafe { in_teams(kernel, items, lanes_log).run(device) }
+        unsafe { in_teams(kernel, items, lanes_log).resident_threads(MERGING_THREADS).run(device) }
     }
 }
 

@@ -11,7 +11,7 @@ use axeb_kernels::{Ptr, Scalar, Sums};
 use bytemuck::Pod;
 
 /// A GPU has work for all its lanes from about so many.
-const BUSY_LANES: usize = 1 << 17;
+pub(crate) const BUSY_LANES: usize = 1 << 17;
 
 /// Takes memory up to a limit, and runs kernels, during one set-up.
 pub(crate) struct Store<'a> {

@@ -279,6 +279,12 @@ axeb_status axeb_options_set_permutation(struct axeb_options *options,
                                          const int32_t *order,
                                          int64_t length);
 
+// Copies from the host a partition for schwarz: a number from 0 up for the subdomain of each row, or of
+// each block row.
+axeb_status axeb_options_set_partition(struct axeb_options *options,
+                                       const int32_t *parts,
+                                       int64_t length);
+
 // Frees options. Like every function that destroys, it takes null.
 void axeb_options_destroy(struct axeb_options *options);
 
@@ -381,6 +387,15 @@ axeb_status axeb_lu(const struct axeb_dense *matrix,
                     const struct axeb_options *options,
                     void *factors,
                     int32_t *pivots);
+
+// Makes one rank's part of a solver. The communicator is given as MPI_Comm_c2f(comm), and the library
+// must have been built with MPI. The matrix has this rank's rows, which follow those of the rank before,
+// with the columns of the whole matrix. Vectors have the same rows. All ranks make this call, and each
+// update, solve and destroy, together; an error on one is returned on all.
+axeb_status axeb_solver_create_distributed(int32_t communicator,
+                                           const struct axeb_matrix *rows,
+                                           const struct axeb_options *options,
+                                           struct axeb_solver **solver);
 
 // Analyses and factors a matrix: by block ILU(0), unless the option "precond" names another.
 axeb_status axeb_preconditioner_create(const struct axeb_matrix *matrix,

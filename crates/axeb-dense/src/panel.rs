@@ -13,6 +13,9 @@ use crate::deal::{Deal, Run};
 use crate::routines::{self, Triangle, cpu, gpu};
 use crate::site::Site;
 
+/// Each step passes over the rest of its panel, so a GPU factors one that is both taller and wider by halves.
+const WHOLE_SHAPE: (usize, usize) = (2048, 256);
+
 #[derive(Clone)]
 pub(crate) struct Panel {
     pub run: Run,
@@ -27,17 +30,19 @@ fn width(form: Form, gpu: Option<&GpuInfo>, rows: usize, columns: usize) -> usiz
     match (form, gpu) {
         (Form::Lu, None) if size < 3000 => 128,
         (_, None) => 256,
-        (Form::Lu, Some(_)) if size <= 2048 => size.max(1),
+        (Form::Lu, Some(_)) if size <= 1024 => size.max(1),
         (Form::Lu, Some(_)) if size <= 6000 => 128,
-        (Form::Lu, Some(_)) if size <= 12_000 => 256,
-        (Form::Cholesky, Some(_)) if size <= 4608 => size,
-        (_, Some(_)) => 512,
+        (Form::Lu, Some(_)) if size <= 9000 => 256,
+        (Form::Lu, Some(_)) if size <= 16_384 => 512,
+        (Form::Cholesky, Some(_)) if size <= 6144 => size,
+        (Form::Cholesky, Some(_)) if size <= 9000 => 512,
+        (_, Some(_)) => 1024,
     }
 }
 
 impl Panel {
     /// Those of a matrix with so many rows, given the device that has each.
-    pub fn all<T>(form: Form, rows: usize, deal: Deal, devices: &[Device]) -> Vec<Self> {
+    pub fn all<T: Scalar>(form: Form, rows: usize, deal: Deal, devices: &[Device]) -> Vec<Self> {
         let (pivots, mut first, mut panels) = (rows.min(deal.columns), 0, Vec::new());
         while first < pivots {
             let gpu = devices[deal.first_run(first..pivots).owner].gpu_info();
@@ -51,7 +56,7 @@ impl Panel {
     }
 
     /// Those of each form.
-    pub fn of_forms<T>(
+    pub fn of_forms<T: Scalar>(
         forms: &[Form],
         rows: usize,
         deal: Deal,
@@ -76,6 +81,16 @@ impl Panel {
         (0..self.width()).step_by(self.step).map(|first| first..self.width().min(first + self.step))
     }
 
+    /// They have the same steps.
+    fn halves(&self) -> [Self; 2] {
+        let middle = (self.width() / 2).next_multiple_of(self.step);
+        [0..middle, middle..self.width()].map(|part| {
+            let [columns, local] = [&self.run.columns, &self.run.local]
+                .map(|whole| whole.start + part.start..whole.start + part.end);
+            Self { run: Run { owner: self.run.owner, columns, local }, step: self.step }
+        })
+    }
+
     /// Its own place, from the diagonal down.
     pub fn view<T: Scalar>(&self, owner: &Site<T>) -> View<T> {
         let factor = owner.factor();
@@ -88,6 +103,15 @@ impl Panel {
         let moves = owner.moves.ptr().at(self.first());
         // SAFETY, throughout: the site has room for any of its panels.
         match (form, device.gpu_info()) {
+            (Form::Lu, Some(_)) if panel.rows > WHOLE_SHAPE.0 && panel.columns > WHOLE_SHAPE.1 => {
+                let [left, right] = self.halves();
+                left.factor(form, owner)?;
+                unsafe {
+                    left.update_lu(left.view(owner), (owner, device), right.run.local.clone())?
+                };
+                right.factor(form, owner)?;
+                right.exchange(owner, device, left.run.local)
+            }
             (Form::Lu, Some(_)) => self.steps().try_for_each(|step| unsafe {
                 eliminate_on_gpu(
                     owner,

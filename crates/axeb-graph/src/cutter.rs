@@ -1,7 +1,5 @@
 //! Cuts the rows that a tile has in a level into slices for a GPU.
 
-use std::cmp::Reverse;
-
 use axeb_core::{Result, memory};
 use rayon::prelude::*;
 
@@ -18,6 +16,12 @@ pub(crate) struct Shape {
     pub rows: u32,
     pub lower: u32,
     pub upper: u32,
+}
+
+/// What rows are sorted by. Short ones have 0 and keep their order, which keeps their neighbours close.
+fn length_class((lower, upper): (u32, u32)) -> u32 {
+    let most = u32::from(u16::MAX);
+    if lower.max(upper) > SHORT_ROW { lower.min(most) << 16 | upper.min(most) } else { 0 }
 }
 
 pub(crate) struct Cutter {
@@ -42,12 +46,13 @@ impl Cutter {
             (group, rows.expect("the groups cover the order"))
         }))?;
         let lengths = |row: &u32| levels.lengths(*row as usize);
-        // Short rows keep their order, which keeps their neighbours close.
-        let long_lengths =
-            |row: &u32| Some(lengths(row)).filter(|&(lower, upper)| lower.max(upper) > SHORT_ROW);
         let pieces = groups.into_par_iter().fold(Vec::new, |mut shapes, (group, rows)| {
-            if rows.iter().any(|row| long_lengths(row).is_some()) {
-                rows.sort_by_cached_key(|row| Reverse(long_lengths(row)));
+            if rows.iter().any(|row| length_class(lengths(row)) > 0) {
+                let key =
+                    |row: &u32| u64::from(!length_class(lengths(row))) << 32 | u64::from(*row);
+                let mut keys = Vec::from_iter(rows.iter().map(key));
+                keys.sort_unstable();
+                rows.iter_mut().zip(keys).for_each(|(row, key)| *row = key as u32);
             }
             let empty = Shape { tile: group.tile, level: group.level, ..Shape::default() };
             self.cut(empty, rows.iter().map(lengths), &mut shapes);

@@ -12,7 +12,8 @@ use rayon::prelude::*;
 /// levels a backward one.
 pub struct Levels {
     pub(crate) pattern: Arc<Pattern>,
-    pub(crate) depths: Vec<[u32; 2]>,
+    /// Empty in windows.
+    depths: Vec<[u32; 2]>,
     lower_counts: Vec<u32>,
     pub(crate) count: usize,
     /// Whether they are those of [`Levels::in_windows`].
@@ -69,14 +70,16 @@ impl Levels {
     /// each other. A layout then keeps the rows in their order, or nearly so.
     pub fn in_windows<T: Scalar>(a: &SparseMatrix<T>) -> Result<Self> {
         let pattern = a.square_pattern()?;
-        let mut levels = Self::all_zero(pattern)?;
-        (levels.count, levels.is_in_windows) = (pattern.rows().div_ceil(WINDOW_ROWS), true);
-        let rows = levels.depths.par_iter_mut().zip(&mut levels.lower_counts).enumerate();
-        rows.with_min_len(CHUNK_ROWS).for_each(|(row, (depth, lower_count))| {
-            depth[LEVEL] = (row / WINDOW_ROWS) as u32;
-            *lower_count = count_lower(pattern.row(row), row);
-        });
-        Ok(levels)
+        let mut lower_counts: Vec<u32> = memory::zeros(pattern.rows())?;
+        let rows = lower_counts.par_iter_mut().enumerate().with_min_len(CHUNK_ROWS);
+        rows.for_each(|(row, count)| *count = count_lower(pattern.row(row), row));
+        Ok(Self {
+            pattern: Arc::clone(pattern),
+            depths: Vec::new(),
+            lower_counts,
+            count: pattern.rows().div_ceil(WINDOW_ROWS),
+            is_in_windows: true,
+        })
     }
 
     fn all_zero(pattern: &Arc<Pattern>) -> Result<Self> {
@@ -157,7 +160,13 @@ impl Levels {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.depths.len()
+        self.lower_counts.len()
+    }
+
+    /// Those of a row, at [`LEVEL`] and [`RUN`].
+    #[inline]
+    pub(crate) fn depths(&self, row: usize) -> [u32; 2] {
+        if self.is_in_windows { [(row / WINDOW_ROWS) as u32, 0] } else { self.depths[row] }
     }
 
     /// The rows in an average level, rounded down.
@@ -168,7 +177,7 @@ impl Levels {
     /// How many rows have each value of one of the depths.
     pub(crate) fn histogram(&self, which: usize) -> Result<Vec<u32>> {
         let mut counts: Vec<u32> = memory::zeros(self.count)?;
-        self.depths.iter().for_each(|depth| counts[depth[which] as usize] += 1);
+        (0..self.rows()).for_each(|row| counts[self.depths(row)[which] as usize] += 1);
         Ok(counts)
     }
 

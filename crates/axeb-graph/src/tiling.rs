@@ -53,13 +53,14 @@ impl<'a> Tiling<'a> {
         let band_rows = levels.rows().div_ceil(bands).max(1);
         let mut tiling = Self { levels, band_rows, strands, strand_of, counts: Vec::new() };
         let mut counts = memory::zeros(levels.rows().div_ceil(band_rows) * tiling.band_groups())?;
-        let bands = levels.depths.par_chunks(band_rows);
-        counts.par_chunks_mut(tiling.band_groups()).zip(bands).for_each(|(counts, depths)| {
+        counts.par_chunks_mut(tiling.band_groups()).enumerate().for_each(|(band, counts)| {
+            let rows = band * band_rows..levels.rows().min((band + 1) * band_rows);
             if tiling.keeps_order() {
-                let windows = counts.iter_mut().zip(depths.chunks(WINDOW_ROWS));
-                return windows.for_each(|(count, window)| *count = window.len() as u32);
+                let lens =
+                    rows.step_by(WINDOW_ROWS).map(|top| WINDOW_ROWS.min(levels.rows() - top));
+                return counts.iter_mut().zip(lens).for_each(|(count, len)| *count = len as u32);
             }
-            depths.iter().for_each(|depth| counts[tiling.group_in_band(depth)] += 1);
+            rows.for_each(|row| counts[tiling.group_in_band(row)] += 1);
         });
         tiling.counts = counts;
         Ok(tiling)
@@ -74,7 +75,8 @@ impl<'a> Tiling<'a> {
         (self.strands * self.levels.count).max(1)
     }
 
-    fn group_in_band(&self, depth: &[u32; 2]) -> usize {
+    fn group_in_band(&self, row: usize) -> usize {
+        let depth = self.levels.depths(row);
         self.strand_of[depth[RUN] as usize] as usize * self.levels.count + depth[LEVEL] as usize
     }
 
@@ -117,7 +119,7 @@ impl<'a> Tiling<'a> {
         bands.enumerate().for_each(|(band, (order, cursors))| {
             crate::counts_to_starts(cursors);
             for row in (band * self.band_rows..).take(order.len()) {
-                let cursor = &mut cursors[self.group_in_band(&self.levels.depths[row])];
+                let cursor = &mut cursors[self.group_in_band(row)];
                 order[*cursor as usize] = row as u32;
                 *cursor += 1;
             }

@@ -5,6 +5,7 @@
 
 mod coarse;
 mod crew;
+mod crowding;
 mod deal;
 mod local;
 mod one_level;

@@ -5,6 +5,7 @@ use axeb_core::{Result, Scalar, memory};
 use axeb_device::Buffer;
 
 use crate::Design;
+use crate::crowding::Crowding;
 use crate::subdomains::{Placement, Subdomains};
 
 pub(crate) struct OneLevel<T> {
@@ -14,6 +15,8 @@ pub(crate) struct OneLevel<T> {
     /// In the symmetric form, it takes solutions on ghosts back to their owners.
     returns: Option<Halo<T>>,
     assembly: Gather,
+    /// For the symmetric form, with a vector between it and the rest.
+    crowding: Option<(Crowding<T>, Buffer<T>)>,
 }
 
 impl<T: Scalar> OneLevel<T> {
@@ -26,19 +29,23 @@ impl<T: Scalar> OneLevel<T> {
     ) -> Result<Self> {
         let Design { block_size, device, labels, .. } = *design;
         let halo = |plan: &HaloPlan| Halo::new((ranks, device), plan, block_size, |block| block);
-        let (assembly, returns) = if design.form.is_symmetric() {
+        let (assembly, returns, crowding) = if design.form.is_symmetric() {
             let (lists, plan) =
                 symmetric_assembly(ranks, numbering, &placements, subdomains.solution_blocks())?;
-            (lists, Some(halo(&plan)?))
+            let crowding = Crowding::new(device, &lists, block_size)?;
+            (lists, Some(halo(&plan)?), crowding)
         } else {
-            (restricted_assembly(&placements, labels)?, None)
+            (restricted_assembly(&placements, labels)?, None, None)
         };
+        let with_vector = |own| device.zeros(labels.len() * block_size).map(|vector| (own, vector));
+        let crowding = crowding.map(with_vector).transpose()?;
         let (halo, assembly) =
             (halo(&numbering.halo_plan(ranks)?)?, Gather::new(device, assembly)?);
-        Ok(Self { block_size, halo, subdomains, returns, assembly })
+        Ok(Self { block_size, halo, subdomains, returns, assembly, crowding })
     }
 
     /// Queues the solves for a vector, and adds them to a base. Its ghosts are fetched unless they are given.
+    /// The symmetric form takes neither.
     pub fn solve(
         &mut self,
         r: &Buffer<T>,
@@ -46,15 +53,24 @@ impl<T: Scalar> OneLevel<T> {
         base: Base<T>,
         z: &mut Buffer<T>,
     ) -> Result<()> {
+        let r = match &mut self.crowding {
+            Some((crowding, weighed)) => crowding.weigh(r, weighed).map(|()| &*weighed)?,
+            None => r,
+        };
         let terms = Terms::of(r, self.block_size);
         let solutions = match ghosts {
             Some(ghosts) => self.subdomains.solve(terms.and(ghosts))?,
             None => self.subdomains.solve(terms.and(&*self.halo.exchange(r)?))?,
         };
         let terms = Terms { base, ..Terms::of(solutions, self.block_size) };
-        match &self.returns {
-            Some(returns) => self.assembly.run(terms.and(&*returns.exchange(solutions)?), z),
-            None => self.assembly.run(terms, z),
+        let Some(returns) = &self.returns else { return self.assembly.run(terms, z) };
+        let returned = returns.exchange(solutions)?;
+        match &mut self.crowding {
+            Some((crowding, sum)) => {
+                self.assembly.run(terms.and(&returned), sum)?;
+                crowding.weigh(sum, z)
+            }
+            None => self.assembly.run(terms.and(&returned), z),
         }
     }
 }

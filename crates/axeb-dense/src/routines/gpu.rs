@@ -9,7 +9,7 @@ use axeb_kernels::dense::{
 };
 use axeb_kernels::entry::Declared;
 use axeb_kernels::frontal::{CholeskyPanel, TILE_THREADS, Verdict, tile_shared_bytes, tile_size};
-use axeb_kernels::simt::{PENDING_BYTE, TENSOR_CAPABILITY};
+use axeb_kernels::simt::{CLUSTER_BLOCKS, CLUSTER_CAPABILITY, PENDING_BYTE, TENSOR_CAPABILITY};
 
 use super::Triangle;
 
@@ -21,10 +21,12 @@ const CHEAP_BLOCKS: usize = 8;
 const WIDE_ROWS: std::ops::RangeInclusive<usize> = 1025..=8192;
 const EXCHANGE_THREADS: usize = 64;
 /// A large tile repays its start from this depth on, if each multiprocessor gets so many.
-const LARGE_DEPTH: usize = 128;
+const LARGE_DEPTH: usize = 256;
 const LARGE_WAVES: usize = 3;
 /// The most blocks of a panel of Cholesky on a multiprocessor.
 const CHOLESKY_RESIDENT: usize = 3;
+/// With up to so many for each, the last panel is bound by its diagonal.
+const LONE_TILES: usize = 24;
 
 fn info(device: &Device) -> &GpuInfo {
     device.gpu_info().expect("the device is a GPU")
@@ -151,9 +153,18 @@ pub(crate) fn most_rows(gpu: &GpuInfo) -> usize {
     gpu.multiprocessors * THREADS * MOST_THREAD_ROWS
 }
 
+/// The most rows of a step that the blocks of one cluster can hold, with so many in each thread.
+fn cluster_rows<T: Scalar>(gpu: &GpuInfo, thread_rows: usize) -> usize {
+    let has_clusters = gpu.capability >= CLUSTER_CAPABILITY.into()
+        && gpu.multiprocessors >= CLUSTER_BLOCKS
+        && step_shared_bytes::<T>(true) <= gpu.max_shared_bytes;
+    if has_clusters { CLUSTER_BLOCKS * THREADS * thread_rows } else { 0 }
+}
+
 /// The columns in each step of a panel with so many rows.
-pub(crate) fn step_columns<T>(gpu: &GpuInfo, rows: usize) -> usize {
-    let is_wide = WIDE_ROWS.contains(&rows) && rows <= THREADS * gpu.multiprocessors;
+pub(crate) fn step_columns<T: Scalar>(gpu: &GpuInfo, rows: usize) -> usize {
+    let is_wide = rows <= cluster_rows::<T>(gpu, 1)
+        || (WIDE_ROWS.contains(&rows) && rows <= THREADS * gpu.multiprocessors);
     step_width::<T>(if is_wide { 1 } else { MOST_THREAD_ROWS })
 }
 
@@ -163,34 +174,37 @@ pub(crate) unsafe fn eliminate_step<T: Scalar>(
     moves: Ptr<Move>,
     mailbox: Mailbox<T>,
 ) -> Result<()> {
-    let turns = step.rows.div_ceil(THREADS);
-    let blocks = match turns <= MOST_THREAD_ROWS {
-        true => 1,
-        false => CHEAP_BLOCKS.min(info(device).multiprocessors),
-    };
+    let (gpu, turns) = (info(device), step.rows.div_ceil(THREADS));
+    let most = if step.columns > step_width::<T>(2) { 1 } else { MOST_THREAD_ROWS };
+    let is_alone = turns <= most;
+    let is_cluster = !is_alone && step.rows <= cluster_rows::<T>(gpu, most);
+    let blocks = if is_alone { 1 } else { CHEAP_BLOCKS.min(gpu.multiprocessors) };
+    let blocks = if is_cluster { CLUSTER_BLOCKS } else { blocks };
+    let parts = (step, moves, mailbox);
     unsafe {
-        match turns.div_ceil(blocks) {
-            _ if step.columns > step_width::<T>(2) => {
-                step_as(device, EliminateStep::<T, 1> { step, moves, mailbox })
-            }
-            1 => step_as(device, EliminateStep::<T, 1> { step, moves, mailbox }),
-            2 => step_as(device, EliminateStep::<T, 2> { step, moves, mailbox }),
-            _ => step_as(device, EliminateStep::<T, 3> { step, moves, mailbox }),
+        match (turns.div_ceil(blocks).min(most), is_cluster) {
+            (1, true) => step_as::<T, 1, true>(device, parts),
+            (2, true) => step_as::<T, 2, true>(device, parts),
+            (_, true) => step_as::<T, 3, true>(device, parts),
+            (1, false) => step_as::<T, 1, false>(device, parts),
+            (2, false) => step_as::<T, 2, false>(device, parts),
+            (_, false) => step_as::<T, 3, false>(device, parts),
         }
     }
 }
 
-unsafe fn step_as<T: Scalar, const ROWS: usize>(
+unsafe fn step_as<T: Scalar, const ROWS: usize, const IS_CLUSTER: bool>(
     device: &Device,
-    kernel: EliminateStep<T, ROWS>,
+    (step, moves, mailbox): (View<T>, Ptr<Move>, Mailbox<T>),
 ) -> Result<()>
 where
-    EliminateStep<T, ROWS>: Declared,
+    EliminateStep<T, ROWS, IS_CLUSTER>: Declared,
 {
-    let blocks = kernel.step.rows.div_ceil(ROWS * THREADS);
-    let grid =
-        Grid { blocks, threads: THREADS, shared_bytes: step_shared_bytes::<T>(), resident: 1 };
-    unsafe { Launch::new(kernel, 0).all_at_once(blocks > 1).run_grid(device, |_| grid) }
+    let blocks = if IS_CLUSTER { CLUSTER_BLOCKS } else { step.rows.div_ceil(ROWS * THREADS) };
+    let shared_bytes = step_shared_bytes::<T>(IS_CLUSTER);
+    let grid = Grid { blocks, threads: THREADS, shared_bytes, resident: 1 };
+    let launch = Launch::new(EliminateStep::<T, ROWS, IS_CLUSTER> { step, moves, mailbox }, 0);
+    unsafe { launch.all_at_once(blocks > 1 && !IS_CLUSTER).run_grid(device, |_| grid) }
 }
 
 /// The room that a panel of Cholesky works in.
@@ -215,7 +229,15 @@ pub(crate) unsafe fn cholesky<T: Scalar>(
     let [down, across] = [panel.rows, panel.columns].map(|len| len.div_ceil(tile_size::<T>()));
     let (blocks, shared_bytes) =
         (down * across - across * (across - 1) / 2, tile_shared_bytes::<T>());
-    let resident = (info(device).max_shared_bytes / shared_bytes).clamp(1, CHOLESKY_RESIDENT);
+    let gpu = info(device);
+    // The tiles on the diagonal are done sooner with fewer neighbours, which asking for more memory keeps away.
+    let most = match blocks <= LONE_TILES * gpu.multiprocessors {
+        _ if down > across => CHOLESKY_RESIDENT,
+        true => 1,
+        false => 2,
+    };
+    let resident = (gpu.max_shared_bytes / shared_bytes).clamp(1, most);
+    let shared_bytes = shared_bytes.max(gpu.max_shared_bytes / (resident + 1));
     let grid = Grid { blocks, threads: TILE_THREADS, shared_bytes, resident };
     unsafe {
         device.fill(counters, cholesky_counters::<T>(panel.rows), 0)?;

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use axeb_kernels::entry::Entry;
+use axeb_kernels::simt::CLUSTER_BLOCKS;
 use flate2::read::GzDecoder;
 
 use crate::{Grid, Version};
@@ -24,9 +25,11 @@ pub(super) fn module_text(
         |piece: &&str| piece.strip_prefix(entry.symbol).is_some_and(|s| s.starts_with('('));
     let code = pieces.find(is_wanted).expect("the embedded PTX has every entry");
     let (signature, body) = code.split_once('{').expect("an entry has a body");
-    let text = format!(
-        "{header}{ENTRY}{signature}.maxntid {threads}, 1, 1\n.minnctapersm {resident}\n{{{body}"
-    );
+    let mut bounds = format!(".maxntid {threads}, 1, 1\n.minnctapersm {resident}\n");
+    if body.contains("barrier.cluster") {
+        bounds += &format!(".reqnctapercluster {CLUSTER_BLOCKS}, 1, 1\n");
+    }
+    let text = format!("{header}{ENTRY}{signature}{bounds}{{{body}");
     let text = if capability >= Version(8, 0) { for_sm_80(text) } else { text };
     if capability >= Version(9, 0) && header.contains("sm_80") { for_sm_90(&text) } else { text }
 }

@@ -18,7 +18,7 @@ pub use aggregate::{Decide, Join, MarkRoots, Number, Spread};
 pub use cycle::{Combine, Enter, Leave, SolveCoarsest};
 pub use modes::Orthonormalize;
 pub use pressure::{AddPressure, ExtractPressure, RatePressure, SubtractPressure, WeighEquations};
-pub use product::{Adjoint, MergeRows, MultiplyEntries};
+pub use product::{Adjoint, HELD_ROWS, MergeRows, MultiplyEntries};
 pub use prolong::{ChooseParents, CopyParents, SmoothProlongator};
 pub use scaled::{NOISE, ScaleMatrix, ScaleRestrictor};
 pub use strength::{Couplings, StrongNeighbors};
@@ -138,6 +138,12 @@ impl Lane {
     #[inline(always)]
     fn share(self, entries: Range<usize>) -> impl Iterator<Item = usize> {
         crate::ptr::strided(entries.start + self.rank, entries.end, 1 << self.lanes_log)
+    }
+
+    /// That of its share which has this number. It may be past the end.
+    #[inline(always)]
+    fn entry(self, entries: &Range<usize>, number: usize) -> usize {
+        entries.start + self.rank + (number << self.lanes_log)
     }
 }
 

@@ -1,11 +1,68 @@
 //! `C = A B` on a GPU, for a `B` whose rows are short and sorted. Nothing is hashed, so no row of `C`
 //! is too long and no sum changes its order.
 
+use core::ops::Range;
+
 use super::{Blocks, Lane, NONE, Rows, across_team, for_teams, split, team_sum};
 use crate::block::BlockSize;
 use crate::kernel::declare;
 use crate::sliced::seek;
 use crate::{Kernel, Ptr, Scalar, Sums, simt};
+
+/// A lane keeps its place in so many rows of `B`.
+pub const HELD_ROWS: usize = 8;
+
+/// A place in a row of `B`.
+#[derive(Clone, Copy)]
+struct Cursor {
+    entry: u32,
+    end: u32,
+    /// That of the entry, or [`NONE`] at the end.
+    column: u32,
+}
+
+impl Cursor {
+    /// At column `floor` or the next, in the rows that a lane's first [`HELD_ROWS`] entries of `A` name.
+    #[inline(always)]
+    unsafe fn all(
+        [left, right]: [Rows; 2],
+        entries: &Range<usize>,
+        lane: Lane,
+        floor: u32,
+    ) -> [Self; HELD_ROWS] {
+        let mut cursors = [Self { entry: 0, end: 0, column: NONE }; HELD_ROWS];
+        for held in 0..HELD_ROWS {
+            let entry = lane.entry(entries, held);
+            if entry < entries.end {
+                let row = right.entries(left.columns.index(entry));
+                (cursors[held].entry, cursors[held].end) = (row.start as u32, row.end as u32);
+            }
+        }
+        for held in 0..HELD_ROWS {
+            let cursor = &mut cursors[held];
+            if floor > 0 {
+                let mut rest = cursor.entry as usize..cursor.end as usize;
+                seek(right.columns, &mut rest, floor);
+                cursor.entry = rest.start as u32;
+            }
+            if cursor.entry < cursor.end {
+                cursor.column = right.columns.get(cursor.entry as usize);
+            }
+        }
+        cursors
+    }
+
+    /// Moves on, if it is at this column.
+    #[inline(always)]
+    unsafe fn pass(&mut self, right: Rows, column: u32) {
+        let is_there = self.column == column;
+        self.entry += u32::from(is_there);
+        self.column = if is_there { NONE } else { self.column };
+        if is_there & (self.entry < self.end) {
+            self.column = right.columns.get(self.entry as usize);
+        }
+    }
+}
 
 /// The pattern: a team merges the rows of `B` that a row of `A` names. An item is that row.
 #[repr(C)]
@@ -26,11 +83,11 @@ pub struct MergeRows {
 }
 
 impl MergeRows {
-    /// The least column from `floor` on, in a lane's rows.
+    /// The least column from `floor` on, in a lane's share of the rows that have no cursor.
     #[inline(always)]
-    unsafe fn next(&self, row: usize, lane: Lane, floor: u32) -> u32 {
+    unsafe fn next(&self, entries: Range<usize>, lane: Lane, floor: u32) -> u32 {
         let mut least = NONE;
-        for entry in lane.share(self.left.entries(row)) {
+        for entry in lane.share(entries) {
             let mut rest = self.right.entries(self.left.columns.index(entry));
             seek(self.right.columns, &mut rest, floor);
             if !rest.is_empty() {
@@ -45,13 +102,20 @@ impl MergeRows {
         let is_wanted = |&row: &usize| {
             !self.wanted.is_given() || self.wanted.get(row) < self.wanted.get(row + 1)
         };
-        let (mut own, mut len) = (NONE, 0);
-        if let Some(row) = row.filter(is_wanted) {
-            own = self.next(row, lane, 0);
-        }
+        let entries = row.filter(is_wanted).map_or(0..0, |row| self.left.entries(row));
+        let mut cursors = Cursor::all([self.left, self.right], &entries, lane, 0);
+        let others = entries.start + (HELD_ROWS << lane.lanes_log)..entries.end;
+        let (mut of_others, mut len) = (self.next(others.clone(), lane, 0), 0);
         let (writes, at) = (lane.rank == 0 && self.product.columns.is_given(), row.unwrap_or(0));
         let first = if writes { self.product.starts.index(at) } else { 0 };
-        while simt::any(own != NONE) {
+        loop {
+            let mut own = of_others;
+            for held in 0..HELD_ROWS {
+                own = own.min(cursors[held].column);
+            }
+            if !simt::any(own != NONE) {
+                break;
+            }
             let least = across_team(
                 own,
                 lane.lanes_log,
@@ -63,8 +127,11 @@ impl MergeRows {
                     self.product.columns.set(first + len, least);
                 }
                 len += 1;
-                if own == least {
-                    own = self.next(at, lane, least + 1);
+                for held in 0..HELD_ROWS {
+                    cursors[held].pass(self.right, least);
+                }
+                if of_others == least {
+                    of_others = self.next(others.clone(), lane, least + 1);
                 }
             }
         }
@@ -121,9 +188,7 @@ impl<T: Scalar> Adjoint<T> {
     }
 }
 
-/// The values. Each is summed by itself, from the rows of `B` that have its column.
-///
-/// An item is a lane of a scalar row of `C`, which takes whole lines of blocks in turn with the others.
+/// The values, by the same merge. An item is a piece of a scalar row of `C`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct MultiplyEntries<T> {
@@ -139,53 +204,92 @@ pub struct MultiplyEntries<T> {
     pub lanes_log: u32,
 }
 
-/// The values in a line that one search serves.
+/// The values in a line that one merge serves.
 const STRIP: usize = 3;
 
 impl<T: Scalar> MultiplyEntries<T> {
-    /// `LEN` values of a line, from column `first` on. Those past its end are anything.
+    /// Sums the `LEN` values from column `first` on, in one line of some blocks of `C`, over the entries
+    /// of `A` that the team can hold. With `adds`, there were earlier ones.
     #[inline(always)]
-    unsafe fn strip<const LEN: usize>(
+    unsafe fn merge<const LEN: usize>(
         &self,
-        (row, line): (usize, usize),
-        (column, first): (u32, usize),
+        (piece, line, first): (Range<usize>, usize, usize),
+        (entries, adds): (&Range<usize>, bool),
         lane: Lane,
-    ) -> [T; LEN] {
-        let (left, right, mut sums) = (self.left, self.right, [T::ZERO; LEN]);
-        for entry in lane.share(left.blocks.rows.entries(row)) {
-            let mut entries = right.rows.entries(left.blocks.rows.columns.index(entry));
-            let Some(found) = seek(right.rows.columns, &mut entries, column) else { continue };
-            for inner in 0..right.height {
-                let (factor, values) = (left.get(entry, line, inner), right.line(found, inner));
-                for within in 0..LEN {
-                    let value = values.get((first + within).min(right.width - 1));
-                    sums[within] = factor.mul_add(value, sums[within]);
-                }
+    ) {
+        let (Self { left, right, product, .. }, is_scalar) = (*self, LEN == 1);
+        let column_at =
+            |entry: usize| if entry < piece.end { product.rows.columns.get(entry) } else { NONE };
+        let (mut entry, mut column) = (piece.start, column_at(piece.start));
+        let floor = if self.spread_log > 0 { column } else { 0 };
+        let mut cursors = Cursor::all([left.blocks.rows, right.rows], entries, lane, floor);
+        let mut factors = [T::ZERO; HELD_ROWS];
+        for held in 0..HELD_ROWS {
+            if is_scalar && lane.entry(entries, held) < entries.end {
+                factors[held] = left.get(lane.entry(entries, held), 0, 0);
             }
         }
-        sums
+        while simt::any(column != NONE) {
+            let (mut sums, mut terms) = ([T::ZERO; LEN], [T::ZERO; HELD_ROWS]);
+            let (next, sought) = (column_at(entry + 1), column.min(NONE - 1));
+            // All loads of a scalar step are under way together.
+            for held in 0..HELD_ROWS {
+                let found = cursors[held].entry as usize;
+                match cursors[held].column == sought {
+                    false => {}
+                    true if is_scalar => terms[held] = right.values.get(found),
+                    true => self.add(&mut sums, (lane.entry(entries, held), line), (found, first)),
+                }
+                cursors[held].pass(right.rows, sought);
+            }
+            for held in 0..if is_scalar { HELD_ROWS } else { 0 } {
+                sums[0] = factors[held].mul_add(terms[held], sums[0]);
+            }
+            for within in 0..LEN {
+                let sum = team_sum(sums[within], lane.lanes_log);
+                if column != NONE && lane.rank == 0 && first + within < product.width {
+                    let place = product.line(entry, line).at(first + within);
+                    place.set(0, if adds { place.get(0) + sum } else { sum });
+                }
+            }
+            (entry, column) = (entry + 1, next);
+        }
+    }
+
+    /// Adds a line of a block of `A` times some columns of one of `B`. Those past its end are anything.
+    #[inline(always)]
+    unsafe fn add<const LEN: usize>(
+        &self,
+        sums: &mut [T; LEN],
+        (entry, line): (usize, usize),
+        (found, first): (usize, usize),
+    ) {
+        for inner in 0..self.right.height {
+            let (factor, values) =
+                (self.left.get(entry, line, inner), self.right.line(found, inner));
+            for within in 0..LEN {
+                let value = values.get((first + within).min(self.right.width - 1));
+                sums[within] = factor.mul_add(value, sums[within]);
+            }
+        }
     }
 
     #[inline(always)]
     unsafe fn multiply<const LEN: usize>(&self, item: Option<usize>, lane: Lane) {
-        let (product, spread) = (self.product, 1 << self.spread_log);
-        let place = split(item.unwrap_or(0) >> self.spread_log, product.height);
-        let entries = product.rows.entries(place.0);
-        let mut entry = item.map_or(entries.end, |item| entries.start + (item & (spread - 1)));
-        while simt::any(entry < entries.end) {
+        let (product, pieces) = (self.product, 1 << self.spread_log);
+        let (row, line) = split(item.unwrap_or(0) >> self.spread_log, product.height);
+        let whole = item.map_or(0..0, |_| product.rows.entries(row));
+        let each = (whole.len() + pieces - 1) >> self.spread_log;
+        let start = whole.start + each * (item.unwrap_or(0) & (pieces - 1));
+        let piece = start..whole.end.min(start + each);
+        let mut entries = if piece.is_empty() { 0..0 } else { self.left.blocks.rows.entries(row) };
+        let mut adds = false;
+        while simt::any(!entries.is_empty()) {
+            let piece = if entries.is_empty() { 0..0 } else { piece.clone() };
             for first in crate::ptr::strided(0, product.width, LEN) {
-                let mut sums = [T::ZERO; LEN];
-                if entry < entries.end {
-                    sums = self.strip(place, (product.rows.columns.get(entry), first), lane);
-                }
-                for within in 0..LEN {
-                    let sum = team_sum(sums[within], lane.lanes_log);
-                    if entry < entries.end && lane.rank == 0 && first + within < product.width {
-                        product.line(entry, place.1).set(first + within, sum);
-                    }
-                }
+                self.merge::<LEN>((piece.clone(), line, first), (&entries, adds), lane);
             }
-            entry += spread;
+            (entries.start, adds) = (entries.start + (HELD_ROWS << lane.lanes_log), true);
         }
     }
 }
@@ -193,10 +297,10 @@ impl<T: Scalar> MultiplyEntries<T> {
 impl<T: Scalar> Kernel for MultiplyEntries<T> {
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, _: S, items: usize, _: &mut Sums) {
-        let scalars = Self {
-            left: Adjoint { blocks: self.left.blocks.shaped(1, 1), ..self.left },
-            right: self.right.shaped(1, 1),
-            product: self.product.shaped(1, 1),
+        let square = |size| Self {
+            left: Adjoint { blocks: self.left.blocks.shaped(size, size), ..self.left },
+            right: self.right.shaped(size, size),
+            product: self.product.shaped(size, size),
             ..*self
         };
         for_teams(
@@ -206,9 +310,10 @@ impl<T: Scalar> Kernel for MultiplyEntries<T> {
             |item, rank| {
                 let (item, lane) =
                     ((item < items).then_some(item), Lane { rank, lanes_log: self.lanes_log });
-                match self.left.blocks.is_scalar() && self.right.is_scalar() {
-                    true => scalars.multiply::<1>(item, lane),
-                    false => self.multiply::<STRIP>(item, lane),
+                match [self.product.height, self.right.height, self.product.width] {
+                    [1, 1, 1] => square(1).multiply::<1>(item, lane),
+                    [3, 3, 3] => square(3).multiply::<STRIP>(item, lane),
+                    _ => self.multiply::<STRIP>(item, lane),
                 }
             },
         );

@@ -1,7 +1,7 @@
 //! Finds the pivot of a column whose rows are spread over the threads of a grid.
 //!
 //! Each warp puts its best row into a slot in shared memory. With several blocks, each then posts its
-//! best to all others, which takes one trip through L2.
+//! best to all others: straight into their shared memory if they are a cluster, or else through L2.
 
 use super::{STEP, THREADS, WARPS};
 use crate::ptr::strided;
@@ -56,7 +56,8 @@ impl Claim {
 }
 
 /// A row and its position, in shared memory. There are two sets of a slot for each warp, which are
-/// used in turn, so that one barrier serves each round.
+/// used in turn, so that one barrier serves each round. In a cluster, a set for each column follows,
+/// with a slot for each block.
 #[derive(Clone, Copy)]
 pub(super) struct Slot<T> {
     address: u32,
@@ -65,7 +66,8 @@ pub(super) struct Slot<T> {
 
 impl<T: Scalar> Slot<T> {
     const BYTES: usize = STEP * size_of::<T>() + PACK_BYTES;
-    pub const ALL_BYTES: usize = 2 * WARPS * Self::BYTES;
+    pub const SET_BYTES: usize = WARPS * Self::BYTES;
+    pub const OWN_SETS: usize = 2;
     /// The entries in a pack.
     pub const EACH: usize = PACK_BYTES / size_of::<T>();
 
@@ -122,11 +124,57 @@ impl<T: Scalar> Slot<T> {
     #[inline(always)]
     pub unsafe fn best(set: u32) -> Self {
         let own = Self::of_warp(set, simt::lane() % WARPS);
-        let claim = Claim::new(own.entry(0), own.position());
+        Self::claimed(set, Claim::new(own.entry(0), own.position()))
+    }
+
+    /// The best of a set, given that the first lanes have the claims of its slots.
+    #[inline(always)]
+    unsafe fn claimed(set: u32, claim: Claim) -> Self {
         Self::of_warp(
             set,
             if simt::lane() < WARPS { claim } else { Claim::NONE }.best_lane() % WARPS,
         )
+    }
+}
+
+const _: () = assert!(simt::CLUSTER_BLOCKS == WARPS, "each warp posts to one block");
+
+impl<T: Scalar> Slot<T> {
+    /// Makes the cluster's sets for so many columns pending. No block may post before all have done so.
+    #[inline(always)]
+    pub unsafe fn clear_posts(columns: usize) {
+        let first = Self::of_warp(Self::OWN_SETS as u32, 0).address;
+        for offset in
+            strided(simt::thread() * PACK_BYTES, columns * Self::SET_BYTES, THREADS * PACK_BYTES)
+        {
+            simt::store_shared::<C64>(first + offset as u32, simt::pending());
+        }
+    }
+
+    /// Posts this row to all blocks of the cluster, and returns the best of all their posts.
+    #[inline(always)]
+    pub unsafe fn best_of_cluster<const LEN: usize>(self, column: u32) -> Self {
+        let (lane, set) = (simt::lane(), Self::OWN_SETS as u32 + column);
+        let (own, within) = (Self::of_warp(set, simt::block()), lane.min(LEN - 1));
+        let post = Self { address: simt::address_in_block(simt::warp(), own.address), ..own };
+        let (entry, position) = (self.entry(within), f32::from_bits(self.position()));
+        simt::store_in_cluster(lane < LEN, post.entry_address(lane), simt::publishable(entry));
+        simt::store_in_cluster(lane == 0, post.entry_address(STEP), position);
+
+        let heard = Self::of_warp(set, lane % WARPS);
+        let claim = loop {
+            let entry: T = simt::poll_shared(heard.entry_address(0));
+            let position: f32 = simt::poll_shared(heard.entry_address(STEP));
+            if !simt::any_waits(simt::is_pending(entry) | simt::is_pending(position)) {
+                break Claim::new(entry, position.to_bits());
+            }
+        };
+        let best = Self::claimed(set, claim);
+        while simt::any_waits(simt::is_pending::<T>(simt::poll_shared(best.entry_address(within))))
+        {
+        }
+        simt::sync_warp();
+        best
     }
 }
 

@@ -1,10 +1,11 @@
 //! `C -= A B`, a tile of `C` to a thread block.
 
-use super::{THREADS, View};
+use super::{THREADS, View, WARPS};
 use crate::block::BlockSize;
 use crate::fragment::{DEPTH, add_on_tensor_cores, add_outer_product};
 use crate::kernel::declare;
 use crate::ptr::quotient;
+use crate::simt::WARP;
 use crate::{Kernel, Ptr, Scalar, Sums, simt};
 
 /// Both operands come through shared memory in chunks, of which so many are under way.
@@ -106,17 +107,19 @@ struct Feeder<T> {
 impl<T: Scalar> Feeder<T> {
     const ROW_STEP: usize = THREADS / Sheet::<T>::COLUMNS;
 
-    /// Neighbouring lanes read neighbouring elements.
+    /// Neighbouring lanes read neighbouring elements. With `interleaves`, rows that are 4 apart become
+    /// neighbours in the sheet.
     #[inline(always)]
-    unsafe fn new(source: View<T>, sheet: Sheet<T>) -> Self {
+    unsafe fn new(source: View<T>, sheet: Sheet<T>, interleaves: bool) -> Self {
         let (thread, columns) = (simt::thread(), Sheet::<T>::COLUMNS);
         let (row, column) = match source.across == 1 {
             true => (thread / columns, thread % columns),
             false => (thread % Self::ROW_STEP, thread / Self::ROW_STEP),
         };
+        let place = if interleaves { row / 8 * 8 + row % 4 * 2 + row / 4 % 2 } else { row };
         Self {
             from: source.at(row, column),
-            to: simt::pin(sheet.address(row, 0, column)),
+            to: simt::pin(sheet.address(place, 0, column)),
             rows_left: simt::pin((source.rows as u32).wrapping_sub(row as u32)) as i32,
             columns_left: source.columns as i32 - column as i32,
         }
@@ -224,7 +227,7 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
         let ((top, first), [left, right]) = (Self::corner(), Self::sheets(stage));
         let (g, t) = (simt::lane() / 4, simt::lane() % 4);
         let (column, line) =
-            if Self::USES_TENSOR_CORES { (step * DEPTH + t, g / 2 + g % 2 * 4) } else { (step, t) };
+            if Self::USES_TENSOR_CORES { (step * DEPTH + t, g) } else { (step, 2 * t) };
         let load = |address: u32, operand: View<T>| {
             let value: T = simt::load_shared(address);
             simt::flip_signs(value, [0, operand.is_conjugated.into()])
@@ -236,7 +239,7 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
                 operands.left[down][half] = load(address, self.left);
             }
             for across in 0..if half == 1 && Self::USES_TENSOR_CORES { 0 } else { Self::ACROSS } {
-                let address = right.address(line, first + 8 * across + 4 * half, column);
+                let address = right.address(line + half, first + 8 * across, column);
                 operands.right[across][half] = load(address, self.right);
             }
         }
@@ -249,16 +252,20 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
         let (chunk, mut sums) = (Sheet::<T>::COLUMNS, [[[T::ZERO; 4]; MOST]; MOST]);
         let next = |stage: usize| if stage == STAGES - 1 { 0 } else { stage + 1 };
         let [left, right] = Self::sheets(0);
-        let mut feeders = [Feeder::new(self.left, left), Feeder::new(self.right, right)];
+        let mut feeders =
+            [Feeder::new(self.left, left, false), Feeder::new(self.right, right, true)];
         for stage in 0..STAGES - 1 {
             self.fetch(&mut feeders, stage);
         }
-        for down in 0..Self::DOWN {
+        for down in 0..if IS_LARGE { 0 } else { Self::DOWN } {
             self.for_each_entry(down, |entry, _, _| simt::prefetch(entry));
         }
         Self::await_chunk();
         let (mut stage, mut filling, mut operands) = (0, STAGES - 1, self.operands(0, 0));
-        for _ in 0..self.left.columns.div_ceil(chunk) as u32 {
+        for turn in 0..self.left.columns.div_ceil(chunk) as u32 {
+            if IS_LARGE {
+                self.prefetch_rows(turn);
+            }
             for step in 0..Self::STEPS {
                 if step == Self::STEPS - 1 {
                     Self::await_chunk();
@@ -275,6 +282,17 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
             simt::await_copies::<0>();
         }
         sums
+    }
+
+    /// Has each warp bring a row of `C` into L2. All at once, they would hold up the operands.
+    #[inline(always)]
+    unsafe fn prefetch_rows(&self, turn: u32) {
+        let ProductShape { rows, columns, .. } = Self::SHAPE;
+        let row = turn * WARPS as u32 + simt::warp() as u32;
+        let column = (simt::lane() * columns / WARP) as u32;
+        if (row < rows.min(self.target.rows) as u32) & (column < self.target.columns as u32) {
+            simt::prefetch(self.target.first.at(row as usize * self.target.down + column as usize));
+        }
     }
 
     #[inline(always)]
@@ -311,9 +329,20 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
         }
     }
 
-    /// The sums are formed apart from `C`, which keeps their rounding errors small.
+    /// The sums are formed apart from `C`, which keeps their rounding errors small. Nothing hides the end of
+    /// a large tile, so it leaves the subtraction to L2. No other block touches its entries.
     #[inline(always)]
     unsafe fn subtract(&self, sums: &Fragments<T>) {
+        if IS_LARGE && size_of::<T>() == size_of::<T::Wide>() {
+            for down in 0..Self::DOWN {
+                self.for_each_entry(
+                    down,
+                    #[inline(always)]
+                    |to, across, entry| simt::add_in_cache(to, -sums[down][across][entry]),
+                );
+            }
+            return;
+        }
         let mut entries = [[[T::ZERO; 4]; MOST]; MOST];
         for down in 0..Self::DOWN + 1 {
             if down < Self::DOWN {

@@ -21,30 +21,42 @@ pub const fn step_width<T>(thread_rows: usize) -> usize {
     if size_of::<T>() > size_of::<f64>() && thread_rows > 1 { STEP / 2 } else { STEP }
 }
 
-/// The shared memory of a block.
-pub const fn step_shared_bytes<T: Scalar>() -> usize {
-    Slot::<T>::ALL_BYTES + THREADS * (PIECE_BYTES + size_of::<T>())
+#[inline(always)]
+const fn slot_bytes<T: Scalar>(is_cluster: bool) -> usize {
+    (Slot::<T>::OWN_SETS + if is_cluster { STEP } else { 0 }) * Slot::<T>::SET_BYTES
 }
 
-/// A block takes `ROWS` rows for each thread. All blocks must be resident at once.
+/// The shared memory of a block.
+pub const fn step_shared_bytes<T: Scalar>(is_cluster: bool) -> usize {
+    slot_bytes::<T>(is_cluster) + THREADS * (PIECE_BYTES + size_of::<T>())
+}
+
+/// A block takes `ROWS` rows for each thread. All blocks must be resident at once. With `IS_CLUSTER`,
+/// there are [`simt::CLUSTER_BLOCKS`].
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct EliminateStep<T, const ROWS: usize> {
+pub struct EliminateStep<T, const ROWS: usize, const IS_CLUSTER: bool = false> {
     /// The columns, from the diagonal down, stored by rows. They become `L` and `U`.
     pub step: View<T>,
     /// Receives one for each column.
     pub moves: Ptr<Move>,
-    /// It is used if there are several blocks.
+    /// It is used by several blocks that are no cluster.
     pub mailbox: Mailbox<T>,
 }
 
 type OneRow<T> = EliminateStep<T, 1>;
 type TwoRows<T> = EliminateStep<T, 2>;
 type ThreeRows<T> = EliminateStep<T, 3>;
+type OneRowInCluster<T> = EliminateStep<T, 1, true>;
+type TwoRowsInCluster<T> = EliminateStep<T, 2, true>;
+type ThreeRowsInCluster<T> = EliminateStep<T, 3, true>;
 
 declare!("dense_step_1": OneRow<T>);
 declare!("dense_step_2": TwoRows<T>);
 declare!("dense_step_3": ThreeRows<T>);
+declare!("dense_cluster_step_1": OneRowInCluster<T>);
+declare!("dense_cluster_step_2": TwoRowsInCluster<T>);
+declare!("dense_cluster_step_3": ThreeRowsInCluster<T>);
 
 #[derive(Clone, Copy)]
 struct Row<T> {
@@ -53,11 +65,20 @@ struct Row<T> {
     position: u32,
 }
 
-impl<T: Scalar, const ROWS: usize> Kernel for EliminateStep<T, ROWS> {
+impl<T: Scalar, const ROWS: usize, const IS_CLUSTER: bool> Kernel
+    for EliminateStep<T, ROWS, IS_CLUSTER>
+{
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, _: S, _: usize, _: &mut Sums) {
         let mut rows = [Row { entries: [T::ZERO; STEP], position: NO_ROW }; ROWS];
+        if IS_CLUSTER {
+            Slot::<T>::clear_posts(Self::WIDTH);
+            simt::arrive_in_cluster();
+        }
         self.load(&mut rows);
+        if IS_CLUSTER {
+            simt::await_cluster(1);
+        }
         let mut pivot_row = Slot::of_warp(0, 0);
         if Self::WIDTH == STEP {
             self.stage::<STEP>(&mut rows, &mut pivot_row);
@@ -65,14 +86,20 @@ impl<T: Scalar, const ROWS: usize> Kernel for EliminateStep<T, ROWS> {
         }
         self.stage::<{ 2 * STAGE }>(&mut rows, &mut pivot_row);
         self.stage::<STAGE>(&mut rows, &mut pivot_row);
+        if IS_CLUSTER {
+            simt::arrive_in_cluster();
+        }
         self.store(&rows);
-        if simt::blocks() > 1 {
+        if IS_CLUSTER {
+            // No block may end while a post is on its way to it.
+            simt::await_cluster(2);
+        } else if simt::blocks() > 1 {
             self.mailbox.leave(self.step.columns);
         }
     }
 }
 
-impl<T: Scalar, const ROWS: usize> EliminateStep<T, ROWS> {
+impl<T: Scalar, const ROWS: usize, const IS_CLUSTER: bool> EliminateStep<T, ROWS, IS_CLUSTER> {
     const WIDTH: usize = step_width::<T>(ROWS);
     /// The entries in a piece, and the rows whose pieces a warp moves at once.
     const PIECE: usize = PIECE_BYTES / size_of::<T>();
@@ -88,7 +115,7 @@ impl<T: Scalar, const ROWS: usize> EliminateStep<T, ROWS> {
     #[inline(always)]
     unsafe fn turntable(lane: usize, within: usize) -> u32 {
         let index = (simt::warp() * WARP + lane) * (Self::PIECE + 1) + within;
-        simt::shared_address::<T>(index) + Slot::<T>::ALL_BYTES as u32
+        simt::shared_address::<T>(index) + slot_bytes::<T>(IS_CLUSTER) as u32
     }
 
     #[inline(always)]
@@ -152,8 +179,8 @@ impl<T: Scalar, const ROWS: usize> EliminateStep<T, ROWS> {
                 (best, best_index) = (claim, index);
             }
         }
-        let is_alone = simt::blocks() == 1;
-        let set = if is_alone { column % 2 } else { 0 };
+        let uses_mailbox = !IS_CLUSTER && simt::blocks() > 1;
+        let set = if uses_mailbox { 0 } else { column % 2 };
         let (slot, is_best) = (Slot::of_warp(set, simt::warp()), best.best_lane() == simt::lane());
         for index in 0..ROWS {
             if is_best & (index == best_index) {
@@ -163,10 +190,11 @@ impl<T: Scalar, const ROWS: usize> EliminateStep<T, ROWS> {
             }
         }
         simt::sync_block();
-        if !is_alone {
+        if uses_mailbox {
             self.mailbox.exchange::<LIVE>(column as usize);
         }
-        Slot::best(if is_alone { set } else { 1 })
+        let best = Slot::best(if uses_mailbox { 1 } else { set });
+        if IS_CLUSTER { best.best_of_cluster::<LIVE>(column) } else { best }
     }
 
     #[inline(always)]

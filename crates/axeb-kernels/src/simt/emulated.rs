@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use super::races::{Clock, Races};
 use super::{WARP, lane, warp};
@@ -36,7 +36,14 @@ pub(super) struct Warp {
     operands: [[Cell<[f64; 3]>; WARP]; 2],
 }
 
+/// The blocks of a grid, for a kernel that takes them as one cluster.
+pub(super) struct Cluster {
+    pub blocks: RefCell<Vec<Weak<Block>>>,
+    pub arrivals: Cell<usize>,
+}
+
 pub(super) struct Block {
+    pub cluster: Rc<Cluster>,
     pub index: usize,
     pub blocks: usize,
     pub barrier: Barrier,
@@ -300,4 +307,40 @@ pub unsafe fn tf32_product(a: [u32; 2], b: u32, c: [f32; 4]) -> [f32; 4] {
 
 pub unsafe fn inverse_root(value: f64) -> f64 {
     1.0 / value.sqrt()
+}
+
+/// A block's addresses in its cluster start at its index times this.
+const BLOCK_ADDRESSES: u32 = 1 << 24;
+
+pub unsafe fn address_in_block(block: usize, address: u32) -> u32 {
+    block as u32 * BLOCK_ADDRESSES + address
+}
+
+pub unsafe fn store_in_cluster<T: Scalar>(condition: bool, address: u32, value: T) {
+    if condition {
+        let blocks = current().block.cluster.blocks.borrow();
+        let block = blocks[(address / BLOCK_ADDRESSES) as usize].upgrade();
+        let block = block.expect("a store to a block that is not running");
+        let first = Ptr(block.shared.as_ptr().cast_mut().cast::<T>());
+        store_relaxed(first.at((address % BLOCK_ADDRESSES) as usize / size_of::<T>()), value);
+    }
+}
+
+pub unsafe fn poll_shared<T: Scalar>(address: u32) -> T {
+    load_shared(address)
+}
+
+pub unsafe fn arrive_in_cluster() {
+    current().block.published.set(true);
+    current().block.cluster.arrivals.update(|count| count + 1);
+}
+
+pub unsafe fn await_cluster(arrivals: usize) {
+    while current().block.cluster.arrivals.get() < arrivals * blocks() * threads() {
+        pause();
+    }
+}
+
+pub unsafe fn add_in_cache<T: Scalar>(to: Ptr<T>, value: T) {
+    to.set(0, to.get(0) + value);
 }

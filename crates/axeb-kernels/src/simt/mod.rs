@@ -27,6 +27,10 @@ pub const WARP: usize = 32;
 pub const SIGNALS_CAPABILITY: (usize, usize) = (8, 0);
 /// The one from which it has tensor cores for double precision, and asynchronous copies.
 pub const TENSOR_CAPABILITY: (usize, usize) = (8, 0);
+/// The one from which the blocks of a *cluster* can address each other's shared memory.
+pub const CLUSTER_CAPABILITY: (usize, usize) = (9, 0);
+/// The blocks in the grid of a kernel that does so: the most that every such GPU takes.
+pub const CLUSTER_BLOCKS: usize = 8;
 /// The size and alignment of a signal.
 pub(crate) const SIGNAL_BYTES: usize = 8;
 

@@ -348,3 +348,47 @@ pub unsafe fn inverse_root(value: f64) -> f64 {
     asm!("rsqrt.approx.f64 {}, {};", out(reg64) inverse, in(reg64) value, options(pure, nomem));
     inverse
 }
+
+/// The address that [`store_in_cluster`] takes for a place in another block's shared memory. Here and
+/// below the grid is one cluster, which needs `sm_90`.
+#[inline(always)]
+pub unsafe fn address_in_block(block: usize, address: u32) -> u32 {
+    let mapped;
+    asm!(
+        "mapa.shared::cluster.u32 {}, {}, {};",
+        out(reg32) mapped, in(reg32) address, in(reg32) block as u32, options(pure, nomem),
+    );
+    mapped
+}
+
+#[inline(always)]
+pub unsafe fn store_in_cluster<T: Scalar>(condition: bool, address: u32, value: T) {
+    store!("st.relaxed.cluster.shared::cluster", reg32, address, value, condition);
+}
+
+/// Loads what any thread of the cluster may be storing in this block's shared memory.
+#[inline(always)]
+pub unsafe fn poll_shared<T: Scalar>(address: u32) -> T {
+    load!("ld.relaxed.cluster.shared", reg32, address)
+}
+
+/// All threads arrive at the cluster's barrier, and await it before they arrive again.
+#[inline(always)]
+pub unsafe fn arrive_in_cluster() {
+    asm!("barrier.cluster.arrive;");
+}
+
+/// Waits until all have arrived so many times.
+#[inline(always)]
+pub unsafe fn await_cluster(_arrivals: usize) {
+    asm!("barrier.cluster.wait;");
+}
+
+/// Has L2 add to a scalar in double precision, so that the thread need not wait for it.
+#[inline(always)]
+pub unsafe fn add_in_cache<T: Scalar>(to: Ptr<T>, value: T) {
+    asm!("red.global.add.f64 [{}], {};", in(reg64) to.0, in(reg64) value.re());
+    if T::IS_COMPLEX {
+        asm!("red.global.add.f64 [{}+8], {};", in(reg64) to.0, in(reg64) value.im());
+    }
+}

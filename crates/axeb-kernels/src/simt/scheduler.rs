@@ -4,13 +4,13 @@
 //! time are not modelled.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 
 use super::WARP;
-use super::emulated::{Block, CURRENT, Thread, Wait};
+use super::emulated::{Block, CURRENT, Cluster, Thread, Wait};
 use super::races::Races;
 use crate::scalar::split_mix;
 
@@ -65,11 +65,15 @@ pub unsafe fn run(
     let mut unstarted: Vec<usize> = (0..grid.blocks).collect();
     let mut resident: Vec<Rc<Block>> = Vec::new();
     let mut warps: Vec<RunningWarp> = Vec::new();
+    let blocks = RefCell::new((0..grid.blocks).map(|_| Weak::new()).collect());
+    let cluster = Rc::new(Cluster { blocks, arrivals: Cell::new(0) });
     let mut idle_passes = 0;
     loop {
         resident.retain(|block| Rc::strong_count(block) > 1);
         while resident.len() < grid.resident_blocks && !unstarted.is_empty() {
-            let block = Rc::new(new_block(&grid, unstarted.swap_remove(below(unstarted.len()))));
+            let index = unstarted.swap_remove(below(unstarted.len()));
+            let block = Rc::new(new_block(&grid, index, &cluster));
+            cluster.blocks.borrow_mut()[index] = Rc::downgrade(&block);
             warps.extend((0..block.warps.len()).map(|warp| start(&block, warp, thread, argument)));
             resident.push(block);
         }
@@ -94,8 +98,9 @@ pub unsafe fn run(
     }
 }
 
-fn new_block(grid: &Grid, index: usize) -> Block {
+fn new_block(grid: &Grid, index: usize, cluster: &Rc<Cluster>) -> Block {
     Block {
+        cluster: Rc::clone(cluster),
         index,
         blocks: grid.blocks,
         barrier: Default::default(),

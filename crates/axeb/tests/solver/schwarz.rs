@@ -54,7 +54,7 @@ fn one_level<T: Scalar>(
     d: &[T],
 ) -> Vec<C64> {
     let (size, mut sum) = (a.block_size(), vec![C64::ZERO; d.len()]);
-    for &part in BTreeSet::from_iter(parts) {
+    let grown = |part: u32| {
         let mut nodes: BTreeSet<usize> =
             (0..parts.len()).filter(|&node| parts[node] == part).collect();
         for _ in 0..overlap {
@@ -66,6 +66,15 @@ fn one_level<T: Scalar>(
                     .map(|&other| other as usize),
             );
         }
+        nodes
+    };
+    let subdomains =
+        Vec::from_iter(BTreeSet::from_iter(parts).into_iter().map(|&part| (part, grown(part))));
+    let weight = |row: usize| {
+        let count = subdomains.iter().filter(|(_, nodes)| nodes.contains(&(row / size))).count();
+        if is_restricted { 1.0 } else { (2.0 / count as f64).sqrt().min(1.0) }
+    };
+    for &(part, ref nodes) in &subdomains {
         let rows: Vec<usize> =
             nodes.iter().flat_map(|node| node * size..(node + 1) * size).collect();
         let len = rows.len();
@@ -81,10 +90,10 @@ fn one_level<T: Scalar>(
             len,
             &Vec::from_iter((0..len * len).map(entry)),
         );
-        let solution = jacobi(&local.unwrap(), &Vec::from_iter(rows.iter().map(|&row| d[row])));
-        for (&row, value) in rows.iter().zip(solution) {
+        let weighed = Vec::from_iter(rows.iter().map(|&row| d[row].scaled(weight(row))));
+        for (&row, value) in rows.iter().zip(jacobi(&local.unwrap(), &weighed)) {
             if !is_restricted || parts[row / size] == part {
-                sum[row] += value;
+                sum[row] += value * weight(row);
             }
         }
     }

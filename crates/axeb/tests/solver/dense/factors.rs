@@ -100,8 +100,9 @@ fn dense_systems_are_solved_in_every_type(target: Target) {
 
 fn dense_panels_of_every_width_agree(target: Target) {
     let (options, is_gpu) = (&options(target), target == Target::Gpu);
-    check_both::<f64>(if is_gpu { 7001 } else { 1100 }, 1, options);
+    check_both::<f64>(if is_gpu { 9301 } else { 1100 }, 1, options);
     check_both::<C64>(if is_gpu { 4999 } else { 530 }, 1, options);
+    check_lu_on::<f64>(&[target.device()], (2100, 333), options);
 }
 
 fn dense_kernels_serve_old_and_roomy_cards(_: Target) {
@@ -113,15 +114,25 @@ fn dense_kernels_serve_old_and_roomy_cards(_: Target) {
     check_both::<f64>(70, 9, &old);
     check_both::<C32>(35, 1, &old);
 
-    // Panels of 128 columns, on a card this small, take the product with large tiles.
+    // Panels of 256 columns, on a card this small, take the product with large tiles.
     let roomy = Emulator::new(Specification {
         multiprocessors: 1,
         shared_bytes: 200 << 10,
         ..Default::default()
     });
     let devices = [roomy.device().unwrap(), roomy.device().unwrap()];
-    check_lu_on::<f64>(&devices, (520, 260), &in_tiles(128));
-    check_lu_on::<C64>(&devices, (330, 260), &in_tiles(128));
+    check_lu_on::<f64>(&devices, (644, 386), &in_tiles(256));
+    check_lu_on::<C64>(&devices, (450, 386), &in_tiles(256));
+
+    let with_clusters = Emulator::new(Specification {
+        capability: Version(9, 0),
+        multiprocessors: 8,
+        shared_bytes: 200 << 10,
+        ..Default::default()
+    });
+    let devices = [with_clusters.device().unwrap()];
+    check_lu_on::<f64>(&devices, (2100, 35), &Options::default());
+    check_lu_on::<C64>(&devices, (300, 33), &Options::default());
 }
 
 fn dense_figures_are_those_of_the_matrix(target: Target) {
