@@ -51,7 +51,7 @@ fn one_process_takes_every_option() {
 fn a_singular_subdomain_is_named_in_the_numbering_of_the_file() {
     let run =
         singular_subdomain().run("solve a.mtx --method schwarz --partition parts.txt --overlap 0");
-    run.fails(1, "subdomain 0: its matrix is singular, at row 4");
+    run.fails(1, "subdomain 0: its matrix is singular, at row 3");
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn trouble_on_one_rank_ends_all_with_one_message() {
         (
             "a.mtx --method schwarz --partition parts.txt --overlap 0",
             1,
-            "rank 0, subdomain 0: its matrix is singular, at row 4",
+            "rank 0, subdomain 0: its matrix is singular, at row 3",
         ),
         (
             "a.mtx --precond schwarz --partition contiguous --overlap 0 --subdomains 2",

@@ -134,9 +134,10 @@ impl<T: Scalar> Border<T> {
         }
         let mut parts = [Sums::ZERO; 2];
         self.sums.read(&mut parts)?;
-        let total =
-            self.total(std::array::from_fn(|slot| parts[0].0[slot] + parts[1].0[slot]), 0)?;
-        unsafe { Buffer::borrow(&layout.device, dots.0, 1)? }.write(&[Sums(total)])
+        let Sums(mut total) = parts[0];
+        total.iter_mut().zip(parts[1].0).for_each(|(sum, other)| *sum += other);
+        let total = self.total(total, 0)?;
+        unsafe { Buffer::borrow(&layout.device, dots.cast::<f64>().0, total.len())? }.write(&total)
     }
 
     /// [`Matrix::true_residual`] with the whole matrix. All are vectors of the interior.

@@ -7,7 +7,7 @@ mod parts;
 use std::sync::{Arc, Mutex};
 
 use axeb_comm::Communicator;
-use axeb_core::lock;
+use axeb_core::{Bound, Shortage, lock};
 use axeb_iterative::Delegate;
 use axeb_schwarz::{Aim, Crew, Design, Form, MakeLocal, Outline, Role, Schwarz};
 
@@ -129,6 +129,14 @@ impl<T: Scalar> Delegate<T> for Decomposition<T> {
             Engine::Rank(own) => (own.outline()?, (kept + used()).saturating_sub(before)),
             Engine::Threads(own) => (own.outline()?, own.device_bytes()),
         };
+        // Local solvers keep to the limit, but the lists around them are counted only here.
+        let needed = self.other_bytes + bytes;
+        if needed > limit {
+            return Err(Cause::OutOfGpuMemory {
+                operation: "setting up the subdomains".to_owned(),
+                shortage: Some(Shortage { needed, available: limit, bound: Bound::Budget }),
+            });
+        }
         (self.engine, self.outline, self.bytes) = (Some(engine), Some(outline), bytes);
         Ok(())
     }

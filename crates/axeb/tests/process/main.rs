@@ -13,7 +13,7 @@ mod problems;
 
 use std::process::Command;
 
-use axeb::{DeviceChoice, Options, Solver};
+use axeb::{DeviceChoice, Options, Precond, Solver};
 use libtest_mimic::{Arguments, Trial};
 
 /// Names the function that a child runs.
@@ -47,9 +47,14 @@ fn child(role: &str) -> Command {
 
 /// Solves a gallery problem, and checks the answer.
 fn solve(problem: &str, device: DeviceChoice) -> axeb::Result<axeb::Report> {
+    solve_with(problem, device, Precond::Auto)
+}
+
+fn solve_with(problem: &str, device: DeviceChoice, precond: Precond) -> axeb::Result<axeb::Report> {
     let a = problems::from_gallery::<f64>(problem);
     let b = problems::solution_and_rhs(&a).1;
-    let mut solver = Solver::new(&a, &Options { device, rtol: Some(1e-4), ..Options::default() })?;
+    let options = Options { device, precond, rtol: Some(1e-4), ..Options::default() };
+    let mut solver = Solver::new(&a, &options)?;
     assert!(oracle::relative_residual(&a, &solver.solve(&b)?, &b) <= 1e-4);
     Ok(solver.report().clone())
 }

@@ -3,9 +3,9 @@
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
 
-use axeb::{Bound, Cause, Device, DeviceChoice, Error};
+use axeb::{Bound, Cause, Device, DeviceChoice, Error, Precond};
 
-use crate::{child, solve};
+use crate::{child, solve, solve_with};
 
 const GPU: DeviceChoice = DeviceChoice::Gpu(0);
 const MIB: usize = 1 << 20;
@@ -47,7 +47,8 @@ pub fn hold_most_of_the_card() {
 }
 
 pub fn a_solve_works_while_another_process_holds_most_of_the_card() {
-    const LARGE: &str = "reservoir:46x112x40:3";
+    // Unlike multigrid's, all the memory of ILU(0) is known beforehand.
+    let solve_large = |device| solve_with("reservoir:46x112x40:3", device, Precond::Ilu0);
     let device = Device::gpu(0).unwrap();
     let mut holder = child("memory::hold_most_of_the_card");
     let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -59,14 +60,14 @@ pub fn a_solve_works_while_another_process_holds_most_of_the_card() {
     drop(device.zeros::<u8>(allocatable).unwrap());
     solve("reservoir:24x25x15:3", GPU).unwrap();
     let Err(Error::Failed(Cause::OutOfGpuMemory { shortage: Some(shortage), .. })) =
-        solve(LARGE, GPU)
+        solve_large(GPU)
     else {
         panic!("it should not fit")
     };
     assert!(shortage.bound == Bound::Card && shortage.needed > shortage.available);
-    let fallback = solve(LARGE, DeviceChoice::Auto).unwrap();
+    let fallback = solve_large(DeviceChoice::Auto).unwrap();
     assert!(fallback.device != "gpu:0" && fallback.why.contains("available on the card"));
 
     assert!(holder.wait().unwrap().success());
-    assert_eq!(solve(LARGE, GPU).unwrap().peak_device_bytes, Some(shortage.needed));
+    assert_eq!(solve_large(GPU).unwrap().peak_device_bytes, Some(shortage.needed));
 }

@@ -228,11 +228,16 @@ fn multigrid_is_built_again_only_when_it_has_worn(target: Target) {
     let side = target.size(13, 80);
     let (along_x, along_y) = (anisotropic(side, [1.0, 1e-3]), anisotropic(side, [1e-3, 1.0]));
     let mut solver = Solver::new(&along_x, &amg(target, Method::Cg)).unwrap();
-    let (usual, allocations) = (iterations_of(&mut solver, &along_x), solver.device().memory_use());
+    // The pool is the card's, which other tests use too.
+    let own_memory = |solver: &Solver<f64>| {
+        let memory = solver.device().memory_use();
+        (memory.used_bytes, memory.peak_bytes)
+    };
+    let (usual, allocations) = (iterations_of(&mut solver, &along_x), own_memory(&solver));
     let similar = anisotropic(side, [3.0, 2e-3]);
     solver.update(&similar).unwrap();
     assert!(iterations_of(&mut solver, &similar) <= usual + 1.0 && !solver.report().reanalyzed);
-    assert_eq!(solver.device().memory_use(), allocations);
+    assert_eq!(own_memory(&solver), allocations);
 
     // It is built again within the solve, or else by the next update.
     solver.update(&along_y).unwrap();
