@@ -11,13 +11,19 @@ use crate::{
 
 type Result<R> = std::result::Result<R, Cause>;
 
+/// A local solver serves every iteration, so it is chosen as if for so many solves.
+const WEIGHED_SOLVES: u32 = 10;
+
 /// The one that the options name, or else that which `auto` would solve the matrix with: a factor, or an
 /// iteration's preconditioner.
 pub(super) fn make<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Result<Box<dyn Local<T>>> {
     let (size, is_open) = (a.block_size(), options.method == Method::Auto);
     let precond = match is_open && !options.implies_factorization() {
         true if options.implies_iteration() => options.precond_for_matrix(),
-        true => Decision::of(a, options)?.precond.unwrap_or(Precond::None),
+        true => {
+            let often = Options { expected_solves: WEIGHED_SOLVES, ..options.clone() };
+            Decision::of(a, &often)?.precond.unwrap_or(Precond::None)
+        }
         false => Precond::None,
     };
     if precond != Precond::None {

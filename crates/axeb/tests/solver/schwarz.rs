@@ -233,14 +233,13 @@ fn schwarz_takes_every_local_solver_and_partition(target: Target) {
 }
 
 fn schwarz_takes_as_many_iterations_on_more_subdomains(target: Target) {
+    let local_solver =
+        if target == Target::Cpu { LocalSolver::Auto } else { LocalSolver::Cholesky };
     for name in ["poisson2d:150", "mesh2d:20000"] {
         let a = from_gallery::<f64>(name);
         let [few, many] = [8, 64].map(|count| {
-            let options = Options {
-                subdomains: Some(count),
-                local_solver: LocalSolver::Cholesky,
-                ..schwarz(target, Method::Cg)
-            };
+            let options =
+                Options { subdomains: Some(count), local_solver, ..schwarz(target, Method::Cg) };
             solved(&a, &options).iterations.unwrap()
         });
         assert!(many <= 1.5 * few && many < 40.0, "{name}: {few}, {many}");
