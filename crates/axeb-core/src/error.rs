@@ -221,6 +221,12 @@ impl Error {
         self.renumbered(|index| index + first)
     }
 
+    /// The same error about scalar rows, for a caller whose block row `order[k]` is number `k` here.
+    #[must_use]
+    pub fn in_order(self, order: &[u32], block_size: usize) -> Self {
+        self.renumbered(|row| order[row / block_size] as usize * block_size + row % block_size)
+    }
+
     /// The same error with each row and column under another number.
     #[must_use]
     pub fn renumbered(mut self, number: impl Fn(usize) -> usize) -> Self {

@@ -99,9 +99,9 @@ impl<T: Scalar> Border<T> {
         interior
             .load_from_device(&self.interior_values.collect(blocks)?)
             .map_err(|error| error.counting_from(first))?;
-        self.rim.load_from_device(&self.rim_values.collect(blocks)?).map_err(|error| {
-            error.renumbered(|row| rim_nodes[row / size] as usize * size + row % size)
-        })?;
+        self.rim
+            .load_from_device(&self.rim_values.collect(blocks)?)
+            .map_err(|error| error.in_order(rim_nodes, size))?;
         self.rows_out.run(self.terms(&self.rim.weights), &mut interior.weights)?;
         [interior.norm] = self.total([interior.norm.max(self.rim.norm)], 1)?;
         interior.measures.write(&[Sums([interior.norm, 0.0, 0.0, 0.0])])

@@ -1,6 +1,6 @@
 //! Nonblocking messages on a communicator of our own.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 
 use axeb_comm::{Envelope, Region, Tag, Transport, Window};
@@ -73,6 +73,21 @@ impl Messages {
             })
         }
     }
+
+    /// Keeps the request that `start` makes for the bytes of a region.
+    fn post(
+        &self,
+        operation: &str,
+        region: Region,
+        may_be_cancelled: bool,
+        start: impl FnOnce(*mut c_void, c_int, *mut ffi::MPI_Request) -> c_int,
+    ) -> Result<()> {
+        check_thread()?;
+        let (first, len) = (region.address.0.cast(), count(region.bytes)?);
+        let handle = unsafe { output(operation, |request| start(first, len, request))? };
+        lock(&self.requests).push(Request { handle, may_be_cancelled, _region: region });
+        Ok(())
+    }
 }
 
 // SAFETY, throughout: as above.
@@ -95,43 +110,17 @@ impl Transport for Messages {
     }
 
     unsafe fn send(&self, to: usize, tag: Tag, region: Region) -> Result<()> {
-        check_thread()?;
-        let (first, len) = (region.address.0.cast(), count(region.bytes)?);
-        let handle = unsafe {
-            output("MPI_Isend", |request| {
-                ffi::MPI_Isend(
-                    first,
-                    len,
-                    ffi::RSMPI_UINT8_T,
-                    to as c_int,
-                    tag.into(),
-                    self.handle,
-                    request,
-                )
-            })?
-        };
-        lock(&self.requests).push(Request { handle, may_be_cancelled: false, _region: region });
-        Ok(())
+        self.post("MPI_Isend", region, false, |first, len, request| unsafe {
+            let (byte, to) = (ffi::RSMPI_UINT8_T, to as c_int);
+            ffi::MPI_Isend(first, len, byte, to, tag.into(), self.handle, request)
+        })
     }
 
     unsafe fn receive(&self, from: usize, tag: Tag, region: Region) -> Result<()> {
-        check_thread()?;
-        let (first, len) = (region.address.0.cast(), count(region.bytes)?);
-        let handle = unsafe {
-            output("MPI_Irecv", |request| {
-                ffi::MPI_Irecv(
-                    first,
-                    len,
-                    ffi::RSMPI_UINT8_T,
-                    from as c_int,
-                    tag.into(),
-                    self.handle,
-                    request,
-                )
-            })?
-        };
-        lock(&self.requests).push(Request { handle, may_be_cancelled: true, _region: region });
-        Ok(())
+        self.post("MPI_Irecv", region, true, |first, len, request| unsafe {
+            let (byte, from) = (ffi::RSMPI_UINT8_T, from as c_int);
+            ffi::MPI_Irecv(first, len, byte, from, tag.into(), self.handle, request)
+        })
     }
 
     fn is_idle(&self) -> Result<bool> {

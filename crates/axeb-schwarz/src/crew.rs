@@ -86,8 +86,7 @@ impl<T: Scalar> Crew<T> {
             };
             threads.into_iter().map(join).collect()
         });
-        results
-            .map_err(|error| error.renumbered(|row| order[row / size] as usize * size + row % size))
+        results.map_err(|error| error.in_order(order, size))
     }
 
     /// [`Schwarz::update`].

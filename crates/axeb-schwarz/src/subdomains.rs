@@ -130,8 +130,7 @@ fn for_each<I: Send, R: Send>(
 /// Gives an error of a local solver its place, and its row in the whole matrix.
 fn blame(error: Error, label: u32, rows: &[u32], size: usize) -> Error {
     let Error::Located { kind, message, row, .. } = error else { return error };
-    let row = row.map(|row| rows[row / size] as usize * size + row % size);
-    Error::Located { place: format!("subdomain {label}"), kind, message, row }
+    Error::Located { place: format!("subdomain {label}"), kind, message, row }.in_order(rows, size)
 }
 
 impl<T: Scalar> Subdomains<T> {

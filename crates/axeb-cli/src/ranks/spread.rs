@@ -157,9 +157,7 @@ impl<T: Scalar> Spread<T> {
 
 fn renumbered(error: Error, order: &[u32], size: usize) -> Error {
     match error {
-        Error::Failed(cause) => {
-            cause.renumbered(|row| order[row / size] as usize * size + row % size).into()
-        }
+        Error::Failed(cause) => cause.in_order(order, size).into(),
         unsolved => unsolved,
     }
 }

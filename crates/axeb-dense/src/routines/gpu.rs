@@ -231,11 +231,8 @@ pub(crate) unsafe fn cholesky<T: Scalar>(
         (down * across - across * (across - 1) / 2, tile_shared_bytes::<T>());
     let gpu = info(device);
     // The tiles on the diagonal are done sooner with fewer neighbours, which asking for more memory keeps away.
-    let most = match blocks <= LONE_TILES * gpu.multiprocessors {
-        _ if down > across => CHOLESKY_RESIDENT,
-        true => 1,
-        false => 2,
-    };
+    let in_last_panel = if blocks <= LONE_TILES * gpu.multiprocessors { 1 } else { 2 };
+    let most = if down > across { CHOLESKY_RESIDENT } else { in_last_panel };
     let resident = (gpu.max_shared_bytes / shared_bytes).clamp(1, most);
     let shared_bytes = shared_bytes.max(gpu.max_shared_bytes / (resident + 1));
     let grid = Grid { blocks, threads: TILE_THREADS, shared_bytes, resident };
