@@ -29,6 +29,7 @@ DEFINITE = [
     "poisson3d:47",
     "poisson3d:100",
     "elasticity3d:32",
+    "elasticity3d:45",
     "mesh2d:100000",
     "mesh3d:200000",
 ]
@@ -151,7 +152,7 @@ def beside_rust(command: str, device: str) -> None:
             median_ms(partial(solver.solve, b), 9),
         )
         print(
-            f"| {name}, {method} | {update:.2f} | {rust['refactor']:.2f} | {solve:.2f} | {rust['solve']:.2f} |",
+            f"| {name}, {method} | {update:.3f} | {rust['refactor']:.3f} | {solve:.3f} | {rust['solve']:.3f} |",
             flush=True,
         )
 

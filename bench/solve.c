@@ -1,11 +1,13 @@
-// Times updates and solves through the C interface, with data on the host, for comparison with
-// `axeb bench A B --method METHOD --device cpu`.
+// Times updates and solves through the C interface, for comparison with `axeb bench A B --method METHOD`.
+// The data are on the host, or if nvcc compiles it on a GPU.
 //
 //     cc -O2 bench/solve.c $(pkg-config --cflags --libs axeb) && ./a.out A B METHOD
+//     nvcc -O2 -x cu bench/solve.c $(pkg-config --cflags --libs axeb) && ./a.out A B METHOD
 
 #include <axeb.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum { RUNS = 9 };
@@ -17,8 +19,35 @@ static void check(axeb_status status) {
     }
 }
 
+#ifdef __CUDACC__
+static const axeb_location LOCATION = AXEB_DEVICE;
+
+static void *copy_of(const void *data, size_t bytes) {
+    void *copy = NULL;
+    cudaMalloc(&copy, bytes);
+    cudaMemcpy(copy, data, bytes, cudaMemcpyHostToDevice);
+    return copy;
+}
+
+static axeb_status choose_device(axeb_options *options) {
+    cudaSetDevice(0);
+    return axeb_options_set_stream(options, NULL);
+}
+
+static void finish(void) { cudaStreamSynchronize(NULL); }
+#else
+static const axeb_location LOCATION = AXEB_HOST;
+
+static void *copy_of(const void *data, size_t bytes) { return memcpy(malloc(bytes), data, bytes); }
+
+static axeb_status choose_device(axeb_options *options) { return axeb_options_set(options, "device", "cpu"); }
+
+static void finish(void) {}
+#endif
+
 static double now_ms(void) {
     struct timespec time;
+    finish();
     clock_gettime(CLOCK_MONOTONIC, &time);
     return 1e3 * time.tv_sec + 1e-6 * time.tv_nsec;
 }
@@ -51,20 +80,23 @@ int main(int count, char **arguments) {
     }
     check(axeb_options_create(&options));
     check(axeb_options_set(options, "method", arguments[3]));
-    check(axeb_options_set(options, "device", "cpu"));
+    check(choose_device(options));
     check(axeb_solver_create(&a, options, &solver));
 
-    double *x = malloc(a.rows * sizeof *x), updates[RUNS], solves[RUNS];
+    const size_t block_size = a.block_size > 1 ? a.block_size : 1, bytes = a.rows * sizeof(double);
+    void *values = copy_of(a.values, a.blocks * block_size * block_size * sizeof(double));
+    void *given = copy_of(b.values, bytes), *x = copy_of(b.values, bytes);
+    double updates[RUNS], solves[RUNS];
     for (int run = 0; run < RUNS; run++) {
         const double began = now_ms();
-        check(axeb_solver_update(solver, a.values, AXEB_HOST));
+        check(axeb_solver_update(solver, values, LOCATION));
         updates[run] = now_ms() - began;
     }
     for (int run = 0; run < RUNS; run++) {
         const double began = now_ms();
-        check(axeb_solver_solve(solver, b.values, x, 1, AXEB_HOST));
+        check(axeb_solver_solve(solver, given, x, 1, LOCATION));
         solves[run] = now_ms() - began;
     }
-    printf("update %.2f ms, solve %.2f ms\n", median(updates), median(solves));
+    printf("update %.3f ms, solve %.3f ms\n", median(updates), median(solves));
     return EXIT_SUCCESS;
 }

@@ -1,7 +1,9 @@
 //! Times multigrid, and CPR on the block systems that are not symmetric.
 
 use axeb::bench::median_ms;
-use axeb::{Device, DeviceChoice, Extras, Method, Options, Precond, Residual, Solver};
+use axeb::{
+    Device, DeviceChoice, DevicePattern, Extras, Method, Options, Precond, Residual, Solver,
+};
 
 use crate::kind::Kind;
 use crate::measurement::three_digits;
@@ -40,7 +42,7 @@ pub fn print_table(problems: &[Problem], on_cpu: bool) -> Result<()> {
     Ok(())
 }
 
-/// A set-up starts from a pattern on the host and values on the device.
+/// A set-up starts from arrays on the device.
 fn measure(device: &Device, System { a, b }: &System<f64>) -> Result<Vec<String>> {
     let (method, precond, rtol) = match Kind::of(a)? {
         Kind::General if a.block_size() > 1 => (Method::Bicgstab, Precond::Cpr, 1e-6),
@@ -52,14 +54,11 @@ fn measure(device: &Device, System { a, b }: &System<f64>) -> Result<Vec<String>
         Options { method, precond, rtol: Some(rtol), device: choice, ..Options::default() };
     let (values, given, mut x) =
         (device.upload(a.values())?, device.upload(b)?, device.zeros(b.len())?);
+    let indices = [device.upload(a.pattern().row_starts())?, device.upload(a.pattern().columns())?];
     let set_up = || -> Result<Solver<f64>> {
-        let solver = Solver::with_device_values(
-            a.pattern().clone(),
-            a.block_size(),
-            &values,
-            &options,
-            &extras,
-        )?;
+        let [starts, columns] = indices.each_ref().map(|array| device.duplicate(array));
+        let pattern = DevicePattern::new(starts?, columns?, a.block_size())?;
+        let solver = Solver::new_on_device(&pattern, &values, &options, &extras)?;
         Ok(device.synchronize().map(|()| solver)?)
     };
     let (set_up_ms, mut solver) = (median_ms(set_up)?, set_up()?);

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from . import _native
 from ._errors import InputError
 from ._libraries import NUMPY, Dtype, Library, library_of, working_dtype
 
@@ -41,10 +42,12 @@ def shape_of(a: Any) -> tuple[int, int]:
 
 
 def rows_of(a: Any) -> int:
-    shape = tuple(a.shape if hasattr(a, "shape") else np.shape(a))
-    if len(shape) != 2 or shape[0] != shape[1]:
-        raise InputError(f"the matrix has the shape {shape}, but must be square")
-    return int(shape[0])
+    rows, columns = shape_of(a)
+    if rows != columns:
+        raise InputError(
+            f"the matrix has the shape {rows, columns}, but must be square"
+        )
+    return rows
 
 
 def dtype_of(data: Any) -> Dtype:
@@ -132,12 +135,14 @@ def take_partition(options: dict[str, Any]) -> Any:
 
 def functions_of(
     operator: Any, rows: int, dtype: Dtype
-) -> tuple[Callable[[], Any], Callable[[Any], Any], bool]:
-    """Those with which the native module calls a LinearOperator."""
+) -> tuple[Callable[[], Any], Callable[[Any], Any], bool] | _native.GateSum:
+    """Those with which the native module calls a LinearOperator, unless that is its own."""
     if rows_of(operator) != rows:
         raise InputError(
             f"an operator has {rows_of(operator)} rows, but the system has {rows}"
         )
+    if isinstance(own := getattr(operator, "_native", None), _native.GateSum):
+        return own
     library = library_of(operator)
 
     def apply(x: Any) -> Any:

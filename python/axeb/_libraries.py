@@ -1,5 +1,6 @@
 """The few things that axeb needs of NumPy, CuPy and PyTorch, neither of which it imports first."""
 
+import functools
 import sys
 from typing import Any, TypeAlias
 
@@ -27,6 +28,10 @@ class Library:
 
     def is_by_rows(self, array: Any) -> bool:
         return bool(array.flags.c_contiguous)
+
+    def is_output(self, data: Any) -> bool:
+        """Whether it is a vector that `flat` would not copy, and that may be written."""
+        return bool(data.ndim == 1 and data.flags.carray)
 
     def dtype(self, array: Any) -> Dtype:
         dtype: Dtype = array.dtype
@@ -84,7 +89,11 @@ class CuPy(Library):
     def __init__(self, gpu: int) -> None:
         self.gpu = gpu
         self._cupy = sys.modules["cupy"]
-        self._device = self._cupy.cuda.Device(gpu)
+
+    @property
+    def _device(self) -> Any:
+        """A new one each time, as each remembers the device to go back to."""
+        return self._cupy.cuda.Device(self.gpu)
 
     def array(self, data: Any) -> Any:
         return data if isinstance(data, self._cupy.ndarray) else data.toarray()
@@ -92,11 +101,18 @@ class CuPy(Library):
     def is_dense(self, data: Any) -> bool:
         return isinstance(data, self._cupy.ndarray)
 
+    def is_output(self, data: Any) -> bool:
+        return bool(self.is_dense(data) and data.ndim == 1 and data.flags.c_contiguous)
+
     def flat(self, array: Any, dtype: Dtype) -> Any:
+        if array.dtype == dtype and self.is_output(array):
+            return array
         with self._device:
             return self._cupy.asarray(array, dtype, order="F").ravel(order="F")
 
     def empty(self, size: int, dtype: Dtype) -> Any:
+        if self._cupy.cuda.runtime.getDevice() == self.gpu:
+            return self._cupy.ndarray(size, dtype)
         with self._device:
             return self._cupy.empty(size, dtype)
 
@@ -144,6 +160,15 @@ class Torch(Library):
 
     def is_by_rows(self, array: Any) -> bool:
         return bool(array.is_contiguous())
+
+    def is_output(self, data: Any) -> bool:
+        is_lazy = data.is_conj() or data.is_neg() or data.requires_grad
+        return bool(
+            self.is_dense(data)
+            and data.ndim == 1
+            and data.is_contiguous()
+            and not is_lazy
+        )
 
     def _plain(self, tensor: Any) -> Any:
         if tensor.requires_grad and self._torch.is_grad_enabled():
@@ -205,19 +230,22 @@ class Torch(Library):
 
 
 NUMPY = Library()
+_cupy_on = functools.cache(CuPy)
 
 
 def library_of(data: Any) -> Library:
     if type(data) is np.ndarray:
         return NUMPY
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if cupy is not None and type(data) is cupy.ndarray:
+        return _cupy_on(data.data.device_id)
     if torch is not None and isinstance(data, torch.Tensor):
         return Torch(data.device)
     if cupy is not None and any(
         kind.__module__.startswith("cupy") for kind in type(data).__mro__
     ):
         holder = data if isinstance(data, cupy.ndarray) else getattr(data, "data", None)
-        return CuPy(cupy.cuda.Device().id if holder is None else holder.device.id)
+        return _cupy_on(cupy.cuda.Device().id if holder is None else holder.device.id)
     return NUMPY
 
 

@@ -15,16 +15,20 @@ from ._errors import (
 )
 from ._factor import Factor, Inertia, schur_complement
 from ._files import gallery, read, read_system, read_vectors, write
+from ._gates import Gate, GateSum
 from ._native import __version__
 from ._preconditioner import Preconditioner
 from ._report import Report
 from ._solver import Solver, solve
+from ._state import State
 from ._triangular import TriangularSolver, solve_triangular
 
 __all__ = [
     "DeviceError",
     "Error",
     "Factor",
+    "Gate",
+    "GateSum",
     "Inertia",
     "InputError",
     "NotPositiveDefiniteError",
@@ -36,6 +40,7 @@ __all__ = [
     "SingularMatrixError",
     "SingularMatrixWarning",
     "Solver",
+    "State",
     "TriangularSolver",
     "__version__",
     "devices",

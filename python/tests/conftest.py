@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -26,3 +30,26 @@ def device(request):
     if request.param == "gpu":
         request.getfixturevalue("gpu")
     return request.param
+
+
+@pytest.fixture
+def on_ranks():
+    pytest.importorskip("mpi4py")
+    launcher = "mpirun --allow-run-as-root --oversubscribe --timeout 120 --mca btl self,vader -n"
+
+    def check(name, count):
+        script = Path(__file__).with_name(name)
+        line = [
+            *launcher.split(),
+            str(count),
+            sys.executable,
+            "-m",
+            "mpi4py",
+            str(script),
+        ]
+        run = subprocess.run(line, capture_output=True, text=True, check=False)
+        if "built without MPI" in run.stderr:
+            pytest.skip("axeb was built without MPI")
+        assert (run.returncode, run.stdout) == (0, "checked\n"), run.stderr
+
+    return check

@@ -93,3 +93,12 @@ def test_a_solve_waits_for_the_current_stream(a, b):
             busy += 1
         late += source
         assert_solves(a, solver.solve(late).get(), b)
+
+
+def test_whole_blocks_are_found():
+    a = axeb.gallery("elasticity3d:16").tocsr()
+    b = np.random.default_rng(0).standard_normal(a.shape[0])
+    solver = axeb.Solver(on_gpu(a))
+    assert solver.report.block_size == 3
+    solver.update(on_gpu(2 * a))
+    assert_solves(2 * a, solver.solve(b), b)

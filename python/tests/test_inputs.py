@@ -101,7 +101,7 @@ def test_an_empty_system_has_an_empty_solution():
     ("call", "message"),
     [
         (lambda a, b: axeb.solve(a[:3], b), "must be square"),
-        (lambda a, b: axeb.solve(b, a), "must be square"),
+        (lambda a, b: axeb.solve(b, a), "must have two axes"),
         (lambda a, b: axeb.solve(a, b[1:]), "has 125 rows"),
         (lambda a, b: axeb.solve(a, b * np.nan), "not a finite"),
         (lambda a, b: axeb.solve(a * np.inf, b), "not a finite"),

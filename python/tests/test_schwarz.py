@@ -1,9 +1,5 @@
 """Schwarz in one process, and on the ranks of mpi4py."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import scipy.sparse.linalg
@@ -31,12 +27,5 @@ def test_schwarz_serves_scipy(device):
     assert scipy.sparse.linalg.cg(a, np.ones(2500), M=inverse, maxiter=30)[1] == 0
 
 
-def test_ranks_give_their_own_rows():
-    pytest.importorskip("mpi4py")
-    launcher = "mpirun --allow-run-as-root --oversubscribe --timeout 120 --mca btl self,vader -n 3"
-    script = Path(__file__).with_name("ranks.py")
-    line = [*launcher.split(), sys.executable, "-m", "mpi4py", str(script)]
-    run = subprocess.run(line, capture_output=True, text=True, check=False)
-    if "built without MPI" in run.stderr:
-        pytest.skip("axeb was built without MPI")
-    assert (run.returncode, run.stdout) == (0, "checked\n"), run.stderr
+def test_ranks_give_their_own_rows(on_ranks):
+    on_ranks("ranks.py", 3)

@@ -10,7 +10,7 @@ use crate::{cargo, output_of, root};
 
 const HEADER: &str = "crates/axeb-c/include/axeb.h";
 /// In the order of the header.
-const MODULES: [&str; 10] = [
+const MODULES: [&str; 12] = [
     "status",
     "data",
     "options",
@@ -21,6 +21,8 @@ const MODULES: [&str; 10] = [
     "preconditioner",
     "triangular",
     "files",
+    "gates",
+    "state",
 ];
 /// What Rust's standard library needs on Linux.
 const SYSTEM_LIBRARIES: &str = "-lgcc_s -lutil -lrt -lpthread -lm -ldl";

@@ -97,7 +97,7 @@ fn split_into_families(ptx: &str) -> Result<BTreeMap<String, String>> {
 fn header_for(entry: &str, header: &str) -> String {
     if entry.contains("barrier.cluster") {
         header.replace("sm_75", "sm_90").replace(VERSIONS[1], ".version 7.8")
-    } else if ["mbarrier", "cp.async"].iter().any(|opcode| entry.contains(opcode)) {
+    } else if ["mbarrier", "cp.async", "mma.sync"].iter().any(|opcode| entry.contains(opcode)) {
         header.replace("sm_75", "sm_80")
     } else {
         header.to_owned()

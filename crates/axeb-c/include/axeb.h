@@ -13,6 +13,12 @@
 // The memory of what was read, in double precision.
 typedef struct axeb_file axeb_file;
 
+// An operator on some qubits.
+typedef struct axeb_gate axeb_gate;
+
+// A sum of gates: an observable, or the A of a solver.
+typedef struct axeb_gate_sum axeb_gate_sum;
+
 // How to solve. Handles copy what they need of it.
 typedef struct axeb_options axeb_options;
 
@@ -21,6 +27,9 @@ typedef struct axeb_preconditioner axeb_preconditioner;
 
 // A matrix, analysed and factored.
 typedef struct axeb_solver axeb_solver;
+
+// The state of some qubits. Qubit 0 is the least significant bit of an amplitude's index.
+typedef struct axeb_state axeb_state;
 
 // A triangular matrix, analysed.
 typedef struct axeb_triangular axeb_triangular;
@@ -142,6 +151,12 @@ typedef struct axeb_vectors {
   axeb_scalar scalar;
 } axeb_vectors;
 
+// What the entries of a gate on k targets are. Matrices are given row by row.
+typedef int32_t axeb_gate_form;
+
+// What the amplitudes of n qubits stand for.
+typedef int32_t axeb_state_kind;
+
 // It succeeded. A solution has been checked against the true residual.
 #define AXEB_OK 0
 
@@ -213,6 +228,27 @@ typedef struct axeb_vectors {
 
 // For a triangle only: L L' or U' U, the matrix of which it is a Cholesky factor.
 #define AXEB_PAIR 3
+
+// A matrix of 2^k rows.
+#define AXEB_DENSE_GATE 0
+
+// A diagonal of 2^k entries.
+#define AXEB_DIAGONAL_GATE 1
+
+// A diagonal with an entry for each basis state. It takes no targets or controls.
+#define AXEB_WHOLE_DIAGONAL_GATE 2
+
+// A matrix of 4^k rows, on the stacked columns of a density matrix. It takes no controls.
+#define AXEB_SUPEROPERATOR 3
+
+// The same from Kraus matrices of 2^k rows, one after another.
+#define AXEB_KRAUS 4
+
+// A vector of 2^n.
+#define AXEB_STATE_VECTOR 0
+
+// A matrix of 2^n rows, column after column.
+#define AXEB_DENSITY_MATRIX 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -458,6 +494,118 @@ axeb_status axeb_write_vectors(const char *path, const struct axeb_vectors *vect
 
 // Frees what was read.
 void axeb_file_destroy(struct axeb_file *file);
+
+// Copies `length` complex entries from the host, each a pair of doubles. targets[0] is the least significant
+// bit of their index. The gate acts only where all controls are 1.
+axeb_status axeb_gate_create(axeb_gate_form form,
+                             const void *entries,
+                             int64_t length,
+                             const int32_t *targets,
+                             int32_t target_count,
+                             const int32_t *controls,
+                             int32_t control_count,
+                             struct axeb_gate **gate);
+
+// Frees a gate. States and sums keep what they need of it. A wide gate has memory on the stream of the state
+// that it was last applied to, so that stream must outlive it.
+void axeb_gate_destroy(struct axeb_gate *gate);
+
+// Makes a sum with no terms yet, on states of this kind and size.
+axeb_status axeb_gate_sum_create(axeb_state_kind kind, int32_t qubits, struct axeb_gate_sum **sum);
+
+// Adds (re + i im) times a gate.
+axeb_status axeb_gate_sum_add(struct axeb_gate_sum *sum,
+                              double re,
+                              double im,
+                              const struct axeb_gate *gate);
+
+// Frees a sum.
+void axeb_gate_sum_destroy(struct axeb_gate_sum *sum);
+
+// Makes a matrix-free solver whose A is the sum as it now stands. The scalar is AXEB_C64 or AXEB_C32. The
+// options may be null.
+axeb_status axeb_solver_create_from_gates(const struct axeb_gate_sum *sum,
+                                          axeb_scalar scalar,
+                                          const struct axeb_options *options,
+                                          struct axeb_solver **solver);
+
+// Makes the state in which all qubits are 0. The scalar is AXEB_C64 or AXEB_C32. Of the options, which may be
+// null, it takes the stream, "device", "threads" and "gpu-memory". A list of GPUs splits it.
+axeb_status axeb_state_create(axeb_state_kind kind,
+                              int32_t qubits,
+                              axeb_scalar scalar,
+                              const struct axeb_options *options,
+                              struct axeb_state **state);
+
+// The same, split over a power of two of ranks, whose communicator is given as MPI_Comm_c2f(comm). All
+// make each call on it together, with the same gates.
+axeb_status axeb_state_create_distributed(int32_t communicator,
+                                          axeb_state_kind kind,
+                                          int32_t qubits,
+                                          axeb_scalar scalar,
+                                          const struct axeb_options *options,
+                                          struct axeb_state **state);
+
+// Queues a gate. An operator U takes a density matrix X to U X U'.
+axeb_status axeb_state_apply(struct axeb_state *state, const struct axeb_gate *gate);
+
+// Runs the queue, and waits for it.
+axeb_status axeb_state_synchronize(struct axeb_state *state);
+
+// Drops the queue, and puts all qubits back to 0.
+axeb_status axeb_state_reset(struct axeb_state *state);
+
+// Gives the 2-norm of the amplitudes.
+axeb_status axeb_state_norm(struct axeb_state *state, double *norm);
+
+// Gives <state|other> as two doubles. For density matrices it is trace(state' other).
+axeb_status axeb_state_inner_product(struct axeb_state *state,
+                                     struct axeb_state *other,
+                                     double *value);
+
+// Gives <x|A|x> as two doubles, or for a density matrix trace(A X).
+axeb_status axeb_state_expectation(struct axeb_state *state,
+                                   const struct axeb_gate *gate,
+                                   double *value);
+
+// The same for a sum.
+axeb_status axeb_state_expectation_of_sum(struct axeb_state *state,
+                                          const struct axeb_gate_sum *sum,
+                                          double *value);
+
+// Gives the 2^count probabilities of the values of some qubits, of which the first is the least significant bit.
+axeb_status axeb_state_probabilities(struct axeb_state *state,
+                                     const int32_t *qubits,
+                                     int32_t count,
+                                     double *probabilities);
+
+// Gives the first of the amplitudes that this rank has, and their number.
+axeb_status axeb_state_own_range(struct axeb_state *state, int64_t *first, int64_t *count);
+
+// Copies out `count` amplitudes from `first` on. Each rank may name any range, but on a GPU only its own. There
+// the copy is queued on the stream, and not waited for.
+axeb_status axeb_state_read(struct axeb_state *state,
+                            int64_t first,
+                            int64_t count,
+                            void *amplitudes,
+                            axeb_location location);
+
+// Overwrites amplitudes in the same way.
+axeb_status axeb_state_write(struct axeb_state *state,
+                             int64_t first,
+                             int64_t count,
+                             const void *amplitudes,
+                             axeb_location location);
+
+// Overwrites `count` amplitudes from `first` on with those of another state from `source_first` on.
+axeb_status axeb_state_copy(struct axeb_state *state,
+                            int64_t first,
+                            int64_t count,
+                            struct axeb_state *source,
+                            int64_t source_first);
+
+// Frees a state.
+void axeb_state_destroy(struct axeb_state *state);
 
 #ifdef __cplusplus
 }  // extern "C"

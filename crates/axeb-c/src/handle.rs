@@ -31,6 +31,21 @@ pub(crate) unsafe fn matrix_with_options(
     Ok((matrix.view(settled.stream.as_ref())?, settled))
 }
 
+/// What a handle holds, unless another call has it.
+pub(crate) fn claim<T>(held: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
+    held.try_lock().map_err(|error| {
+        bad_input(
+            match error {
+                TryLockError::WouldBlock => {
+                    "the handle is in use, by another thread, a callback's caller or this call"
+                }
+                TryLockError::Poisoned(_) => "the handle has had an internal error",
+            }
+            .to_owned(),
+        )
+    })
+}
+
 impl Handle {
     pub unsafe fn of_matrix(
         kind: Kind,
@@ -75,17 +90,7 @@ impl Handle {
     }
 
     pub fn engine(&self) -> Result<MutexGuard<'_, Box<dyn Engine>>> {
-        self.engine.try_lock().map_err(|error| {
-            bad_input(
-                match error {
-                    TryLockError::WouldBlock => {
-                        "the handle is in use, by another thread or a callback's caller"
-                    }
-                    TryLockError::Poisoned(_) => "the handle has had an internal error",
-                }
-                .to_owned(),
-            )
-        })
+        claim(&self.engine)
     }
 
     /// A request to cancel holds for one call.

@@ -22,7 +22,7 @@ pub type axeb_callback = Option<
 >;
 
 /// How to solve. Handles copy what they need of it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct axeb_options {
     options: Options,
     stream: Option<Device>,
@@ -35,6 +35,7 @@ pub struct axeb_options {
 }
 
 /// A copy of the caller's scalars.
+#[derive(Clone)]
 struct Kept {
     /// They are aligned for any scalar type.
     words: Vec<f64>,

@@ -120,15 +120,18 @@ pub(crate) unsafe fn given_mut<'a, T>(name: &str, pointer: *mut T) -> Result<&'a
     pointer.as_mut().ok_or_else(|| null(name))
 }
 
+/// An error if the place for a result is null.
+pub(crate) fn place<T>(name: &str, place: *mut T) -> Result<()> {
+    if place.is_null() { Err(null(name)) } else { Ok(()) }
+}
+
 /// Stores a result in memory that need not hold anything yet. A null place is refused before the work.
 pub(crate) unsafe fn store<T>(
     name: &str,
     place: *mut T,
     make: impl FnOnce() -> Result<T>,
 ) -> Result<()> {
-    if place.is_null() {
-        return Err(null(name));
-    }
+    self::place(name, place)?;
     place.write(make()?);
     Ok(())
 }

@@ -33,7 +33,7 @@ static const double BY_ROWS[] = {1, 0, 0, 1, 4, 1, 2, 5, 3, 1, 2, 4};
 static const double BY_COLUMNS[] = {1, 0, 0, 1, 4, 2, 1, 5, 3, 2, 1, 4};
 static const double X[] = {1, 2, 3, 4}, B[] = {9, 16, 13, 22};
 
-static axeb_matrix blocks(void) {
+static inline axeb_matrix blocks(void) {
     axeb_matrix a = {4, 3, STARTS, COLUMNS, BY_ROWS, 2, 0, 0, 0, 0, 0, 0};
     return a;
 }

@@ -78,6 +78,48 @@ static void solves_in_order(cudaStream_t stream, const char *method) {
     axeb_options_destroy(options);
 }
 
+// A sorted pattern is converted and checked where it is.
+static void takes_wide_indices_from_one(void) {
+    const int64_t starts[] = {1, 3, 4}, columns[] = {1, 2, 2}, outside[] = {1, 2, 0};
+    const double values[] = {4, 1, 2, 5, 1, 0, 0, 1, 3, 1, 2, 4};
+    axeb_matrix a = blocks();
+    a.row_starts = upload(starts, 3);
+    a.columns = upload(columns, 3);
+    a.values = upload(values, 12);
+    a.index = AXEB_I64;
+    a.index_base = 1;
+    a.pattern_location = a.values_location = AXEB_DEVICE;
+    axeb_solver *solver;
+    double *x = upload(B, 4);
+    OK(axeb_solver_create(&a, NULL, &solver));
+    OK(axeb_solver_solve(solver, x, x, 1, AXEB_DEVICE));
+    EXPECT(holds(x, X, NULL));
+    axeb_solver_destroy(solver);
+    a.columns = upload(outside, 3);
+    FAILS(axeb_solver_create(&a, NULL, &solver), AXEB_BAD_INPUT, "columns[2] is 0");
+}
+
+static void copies_amplitudes_in_order(cudaStream_t stream) {
+    const double flip[] = {0, 0, 1, 0, 1, 0, 0, 0}, flipped[] = {6, 8, 2, 4};
+    const int32_t target = 0;
+    axeb_options *options;
+    axeb_state *state;
+    axeb_gate *gate;
+    OK(axeb_options_create(&options));
+    OK(axeb_options_set_stream(options, stream));
+    OK(axeb_state_create(AXEB_STATE_VECTOR, 1, AXEB_C64, options, &state));
+    OK(axeb_gate_create(AXEB_DENSE_GATE, flip, 4, &target, 1, NULL, 0, &gate));
+    double *x = upload(X, 4);
+    scale<<<1, 4, 0, stream>>>(x, x, 2, 100000000);
+    OK(axeb_state_write(state, 0, 2, x, AXEB_DEVICE));
+    OK(axeb_state_apply(state, gate));
+    OK(axeb_state_read(state, 0, 2, x, AXEB_DEVICE));
+    EXPECT(holds(x, flipped, stream));
+    axeb_gate_destroy(gate);
+    axeb_state_destroy(state);
+    axeb_options_destroy(options);
+}
+
 int main() {
     cudaStream_t stream;
     int32_t gpus;
@@ -87,5 +129,7 @@ int main() {
         solves_in_order(stream, method);
         solves_in_order(NULL, method);
     }
+    takes_wide_indices_from_one();
+    copies_amplitudes_in_order(stream);
     puts("the C tests on a GPU pass");
 }

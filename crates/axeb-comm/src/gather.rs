@@ -36,17 +36,9 @@ impl Lists {
 
     /// So many lists, from the list and the source of each entry. Each keeps their order.
     pub fn grouping(len: usize, entries: impl Iterator<Item = (u32, u32)> + Clone) -> Result<Self> {
-        // Each start lies one place late, until filling its list has made it that of the next.
-        let mut starts: Vec<u32> = memory::zeros(len + 2)?;
-        entries.clone().for_each(|(list, _)| starts[list as usize + 2] += 1);
-        (1..starts.len()).for_each(|list| starts[list] += starts[list - 1]);
-        let mut sources = memory::zeros(starts[len + 1] as usize)?;
-        entries.for_each(|(list, source)| {
-            let next = &mut starts[list as usize + 1];
-            sources[*next as usize] = source;
-            *next += 1;
-        });
-        starts.pop();
+        let mut sources = memory::zeros(entries.clone().count())?;
+        let starts =
+            axeb_core::group_by_key(len, entries, |place, source| sources[place] = source)?;
         Ok(Self { starts, sources, ..Self::default() })
     }
 }

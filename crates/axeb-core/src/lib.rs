@@ -25,7 +25,7 @@ pub use error_kind::ErrorKind;
 pub use lock::lock;
 pub use pattern::{MAX_BLOCKS, MAX_ROWS, Pattern, check_shape};
 pub use residual::{Residual, Tolerance, accurate_product, max_norm, norm};
-pub use rows::first_failing;
+pub use rows::{first_failing, group_by_key};
 pub use sparse::SparseMatrix;
 pub use triplets::{Triplet, check_coordinate_counts};
 pub use trouble::{Bound, NoGpu, NoGpuReason, Shortage};

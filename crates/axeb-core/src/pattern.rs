@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::rows::first_failing;
+use crate::rows::{first_failing, group_by_key};
 use crate::{Result, memory, require};
 
 /// The most scalar rows, or columns, that a matrix may have.
@@ -32,6 +32,17 @@ impl Pattern {
         let pattern = Self::unsorted(column_count, row_starts, columns)?;
         require!(pattern.is_sorted(), "the columns of each row must ascend");
         Ok(pattern)
+    }
+
+    /// [`Pattern::from_sorted_rows`] without its checks.
+    ///
+    /// # Safety
+    ///
+    /// They would pass. Kernels rely on that.
+    #[doc(hidden)]
+    #[allow(unsafe_code)]
+    pub unsafe fn unchecked(column_count: usize, row_starts: Vec<u32>, columns: Vec<u32>) -> Self {
+        Self { column_count, row_starts, columns }
     }
 
     /// Checks everything but the order of the columns within a row.
@@ -106,20 +117,17 @@ impl Pattern {
 
     /// The transpose, and for each of its blocks the one here that it stands for.
     pub fn transposed(&self) -> Result<(Self, Vec<u32>)> {
-        // Each start lies one place late, until filling its row has made it that of the next.
-        let mut row_starts: Vec<u32> = memory::zeros(self.column_count + 2)?;
-        self.columns.iter().for_each(|&column| row_starts[column as usize + 2] += 1);
-        (1..row_starts.len()).for_each(|row| row_starts[row] += row_starts[row - 1]);
         let len = self.columns.len();
         let (mut columns, mut sources) = (memory::zeros(len)?, memory::zeros(len)?);
-        for row in 0..self.rows() {
-            for (source, &column) in self.entries(row).zip(self.row(row)) {
-                let next = &mut row_starts[column as usize + 1];
-                (columns[*next as usize], sources[*next as usize]) = (row as u32, source as u32);
-                *next += 1;
-            }
-        }
-        row_starts.pop();
+        let entries = (0..self.rows()).flat_map(|row| {
+            self.row(row)
+                .iter()
+                .zip(self.entries(row))
+                .map(move |(&column, source)| (column, (row, source)))
+        });
+        let row_starts = group_by_key(self.column_count, entries, |place, (row, source)| {
+            (columns[place], sources[place]) = (row as u32, source as u32);
+        })?;
         Ok((Self { column_count: self.rows(), row_starts, columns }, sources))
     }
 

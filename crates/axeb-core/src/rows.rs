@@ -16,6 +16,26 @@ pub(crate) fn task_count(entries: usize) -> usize {
     }
 }
 
+/// Sorts items by keys below `len`, stably: `put` is told the place of each. It returns where each key's items
+/// start, and where the last ones end.
+pub fn group_by_key<I>(
+    len: usize,
+    items: impl Iterator<Item = (u32, I)> + Clone,
+    mut put: impl FnMut(usize, I),
+) -> Result<Vec<u32>> {
+    // Each start lies one place late, until filling its group has made it that of the next.
+    let mut starts: Vec<u32> = memory::zeros(len + 2)?;
+    items.clone().for_each(|(key, _)| starts[key as usize + 2] += 1);
+    (1..starts.len()).for_each(|key| starts[key] += starts[key - 1]);
+    items.for_each(|(key, item)| {
+        let next = &mut starts[key as usize + 1];
+        put(*next as usize, item);
+        *next += 1;
+    });
+    starts.pop();
+    Ok(starts)
+}
+
 /// The place of the first item that fails a test.
 pub fn first_failing<T: Sync>(items: &[T], passes: impl Fn(&T) -> bool + Sync) -> Option<usize> {
     let all_pass = |chunk: &[T]| chunk.iter().fold(true, |all, item| all & passes(item));

@@ -12,7 +12,7 @@ use axeb_kernels::dense::{CopyBlock, Move, RoundBlock, View, inverse_or_zero};
 use axeb_kernels::scalar::normalizer;
 
 use crate::panel::Panel;
-use crate::routines;
+use crate::routines::{self, gpu};
 use crate::team::Team;
 use crate::{Form, Operation, System};
 
@@ -47,7 +47,11 @@ impl<T: Scalar> System<T> {
     /// one size. A column of LU that has no pivot is no error.
     pub fn factor(&mut self, form: Form, equilibrates: bool) -> Result<()> {
         let row_scales = self.prepare(form, form == Form::Cholesky, equilibrates)?;
-        self.sites.iter_mut().try_for_each(|site| site.verdict.clear())?;
+        let may_save = self.has_even_parts()?;
+        for site in &mut self.sites {
+            site.verdict.clear()?;
+            site.saves_products = may_save && gpu::has_rough_products::<T>(&site.device);
+        }
         // SAFETY: the copy is between the device's own memory, and of one shape.
         let load = |device: &Device, copy| unsafe { routines::copy(device, copy) };
         let factors = self.factor_with(self.team(), form, row_scales, load)?;

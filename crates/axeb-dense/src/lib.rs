@@ -24,4 +24,5 @@ pub use dealt::DealtMatrix;
 pub use export::LuFactors;
 pub use factor::Factors;
 pub use refine::{Goal, Refined};
+pub use routines::subtract_product;
 pub use system::{Form, Narrow, Operation, System};

@@ -2,7 +2,7 @@
 
 use axeb_core::{Error, Result, Scalar, memory};
 use axeb_device::{Device, Launch};
-use axeb_kernels::dense::{CompareMirrors, LINE_LANES, LineSize, MeasureLines, View};
+use axeb_kernels::dense::{CompareMirrors, LINE_LANES, LineSize, MeasureLines, View, WeighParts};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::{Ptr, Sums, first_marked};
 use rayon::prelude::*;
@@ -14,6 +14,8 @@ use crate::{Operation, System, routines};
 const TASK_LINES: usize = 256;
 /// With several devices, mirror images are fetched in pieces of about so many entries.
 const MIRROR_ENTRIES: usize = 1 << 18;
+/// Parts of a complex number are alike in size within this factor.
+const PART_SPREAD: f64 = 16.0;
 
 /// The most that are fetched at once.
 pub(crate) fn mirror_entries(deal: Deal) -> usize {
@@ -98,6 +100,22 @@ impl<T: Scalar> System<T> {
         let column = entries.iter().position(|entry| !entry.abs().is_finite());
         column
             .map_or(Ok(()), |column| Err(Error::EntryNotFinite { row, column, precision: T::NAME }))
+    }
+
+    /// Whether it is in complex double precision on a GPU, and the two parts of most entries are alike
+    /// in size. Three real products for a complex one would drown a far smaller part, such as the
+    /// derivative that a complex step carries.
+    pub(crate) fn has_even_parts(&self) -> Result<bool> {
+        let (site, matrix) = (&self.sites[0], self.matrix.part(0));
+        let is_complex_double = size_of::<T>() > size_of::<f64>();
+        // Without a second panel there is no update.
+        if !is_complex_double || site.urgent == site.device || matrix.is_empty() {
+            return Ok(false);
+        }
+        let kernel = WeighParts { matrix, spread: PART_SPREAD, result: site.result.ptr() };
+        // SAFETY: both are the site's.
+        unsafe { Launch::new(kernel, matrix.rows).run(&site.device)? };
+        Ok(site.result.first()?.0[0] > 0.5 * matrix.rows as f64)
     }
 
     /// That of the matrix.

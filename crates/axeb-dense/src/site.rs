@@ -24,6 +24,8 @@ pub(crate) struct Site<T> {
     pub device: Device,
     /// Whether the operands of its updates are rounded to TF32.
     pub rounds_updates: bool,
+    /// Whether its large updates take three real products for each complex one.
+    pub saves_products: bool,
     shape: (usize, usize),
     factor: Buffer<T>,
     pub moves: Buffer<Move>,
@@ -80,6 +82,7 @@ impl<T: Scalar> Site<T> {
             urgent: if looks_ahead { device.urgent()? } else { device.clone() },
             device: device.clone(),
             rounds_updates: false,
+            saves_products: false,
             shape,
             factor: device.unwritten(rows.saturating_mul(pitch::<T>(shape.1)))?,
             moves: device.zeros(rows)?,
@@ -134,8 +137,9 @@ impl<T: Scalar> Site<T> {
         views: [View<T>; 3],
         is_lower: bool,
     ) -> Result<()> {
+        let is_rough = self.rounds_updates || (self.saves_products && gpu::is_large(device, views));
         // SAFETY, throughout: the contract of the routines.
-        match self.rounds_updates && !views[0].is_empty() {
+        match is_rough && !views[0].is_empty() {
             true => unsafe { gpu::product_as::<T, true, true, true>(device, views, is_lower) },
             false => unsafe { routines::subtract_product(device, views, is_lower) },
         }

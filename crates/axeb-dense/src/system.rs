@@ -117,7 +117,7 @@ impl<T: Scalar> System<T> {
         let narrow_panels =
             narrow.map(|_| Panel::of_forms::<T::Narrow>(forms, rows, deal, devices));
         let rounds = narrow == Some(Narrow::TensorFloat)
-            && devices.iter().all(gpu::rounds_products::<T::Narrow>);
+            && devices.iter().all(gpu::has_rough_products::<T::Narrow>);
         let mut narrow_sites = Vec::new();
         let (mut sites, mut parts, mut home, mut peak_bytes) =
             (Vec::new(), Vec::new(), None, Vec::new());

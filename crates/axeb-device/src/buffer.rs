@@ -209,8 +209,18 @@ impl<T: Pod> Buffer<T> {
 
     /// [`Buffer::read`] for all elements.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut data = memory::zeros(self.len)?;
-        self.read(&mut data)?;
+        if self.device.is_rehearsal() {
+            return memory::zeros(self.len);
+        }
+        // Zeroing it first would take one thread longer than the copy takes.
+        let mut data = Vec::new();
+        memory::reserve(&mut data, self.len)?;
+        // SAFETY: the vector has the room, and the copy fills it.
+        unsafe {
+            let transfer = Self::transfer(data.as_mut_ptr(), self.first.0, self.len);
+            copy(None, Some(&self.device), transfer)?;
+            data.set_len(self.len);
+        }
         Ok(data)
     }
 

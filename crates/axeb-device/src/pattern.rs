@@ -42,22 +42,21 @@ impl DevicePattern {
         };
         // SAFETY: the kernel stays within these lengths.
         unsafe { Launch::new(kernel, rows).run(&device)? };
-        let pattern =
-            Self(Arc::new(Arrays { row_starts, columns, block_size, host: OnceLock::new() }));
         if result.first()?.0[0] != 0.0 || rows == 0 || len > MAX_BLOCKS {
             // The host's own check names the fault.
-            pattern.to_host()?;
+            Pattern::from_sorted_rows(rows, row_starts.to_vec()?, columns.to_vec()?)?;
         }
-        Ok(pattern)
+        Ok(Self(Arc::new(Arrays { row_starts, columns, block_size, host: OnceLock::new() })))
     }
 
     /// A copy of a square pattern.
     pub fn upload(device: &Device, pattern: &Arc<Pattern>, block_size: usize) -> Result<Self> {
-        Self::new(
-            device.upload(pattern.row_starts())?,
-            device.upload(pattern.columns())?,
-            block_size,
-        )
+        let (rows, columns) = (pattern.rows(), pattern.column_count());
+        require!(rows == columns, "a pattern of {rows} x {columns} blocks is not square");
+        let (starts, columns) = (pattern.row_starts(), pattern.columns());
+        let copy = Self::new(device.upload(starts)?, device.upload(columns)?, block_size)?;
+        copy.0.host.get_or_init(|| Arc::clone(pattern));
+        Ok(copy)
     }
 
     /// Where each block row starts, and where the last one ends.
@@ -81,11 +80,9 @@ impl DevicePattern {
         if let Some(pattern) = host.get() {
             return Ok(pattern);
         }
-        let pattern = Pattern::from_sorted_rows(
-            row_starts.len() - 1,
-            row_starts.to_vec()?,
-            columns.to_vec()?,
-        )?;
+        let rows = row_starts.len() - 1;
+        // SAFETY: the arrays were checked on the device, and cannot have changed since.
+        let pattern = unsafe { Pattern::unchecked(rows, row_starts.to_vec()?, columns.to_vec()?) };
         Ok(host.get_or_init(|| Arc::new(pattern)))
     }
 }

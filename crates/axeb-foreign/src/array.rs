@@ -4,6 +4,8 @@ use std::fmt;
 
 use axeb::{Buffer, Cause, Device, Scalar};
 use axeb_core::{Result, memory, require};
+use axeb_device::Launch;
+use axeb_kernels::pattern::RebaseIndices;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
@@ -238,6 +240,24 @@ impl Array {
                 Err(Cause::Invalid(format!("{} is of type {other}, not an integer", self.name)))
             }
         }
+    }
+
+    /// [`Array::indices`] on their device, unchecked. `None` unless they are integers on one.
+    pub(crate) fn indices_on_device(&self, base: u32) -> Result<Option<Buffer<u32>>> {
+        let is_wide = self.element == Element::I64;
+        let Some(given) = self.buffer::<u32>()?.filter(|_| is_wide || self.element == Element::I32)
+        else {
+            return Ok(None);
+        };
+        if !is_wide && base == 0 {
+            return Ok(Some(given));
+        }
+        let indices = given.device().unwritten(self.len)?;
+        let kernel =
+            RebaseIndices { given: given.ptr().cast(), is_wide, base, indices: indices.ptr() };
+        // SAFETY: both have so many elements on this device.
+        unsafe { Launch::new(kernel, self.len).run(given.device())? };
+        Ok(Some(indices))
     }
 
     fn check_indices<I: Copy + Into<i64> + Sync>(&self, given: &[I], base: u32) -> Result<()> {

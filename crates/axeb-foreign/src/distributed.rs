@@ -60,7 +60,7 @@ impl<T: Scalar> Distributed<T> {
         if let Some(device) = &view.values.device {
             options.device = DeviceChoice::Open(device.clone());
         }
-        let mut structure = Structure::of::<T>(view, shares.total())?;
+        let (mut structure, _) = view.arrange::<T>(shares.total())?;
         let values = structure.order.arrange::<T>(&view.values)?.into_vec(&view.values)?;
         let rows = SparseMatrix::on_pattern(structure.pattern.clone(), view.block_size, values);
         let rows = rows.map_err(|cause| cause.counting_from(shares.own().start))?;

@@ -8,6 +8,7 @@ use axeb::{
 };
 use axeb_core::require;
 
+use crate::full_blocks::FullBlocks;
 use crate::value_order::{Arranged, ValueOrder};
 use crate::{Array, Element, Figures, MatrixView, Request};
 
@@ -56,19 +57,23 @@ pub(crate) struct Structure {
     pub block_size: usize,
     pub order: ValueOrder,
     pub value_count: usize,
+    /// Those that the solver has, if the caller's matrix is scalar.
+    pub full_blocks: Option<FullBlocks>,
 }
 
 impl Structure {
-    /// That of a matrix with so many scalar columns.
-    pub fn of<T: Scalar>(view: &MatrixView, width: usize) -> Result<Self> {
-        let (pattern, order) = view.arrange::<T>(width)?;
-        Ok(Self { pattern, block_size: view.block_size, order, value_count: view.values.len })
-    }
-
     /// For values in the order of the first matrix.
     pub fn arrange_values<'a, T: Scalar>(&mut self, values: &'a Array) -> Result<Arranged<'a, T>> {
         values.expect(Element::of::<T>(), self.value_count)?;
-        Ok(self.order.arrange(values)?)
+        let values = self.order.arrange(values)?;
+        self.regrouped(values)
+    }
+
+    fn regrouped<'a, T: Scalar>(&self, values: Arranged<'a, T>) -> Result<Arranged<'a, T>> {
+        match &self.full_blocks {
+            Some(blocks) => Ok(Arranged::Device(blocks.regroup(values)?)),
+            None => Ok(values),
+        }
     }
 
     /// For a matrix with the same pattern, in whatever order.
@@ -79,16 +84,16 @@ impl Structure {
                 .values
                 .expect(Element::of::<T>(), pattern.columns().len() * block_size.pow(2))?;
         } else {
-            let other;
             let width = matrix.rows.max(pattern.column_count() * block_size);
-            (other, order) = matrix.arrange::<T>(width)?;
+            let (other, _) = matrix.arrange::<T>(width)?;
+            order = other.order;
             require!(
-                other == *pattern && matrix.block_size == *block_size,
+                other.pattern == *pattern && matrix.block_size == *block_size,
                 "the matrix has another pattern or block size than the first: keep its zeros stored, or \
                  make a new solver"
             );
         }
-        Ok(order.arrange(&matrix.values)?)
+        self.regrouped(order.arrange(&matrix.values)?)
     }
 }
 

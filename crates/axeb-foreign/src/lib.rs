@@ -8,9 +8,11 @@ mod dense;
 mod distributed;
 mod engine;
 mod figures;
+mod full_blocks;
 mod matrix;
 mod set_up;
 mod solving;
+mod state;
 mod stored;
 mod value_order;
 
@@ -22,6 +24,7 @@ pub use figures::Figures;
 pub use matrix::{BlockLayout, MatrixView};
 pub use set_up::{Callback, ExtraVectors, Kind, SetUp, schur_complement};
 pub use solving::Request;
+pub use state::{AnyState, GateForm, qubits_of};
 pub use stored::{Owned, Stored};
 
 /// Evaluates an expression with `$T` as the scalar type of an [`Element`].

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use axeb::{Pattern, Scalar, SparseMatrix};
+use axeb::{Cause, DevicePattern, Pattern, Scalar, SparseMatrix};
 use axeb_core::{Result, memory, require};
 
+use crate::engine::Structure;
 use crate::value_order::ValueOrder;
 use crate::{Array, Element};
 
@@ -38,15 +39,32 @@ pub struct MatrixView {
 
 impl MatrixView {
     fn indices(&self) -> Result<[Vec<u32>; 2]> {
-        let base = self.index_base;
-        require!(base <= 1, "indices count from 0 or 1, not from {base}");
-        Ok([self.row_starts.indices(base)?, self.columns.indices(base)?])
+        Ok([self.row_starts.indices(self.index_base)?, self.columns.indices(self.index_base)?])
+    }
+
+    /// The square pattern, if it is beside the values on a device and passes its check there.
+    fn resident_pattern(&self) -> Result<Option<DevicePattern>> {
+        let arrays = [&self.row_starts, &self.columns];
+        if arrays.iter().any(|array| array.device != self.values.device) {
+            return Ok(None);
+        }
+        let [starts, columns] = arrays.map(|array| array.indices_on_device(self.index_base));
+        let Some((starts, columns)) = starts?.zip(columns?) else { return Ok(None) };
+        match DevicePattern::new(starts, columns, self.block_size) {
+            // The host sorts the columns, or names the fault in the caller's terms.
+            Err(Cause::Invalid(_)) => Ok(None),
+            pattern => pattern.map(Some),
+        }
     }
 
     /// Its pattern with the columns in order, and how its values come into that order. It has so many
-    /// scalar columns.
-    pub(crate) fn arrange<T: Scalar>(&self, width: usize) -> Result<(Arc<Pattern>, ValueOrder)> {
-        let ([starts, columns], size) = (self.indices()?, self.block_size);
+    /// scalar columns. The second result may borrow its arrays.
+    pub(crate) fn arrange<T: Scalar>(
+        &self,
+        width: usize,
+    ) -> Result<(Structure, Option<DevicePattern>)> {
+        let (base, size) = (self.index_base, self.block_size);
+        require!(base <= 1, "indices count from 0 or 1, not from {base}");
         require!(
             size > 0 && self.rows.is_multiple_of(size),
             "the block size {size} does not divide the {} rows",
@@ -55,21 +73,35 @@ impl MatrixView {
         axeb_core::check_shape((self.rows, width))?;
         let (block_rows, block_columns) = (self.rows / size, width / size);
         self.row_starts.expect(self.row_starts.element, block_rows + 1)?;
-        self.values
-            .expect(Element::of::<T>(), columns.len().saturating_mul(size).saturating_mul(size))?;
+        let value_count = self.columns.len.saturating_mul(size).saturating_mul(size);
+        self.values.expect(Element::of::<T>(), value_count)?;
+        let structure = |pattern: &Arc<Pattern>, order| Structure {
+            pattern: Arc::clone(pattern),
+            block_size: size,
+            order,
+            value_count,
+            full_blocks: None,
+        };
 
         let is_transposed = size > 1 && self.block_layout == BlockLayout::ColumnMajor;
         if !is_transposed
+            && width == self.rows
+            && let Some(resident) = self.resident_pattern()?
+        {
+            return Ok((structure(resident.to_host()?, ValueOrder::Same), Some(resident)));
+        }
+        let [starts, columns] = self.indices()?;
+        if !is_transposed
             && let Ok(pattern) = Pattern::from_sorted_rows(block_columns, starts, columns)
         {
-            return Ok((Arc::new(pattern), ValueOrder::Same));
+            return Ok((structure(&Arc::new(pattern), ValueOrder::Same), None));
         }
         let [starts, columns] = self.indices()?;
         let zeros: Vec<f32> = memory::zeros(columns.len())?;
         let blocks = SparseMatrix::from_csr((block_rows, block_columns), starts, columns, zeros)?;
         let [starts, columns] = self.indices()?;
         let order = ValueOrder::new(blocks.pattern(), &starts, &columns, size, is_transposed)?;
-        Ok((Arc::clone(blocks.pattern()), order))
+        Ok((structure(blocks.pattern(), order), None))
     }
 
     /// Whether its arrays on the host are those of a pattern, as they stand.

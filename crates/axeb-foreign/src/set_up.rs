@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use axeb::{
-    Cause, DenseMatrix, DeviceChoice, Extras, Operator, OperatorResult, Options, Preconditioner,
-    Report, Result, Scalar, Solver, SparseMatrix, TriangularForm, TriangularSolver,
+    Cause, DenseMatrix, DeviceChoice, DevicePattern, Extras, Operator, OperatorResult, Options,
+    Preconditioner, Report, Result, Scalar, Solver, SparseMatrix, TriangularForm, TriangularSolver,
 };
 use axeb_core::{count_columns, require};
 
-use crate::engine::{Core, Structure, Typed};
+use crate::engine::{Core, Typed};
+use crate::full_blocks::FullBlocks;
 use crate::value_order::Arranged;
 use crate::{Array, Element, Engine, MatrixView, Owned, with_scalar};
 
@@ -128,8 +129,18 @@ impl SetUp {
         if let Some(device) = &view.values.device {
             options.device = DeviceChoice::Open(device.clone());
         }
-        let mut structure = Structure::of::<T>(view, rows)?;
-        let values = structure.order.arrange::<T>(&view.values)?;
+        let (mut structure, resident) = view.arrange::<T>(rows)?;
+        if let Some(scalars) = &resident
+            && matches!(self.kind, Kind::Solver)
+            && self.operator.is_none()
+            && self.preconditioner.is_none()
+            && self.vectors.is_empty()
+            && options.leaves_blocks_open()
+        {
+            structure.full_blocks = FullBlocks::of(scalars)?;
+        }
+        let resident = structure.full_blocks.as_ref().map(|blocks| blocks.0.clone()).or(resident);
+        let values = structure.arrange_values::<T>(&view.values)?;
         let (pattern, block_size) = (Arc::clone(&structure.pattern), view.block_size);
         let with = |values| SparseMatrix::on_pattern(Arc::clone(&pattern), block_size, values);
         let blank = || SparseMatrix::zeros_on(Arc::clone(&pattern), block_size);
@@ -150,13 +161,11 @@ impl SetUp {
                 &options,
                 &extras,
             )?),
-            (Kind::Solver, None, Arranged::Device(values)) => solver(Solver::with_device_values(
-                Arc::clone(&pattern),
-                block_size,
-                &values,
-                &options,
-                &extras,
-            )?),
+            (Kind::Solver, None, Arranged::Device(values)) => {
+                let upload = || DevicePattern::upload(values.device(), &pattern, block_size);
+                let pattern = resident.map_or_else(upload, Ok)?;
+                solver(Solver::new_on_device(&pattern, &values, &options, &extras)?)
+            }
             (Kind::Solver, None, values) => solver(Solver::with_extras(
                 &with(values.into_vec(&view.values)?)?,
                 &options,
@@ -192,10 +201,10 @@ pub fn schur_complement(
     options: &Options,
 ) -> Result<(Owned, Report)> {
     with_scalar!(view.values.element, |T| {
-        let (pattern, mut order) = view.arrange::<T>(view.rows)?;
-        let values = order.arrange::<T>(&view.values)?.into_vec(&view.values)?;
+        let (mut structure, _) = view.arrange::<T>(view.rows)?;
+        let values = structure.order.arrange::<T>(&view.values)?.into_vec(&view.values)?;
         let schur = axeb::schur_complement(
-            &SparseMatrix::on_pattern(pattern, view.block_size, values)?,
+            &SparseMatrix::on_pattern(structure.pattern, view.block_size, values)?,
             unknowns,
             options,
         )?;

@@ -54,6 +54,10 @@ impl Layout {
         let (block_rows, slice_count) = (pattern.rows(), slices.positions.len() - 1);
         let diagonal_slot = slices.upper_slots[slice_count] as usize;
         let part_count = if device.gpu_info().is_some() { slice_count } else { 0 };
+        let [row_starts, row_columns] = match plan.resident {
+            Some(own) => [device.duplicate(own.row_starts())?, device.duplicate(own.columns())?],
+            None => [device.upload(pattern.row_starts())?, device.upload(pattern.columns())?],
+        };
         let layout = Self {
             device: device.clone(),
             block_size,
@@ -72,8 +76,8 @@ impl Layout {
             slice_of: device.zeros(block_rows)?,
             row_at: device.upload(&slices.order)?,
             position_of: device.zeros(block_rows)?,
-            row_starts: device.upload(pattern.row_starts())?,
-            row_columns: device.upload(pattern.columns())?,
+            row_starts,
+            row_columns,
             lower_counts: device.upload(levels.lower_counts())?,
             by_level: device.upload(&slices.by_level)?,
             widest_level: slices.widest_level,

@@ -1,7 +1,7 @@
 //! The host's part of the analysis, which takes no memory of the device.
 
 use axeb_core::{MAX_ROWS, Result, Scalar, require};
-use axeb_device::{Device, GpuInfo};
+use axeb_device::{Device, DevicePattern, GpuInfo};
 use axeb_graph::{GpuShape, Group, Levels, Slices};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::{Factor, polled_entries, slice_rows};
@@ -43,6 +43,8 @@ pub struct Plan<'a, T> {
     pub(crate) longest_row: usize,
     /// The most slots, and the most lower slots, in any slice.
     pub(crate) fullest_slice: (usize, usize),
+    /// The pattern of the levels, if the device has it already.
+    pub(crate) resident: Option<&'a DevicePattern>,
     scalar: std::marker::PhantomData<T>,
 }
 
@@ -89,6 +91,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
                 groups,
                 tile_warps: shape.map_or(0, |shape| shape.tile_warps),
                 longest_row,
+                resident: None,
                 scalar: std::marker::PhantomData,
             })
         })

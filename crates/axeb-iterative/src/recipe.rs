@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use axeb_core::{Cancel, Scalar};
+use axeb_device::DevicePattern;
 
 use crate::{Delegate, Nullspace, Operator, Sharing};
 
@@ -16,6 +17,8 @@ pub struct Recipe<T> {
     pub operator: Option<Operator<T>>,
     /// Whether updates may come from the host.
     pub takes_host_values: bool,
+    /// The matrix's pattern, if the device has it already.
+    pub resident: Option<DevicePattern>,
     /// What to keep out of `x`.
     pub nullspace: Option<Nullspace<T>>,
     /// Makes it one rank's part of a larger system. The matrix must then be [`Sharing::interior`].

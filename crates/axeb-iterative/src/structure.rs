@@ -65,7 +65,8 @@ impl<'a, T: Scalar> Structure<'a, T> {
     /// Orders the rows for a device.
     pub fn plan(&self, device: &Device, budget: Budget) -> Result<SystemPlan<'_, T>> {
         let plan = if self.has_sweeps { Plan::new } else { Plan::without_sweeps };
-        let matrix = plan(device, &self.levels, self.block_size)?;
+        let mut matrix = plan(device, &self.levels, self.block_size)?;
+        matrix.resident = self.recipe.resident.as_ref();
         let surrogate = self.surrogate.as_ref();
         let surrogate = surrogate.map(|pattern| SurrogatePlan::new(device, pattern, &matrix));
         let pattern = || GivenPattern::Host(Arc::clone(self.levels.pattern()), self.block_size);

@@ -35,6 +35,31 @@ pub(crate) unsafe fn add_on_tensor_cores<T: Scalar>(
     }
 }
 
+/// The same in three real products, of the real parts, of the imaginary parts, and of their sums.
+/// `sums` holds the first two. [`of_three_products`] gives each entry.
+#[inline(always)]
+pub(crate) unsafe fn add_three_products<T: Scalar>(
+    sums: &mut [T; 4],
+    thirds: &mut [f64; 4],
+    [upper, lower]: [T; 2],
+    b: T,
+) {
+    let [c0, c1, c2, c3] = *sums;
+    let re = product::<T>([upper.re(), lower.re()], b.re(), [c0.re(), c1.re(), c2.re(), c3.re()]);
+    let im = product::<T>([upper.im(), lower.im()], b.im(), [c0.im(), c1.im(), c2.im(), c3.im()]);
+    let both = [upper.re() + upper.im(), lower.re() + lower.im()];
+    *thirds = product::<T>(both, b.re() - b.im(), *thirds);
+    for entry in 0..4 {
+        sums[entry] = T::from_parts(re[entry], im[entry]);
+    }
+}
+
+/// The error of each part is small beside the modulus, but not always beside that part.
+#[inline(always)]
+pub(crate) fn of_three_products<T: Scalar>(sum: T, third: f64) -> T {
+    T::from_parts(sum.re() + sum.im(), third - sum.re() + sum.im())
+}
+
 #[inline(always)]
 unsafe fn product<T: Scalar>(a: [f64; 2], b: f64, c: [f64; 4]) -> [f64; 4] {
     if size_of::<T>() == size_of::<T::Wide>() {

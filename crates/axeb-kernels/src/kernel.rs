@@ -97,6 +97,7 @@ impl<K: Kernel> Call<K> {
 /// - `declare!(NAME: Kernel)`: one entry point.
 /// - `declare!(NAME: Kernel<T>)`: one for each scalar type.
 /// - `declare!(NAME: Kernel<T>, sized)`: and one for each block size that has tuned code.
+/// - `declare!(NAME: Kernel<T>, complex)`: one for each complex type.
 macro_rules! declare {
     ($family:literal: $kernel:ident) => {
         declare!(@family $family, [] $kernel, "", [($kernel, "", Any, "any")]);
@@ -106,6 +107,12 @@ macro_rules! declare {
     };
     ($family:literal: $kernel:ident<T>, sized) => {
         declare!(@scalars $family, $kernel, [1 2 3 4 5 6 7 8], [1]);
+    };
+    ($family:literal: $kernel:ident<T>, complex) => {
+        declare!(@family $family, [T: $crate::state::Amplitude] $kernel<T>, T::NAME, [
+            ($kernel<$crate::C32>, "c32", Any, "any")
+            ($kernel<$crate::C64>, "c64", Any, "any")
+        ]);
     };
     (@scalars $family:literal, $kernel:ident, [$($real:literal)*], [$($complex:literal)*]) => {
         declare!(@family $family, [T: $crate::Scalar] $kernel<T>, T::NAME, [

@@ -1,4 +1,4 @@
-//! Checks a compressed-row pattern that is on a device.
+//! Converts and checks a compressed-row pattern that is on a device.
 
 use crate::block::BlockSize;
 use crate::kernel::declare;
@@ -47,3 +47,32 @@ impl Kernel for CheckPattern {
 }
 
 declare!("check_pattern": CheckPattern);
+
+/// Turns signed integers into indices that count from 0. One that is out of range becomes `u32::MAX`,
+/// which [`CheckPattern`] refuses. An item is an index.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct RebaseIndices {
+    /// Of type `i64` if `is_wide`.
+    pub given: Ptr<i32>,
+    /// Whether they have 64 bits.
+    pub is_wide: bool,
+    /// What they count from.
+    pub base: u32,
+    /// Receives them.
+    pub indices: Ptr<u32>,
+}
+
+impl Kernel for RebaseIndices {
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, _: S, place: usize, _: &mut Sums) {
+        let given = match self.is_wide {
+            true => self.given.cast::<i64>().get(place),
+            false => self.given.get(place).into(),
+        };
+        let index = given.wrapping_sub(self.base.into());
+        self.indices.set(place, u32::try_from(index).unwrap_or(u32::MAX));
+    }
+}
+
+declare!("rebase_indices": RebaseIndices);

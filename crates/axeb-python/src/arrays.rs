@@ -11,6 +11,9 @@ use pyo3::types::{PyCapsule, PyDict};
 
 use crate::errors::{bad_input, raised};
 
+/// The stream by which DLPack asks for no ordering.
+const NO_WAIT: i64 = -1;
+
 /// A square matrix: its rows and block size, then its row starts, columns and values.
 pub type Parts<'py> = (usize, usize, Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>);
 
@@ -85,7 +88,23 @@ impl<'py> Lender<'py> {
 
     /// A contiguous array of one dimension.
     pub fn array(&mut self, name: &'static str, object: &Bound<'py, PyAny>) -> PyResult<Array> {
-        let Ok(array) = object.cast::<PyUntypedArray>() else { return self.on_gpu(name, object) };
+        self.lend(name, object, true)
+    }
+
+    /// The same for one that was made before the last, in the same stream, whose wait covers both.
+    pub fn output(&mut self, name: &'static str, object: &Bound<'py, PyAny>) -> PyResult<Array> {
+        self.lend(name, object, false)
+    }
+
+    fn lend(
+        &mut self,
+        name: &'static str,
+        object: &Bound<'py, PyAny>,
+        waits: bool,
+    ) -> PyResult<Array> {
+        let Ok(array) = object.cast::<PyUntypedArray>() else {
+            return self.on_gpu(name, object, waits);
+        };
         if !array.is_c_contiguous() {
             return Err(bad_input(format!("{name} is not contiguous")));
         }
@@ -98,7 +117,12 @@ impl<'py> Lender<'py> {
         .map_err(raised)
     }
 
-    fn on_gpu(&mut self, name: &'static str, object: &Bound<'py, PyAny>) -> PyResult<Array> {
+    fn on_gpu(
+        &mut self,
+        name: &'static str,
+        object: &Bound<'py, PyAny>,
+        waits: bool,
+    ) -> PyResult<Array> {
         let (kind, index): (u32, usize) = object.call_method0("__dlpack_device__")?.extract()?;
         if ![DLDeviceType::CUDA, DLDeviceType::CUDAMANAGED].contains(&DLDeviceType(kind)) {
             return Err(bad_input(format!("{name} is neither a NumPy array nor on an NVIDIA GPU")));
@@ -115,7 +139,7 @@ impl<'py> Lender<'py> {
             )));
         };
         let request = PyDict::new(object.py());
-        request.set_item("stream", stream.addr())?;
+        request.set_item("stream", if waits { stream.addr() as i64 } else { NO_WAIT })?;
         // A capsule that is not renamed keeps its tensor until it is dropped, and then releases it.
         let capsule = object.call_method("__dlpack__", (), Some(&request))?;
         let managed = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"dltensor"))?;

@@ -3,14 +3,21 @@
 use std::sync::{Arc, Mutex};
 
 use axeb_core::lock;
-use axeb_foreign::{Array, Callback};
+use axeb_foreign::{Array, Callback, Element};
 use pyo3::prelude::*;
 
 use crate::arrays::Lender;
 use crate::errors::raised;
+use crate::state::GateSum;
 
 /// A function that makes an empty vector, one that gives its image, and whether they are on a GPU.
-pub type Functions = (Py<PyAny>, Py<PyAny>, bool);
+type Functions = (Py<PyAny>, Py<PyAny>, bool);
+
+#[derive(FromPyObject)]
+pub enum Linear<'py> {
+    Functions(Functions),
+    Gates(PyRef<'py, GateSum>),
+}
 
 /// The exception with which a callback ended a solve.
 #[derive(Clone, Default)]
@@ -21,8 +28,15 @@ impl Raised {
         lock(&self.0).take()
     }
 
+    pub fn callback_of(&self, given: Linear, element: Element) -> PyResult<Callback> {
+        match given {
+            Linear::Functions(functions) => Ok(self.callback(functions)),
+            Linear::Gates(sum) => Callback::of_sum(&sum.0, element).map_err(raised),
+        }
+    }
+
     /// The function is shown a vector of its own each time, which it may keep or change.
-    pub fn callback(&self, (allocate, apply, is_on_gpu): Functions) -> Callback {
+    fn callback(&self, (allocate, apply, is_on_gpu): Functions) -> Callback {
         let slot = self.clone();
         let call = move |py: Python, x: &Array, image: &mut Array| {
             let (mut lender, shown) =

@@ -8,11 +8,11 @@ use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 
 use crate::arrays::{DenseParts, Export, Lender, Parts, element_of, export, is_on_host};
-use crate::callbacks::{Functions, Raised};
+use crate::callbacks::{Linear, Raised};
 use crate::errors::{bad_input, raised, raised_with};
-use crate::work::interruptibly;
+use crate::work::{finished, interruptibly};
 
-type Named = Vec<(String, String)>;
+pub type Named = Vec<(String, String)>;
 /// Whether it is lower, the operation, whether its diagonal is ones, and whether the other side is
 /// ignored.
 type Form = (bool, String, bool, bool);
@@ -25,7 +25,7 @@ pub struct Engine {
     raised: Raised,
 }
 
-fn options_of(named: &Named) -> PyResult<Options> {
+pub fn options_of(named: &Named) -> PyResult<Options> {
     let mut options = Options::default();
     named.iter().try_for_each(|(name, text)| options.set(name, text)).map_err(raised)?;
     Ok(options)
@@ -61,20 +61,6 @@ fn request_of(name: &str) -> PyResult<Request> {
         "improve" => return Ok(Request::Improve),
         other => return Err(bad_input(format!("there is no solve called {other:?}"))),
     }))
-}
-
-/// Work on a GPU's data is finished before the caller has them back.
-fn finished<R: Send>(
-    py: Python,
-    cancel: &Cancel,
-    Lender { device, .. }: &Lender,
-    mut work: impl FnMut() -> axeb::Result<R> + Send,
-) -> PyResult<axeb::Result<R>> {
-    interruptibly(py, cancel, || {
-        let result = work();
-        let waited = device.as_ref().map(axeb::Device::synchronize).transpose();
-        result.and_then(|value| Ok(waited.map(|_| value)?))
-    })
 }
 
 impl Engine {
@@ -126,8 +112,8 @@ impl Engine {
         options: Named,
         is_preconditioner: bool,
         triangular: Option<Form>,
-        operator: Option<Functions>,
-        preconditioner: Option<Functions>,
+        operator: Option<Linear<'py>>,
+        preconditioner: Option<Linear<'py>>,
         nullspace: Option<Bound<'py, PyAny>>,
         near_nullspace: Option<Bound<'py, PyAny>>,
         pressure_weights: Option<Bound<'py, PyAny>>,
@@ -154,13 +140,16 @@ impl Engine {
             }
         };
         let cancel = options.cancel.clone();
+        let element = element_of(dtype)?;
+        let callback =
+            |given: Option<Linear>| given.map(|given| slot.callback_of(given, element)).transpose();
         let set_up = SetUp {
             kind,
             rows,
-            element: element_of(dtype)?,
+            element,
             matrix,
-            operator: operator.map(|functions| slot.callback(functions)),
-            preconditioner: preconditioner.map(|functions| slot.callback(functions)),
+            operator: callback(operator)?,
+            preconditioner: callback(preconditioner)?,
             vectors,
             options,
         };
@@ -232,7 +221,7 @@ impl Engine {
         request: &str,
     ) -> PyResult<bool> {
         let (py, request, mut lender) = (b.py(), request_of(request)?, self.lender(b));
-        let (b, mut x) = (lender.array("b", b)?, lender.array("x", x)?);
+        let (b, mut x) = (lender.array("b", b)?, lender.output("x", x)?);
         self.run(py, &lender, |inner| inner.solve(&b, &mut x, request))?;
         Ok(self.inner().report().is_some_and(|report| report.singular == Some(true)))
     }

@@ -9,6 +9,7 @@ mod engine;
 mod errors;
 mod files;
 mod interrupt;
+mod state;
 mod work;
 
 use pyo3::prelude::*;
@@ -37,6 +38,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     interrupt::note_main_thread(main_thread.getattr("ident")?.extract()?);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<engine::Engine>()?;
+    module.add_class::<state::Gate>()?;
+    module.add_class::<state::GateSum>()?;
+    module.add_class::<state::State>()?;
     module.add_function(wrap_pyfunction!(devices, module)?)?;
     module.add_function(wrap_pyfunction!(release_gpu, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;

@@ -7,6 +7,7 @@ use axeb_core::lock;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::arrays::Lender;
 use crate::interrupt;
 
 /// Runs `work`, which `cancel` stops. Ctrl-C raises what Python's handler does; if that raises
@@ -27,6 +28,20 @@ pub fn interruptibly<R: Send>(
         }
         return Ok(result);
     }
+}
+
+/// Work on a GPU's data is finished before the caller has them back.
+pub fn finished<R: Send>(
+    py: Python,
+    cancel: &Cancel,
+    Lender { device, .. }: &Lender,
+    mut work: impl FnMut() -> axeb::Result<R> + Send,
+) -> PyResult<axeb::Result<R>> {
+    interruptibly(py, cancel, || {
+        let result = work();
+        let waited = device.as_ref().map(axeb::Device::synchronize).transpose();
+        result.and_then(|value| Ok(waited.map(|_| value)?))
+    })
 }
 
 pub fn detached<R: Send>(py: Python, work: impl FnOnce() -> R + Send) -> R {

@@ -49,6 +49,8 @@ const GPU_FRONT_LEVEL_MS: [f64; 2] = [0.04, 0.12];
 const GPU_PIVOT_MS: f64 = 0.002;
 /// Its speed on the CPU grows as this power of the cores.
 const FACTOR_SCALING: f64 = 0.75;
+/// A thousand gates on each megabyte of a state, on one core and on a GPU.
+const CIRCUIT_MEGABYTE_MS: [f64; 2] = [25.0, 0.04];
 
 /// That of an operation, measured by one in `f64`.
 fn work_of<T: Scalar>() -> f64 {
@@ -217,6 +219,15 @@ impl Forecast {
             + UPLOAD_MEGABYTE_MS * megabytes
             + GPU_FACTOR_MS[0] * gigaflops;
         Self::of_each([cpu, gpu], options.expected_solves, !axeb_device::started_gpus().is_empty())
+    }
+
+    /// For a circuit of a usual length on a state of so many amplitudes.
+    pub fn of_state<T: Scalar>(amplitudes: usize, options: &Options) -> Self {
+        let megabytes = amplitudes as f64 * size_of::<T>() as f64 / 1e6;
+        let cores = (megabytes / CORE_MEGABYTES).clamp(1.0, options.thread_count() as f64);
+        let [cpu, gpu] = CIRCUIT_MEGABYTE_MS.map(|ms| ms * megabytes);
+        let is_gpu_started = !axeb_device::started_gpus().is_empty();
+        Self::of_each([cpu / cores, GPU_SOLVE_MS + gpu], 1, is_gpu_started)
     }
 
     fn of(work: Work) -> Self {

@@ -33,6 +33,14 @@ impl Error {
         }
     }
 
+    /// As the error of an [`crate::Operator`], from which a solve takes back a fault of the device.
+    pub fn boxed(self) -> Box<dyn std::error::Error + Send + Sync> {
+        match self {
+            Self::Failed(cause) => cause.into(),
+            other => other.into(),
+        }
+    }
+
     /// If the solve fell short, it is given its best `x`.
     pub(crate) fn with_best_x<T: Scalar>(mut self, x: Vec<T>) -> Self {
         if let Self::NotSolved(unsolved) = &mut self {

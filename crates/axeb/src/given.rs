@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axeb_direct::WholePattern;
 use axeb_iterative::Sharing;
 
-use crate::{Cause, Method, Options, Scalar, SparseMatrix};
+use crate::{Cause, DevicePattern, Method, Options, Scalar, SparseMatrix};
 
 /// What needs symmetry, in a message.
 pub(crate) const ONE_TRIANGLE: &str = "the option triangle";
@@ -18,12 +18,20 @@ pub(crate) struct Given<'a, T: Scalar> {
     pub pattern: Option<Arc<WholePattern>>,
     /// With other ranks, for which the matrix is only the interior of this one's rows.
     pub sharing: Option<Arc<Sharing>>,
+    /// The matrix's pattern, if the device has it already.
+    pub resident: Option<DevicePattern>,
 }
 
 impl<'a, T: Scalar> Given<'a, T> {
     /// One that stands for itself.
     pub fn whole(matrix: Cow<'a, SparseMatrix<T>>) -> Self {
-        Self { matrix, pattern: None, sharing: None }
+        Self { matrix, pattern: None, sharing: None, resident: None }
+    }
+
+    /// With a copy of the caller's pattern, which serves if nothing was added to that.
+    pub fn beside(self, resident: Option<&DevicePattern>) -> Self {
+        let is_same = matches!(self.matrix, Cow::Borrowed(_));
+        Self { resident: resident.filter(|_| is_same).cloned(), ..self }
     }
 
     /// It also checks the options.

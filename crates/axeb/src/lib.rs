@@ -43,6 +43,7 @@ mod schwarz;
 mod selection;
 mod set_up;
 mod solver;
+mod state;
 mod triangular;
 mod updates;
 
@@ -64,6 +65,7 @@ pub use axeb_iterative::triangular::{Layout, Operation, RightSides, TriangularFo
 pub use axeb_iterative::{HistoryEntry, Operator, OperatorResult, Progress, Stop};
 #[cfg(feature = "mpi")]
 pub use axeb_mpi as mpi;
+pub use axeb_state::Amplitude;
 pub use dense::{DenseSolver, lu, lu_with};
 pub use direct::{Determinant, Factor, FactorSize, Inertia, Schur, schur_complement};
 pub use distributed::{DistributedSolver, RankReport, together};
@@ -78,6 +80,7 @@ pub use preconditioner::Preconditioner;
 pub use report::{Milliseconds, Report};
 pub use schwarz::partition;
 pub use solver::Solver;
+pub use state::{Gate, GateSum, State, StateKind};
 pub use triangular::TriangularSolver;
 
 /// A [`SparseMatrix`] or a [`DenseMatrix`].

@@ -214,6 +214,12 @@ impl Options {
         }
     }
 
+    /// Whether they name nothing whose meaning would change if the matrix were regrouped into blocks.
+    pub fn leaves_blocks_open(&self) -> bool {
+        let names_rows = self.permutation.is_some() || self.triangle.is_some();
+        self.method == Method::Auto && !names_rows && !self.implies_iteration()
+    }
+
     /// Whether a preconditioner is named, or tuned.
     pub(crate) fn implies_iteration(&self) -> bool {
         self.precond != Precond::Auto

@@ -57,7 +57,8 @@ impl<T: Scalar> Selection<T> {
         );
         if let Some(form) = decision.form {
             let factor = SharedFactor::default();
-            let refinement = Self::refining(method, factor.inverse(Part::Whole, rows));
+            let mut refinement = Self::refining(method, factor.inverse(Part::Whole, rows));
+            refinement.recipe.resident = given.resident.clone();
             return Ok(Self { factor: Some((factor, form)), why, ..refinement });
         }
         let krylov = match method {
@@ -89,6 +90,7 @@ impl<T: Scalar> Selection<T> {
             hermitian_for: matches!(method, Method::Cg | Method::Minres).then(|| method.title()),
             operator: operator.cloned(),
             takes_host_values: options.triangle.is_none() && options.shift == 0.0,
+            resident: given.resident.clone(),
             nullspace: nullspace.map(|columns| Nullspace::spanned_by(columns, rows)).transpose()?,
         };
         let why = if decision.precond.is_some() || method == Method::Schwarz {
@@ -106,6 +108,7 @@ impl<T: Scalar> Selection<T> {
             hermitian_for: None,
             operator: None,
             takes_host_values: false,
+            resident: None,
             nullspace: None,
             sharing: None,
         };

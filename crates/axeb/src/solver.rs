@@ -19,8 +19,9 @@ use crate::multigrid::{Wear, limit_levels};
 use crate::schwarz::SharedDecomposition;
 use crate::selection::Selection;
 use crate::{
-    Buffer, Cause, Device, DeviceChoice, Extras, HistoryEntry, Method, Milliseconds, Operator,
-    Options, Part, Pattern, Preconditioner, Progress, Report, Result, Scalar, SparseMatrix, set_up,
+    Buffer, Cause, Device, DeviceChoice, DevicePattern, Extras, HistoryEntry, Method, Milliseconds,
+    Operator, Options, Part, Preconditioner, Progress, Report, Result, Scalar, SparseMatrix,
+    set_up,
 };
 
 /// A matrix, analysed and factored on a device.
@@ -68,41 +69,42 @@ impl<T: Scalar> Solver<T> {
         Ok(solver)
     }
 
-    /// [`Solver::with_extras`] for values that are on a device, where the solver then runs, whatever
-    /// device the options name. The host sees a copy only if the analysis needs one: to choose the
-    /// pivots of LDL' or LU, or for a triangle or a shift.
-    pub fn with_device_values(
-        pattern: Arc<Pattern>,
-        block_size: usize,
+    /// [`Solver::with_extras`] for a matrix that is on a device, where the solver then runs, whatever
+    /// device the options name. The host sees a copy of the values only if the analysis needs one: to
+    /// choose the pivots of LDL' or LU, or for a triangle or a shift.
+    pub fn new_on_device(
+        pattern: &DevicePattern,
         values: &Buffer<T>,
         options: &Options,
         extras: &Extras<T>,
     ) -> Result<Self> {
         let options =
             Options { device: DeviceChoice::Open(values.device().clone()), ..options.clone() };
+        let blank = SparseMatrix::zeros_on(Arc::clone(pattern.to_host()?), pattern.block_size())?;
+        values.expect("the buffer of values", pattern.columns().device(), blank.values().len())?;
         let mut solver = if options.triangle.is_none() && options.shift == 0.0 {
-            let blank = SparseMatrix::zeros_on(pattern, block_size)?;
-            Self::analyze(&blank, Some(values), &options, extras)?
+            Self::analyze(&blank, Some((pattern, values)), &options, extras)?
         } else {
-            let a = SparseMatrix::on_pattern(pattern, block_size, values.to_vec()?)?;
+            let a = blank.with_values(values.to_vec()?)?;
             Self::analyze(&a, None, &options, extras)?
         };
         solver.load(Values::Device(values), options.shift)?;
         Ok(solver)
     }
 
-    /// If there are values `on_device`, they stand in for those of `a`.
+    /// If there is a matrix `on_device`, it has the pattern of `a`, and its values stand in.
     pub(crate) fn analyze(
         a: &SparseMatrix<T>,
-        on_device: Option<&Buffer<T>>,
+        on_device: Option<(&DevicePattern, &Buffer<T>)>,
         options: &Options,
         extras: &Extras<T>,
     ) -> Result<Self> {
         let began = Instant::now();
         let options = &extras.settle(options)?;
-        let given = Given::new(a, options)?;
+        let resident = on_device.map(|(pattern, _)| pattern);
+        let given = Given::new(a, options)?.beside(resident);
         let survey = || match on_device {
-            Some(values) => Survey::on_device(a, values),
+            Some(matrix) => Survey::on_device(a, matrix),
             None => Ok(Survey::of(&given.matrix)),
         };
         let decide = || Decision::new(&given.matrix, survey, options, extras);
@@ -111,9 +113,10 @@ impl<T: Scalar> Solver<T> {
             && decision.form.is_some()
             && !options.implies_factorization();
         let set_up = match on_device.filter(|_| decision.reads_values()) {
-            Some(values) => {
+            Some((_, values)) => {
                 let copy = a.with_values(values.to_vec()?)?;
-                Self::set_up(&Given::new(&copy, options)?, &decision, options, extras, None)
+                let given = Given::new(&copy, options)?.beside(resident);
+                Self::set_up(&given, &decision, options, extras, None)
             }
             None => Self::set_up(&given, &decision, options, extras, None),
         };

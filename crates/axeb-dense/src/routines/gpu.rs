@@ -36,9 +36,9 @@ fn has_tensor_cores(device: &Device) -> bool {
     info(device).capability >= TENSOR_CAPABILITY.into()
 }
 
-/// Whether a device can multiply in TF32.
-pub(crate) fn rounds_products<T: Scalar>(device: &Device) -> bool {
-    let shared_bytes = ProductShape::of::<T>(true).shared_bytes;
+/// Whether a device can multiply in TF32, and complex numbers in three products.
+pub(crate) fn has_rough_products<T: Scalar>(device: &Device) -> bool {
+    let shared_bytes = ProductShape::of::<T>(true, true).shared_bytes;
     device
         .gpu_info()
         .is_some_and(|gpu| has_tensor_cores(device) && shared_bytes <= gpu.max_shared_bytes)
@@ -49,17 +49,21 @@ unsafe fn launch(device: &Device, kernel: impl Declared, grid: Grid) -> Result<(
     unsafe { Launch::new(kernel, 0).run_grid(device, |_| grid) }
 }
 
+/// Whether a product takes large tiles.
+pub(crate) fn is_large<T: Scalar>(device: &Device, [c, a, _]: [View<T>; 3]) -> bool {
+    let (gpu, large) = (info(device), ProductShape::of::<T>(true, false));
+    large.shared_bytes <= gpu.max_shared_bytes
+        && a.columns >= LARGE_DEPTH
+        && (c.rows / large.rows) * (c.columns / large.columns) >= LARGE_WAVES * gpu.multiprocessors
+}
+
 pub(super) unsafe fn subtract_product<T: Scalar>(
     device: &Device,
     views: [View<T>; 3],
     is_lower: bool,
 ) -> Result<()> {
-    let (gpu, large, [c, a, _]) = (info(device), ProductShape::of::<T>(true), views);
-    let is_large = large.shared_bytes <= gpu.max_shared_bytes
-        && a.columns >= LARGE_DEPTH
-        && (c.rows / large.rows) * (c.columns / large.columns) >= LARGE_WAVES * gpu.multiprocessors;
     unsafe {
-        match (has_tensor_cores(device), is_large) {
+        match (has_tensor_cores(device), is_large(device, views)) {
             (true, true) => product_as::<T, true, true, false>(device, views, is_lower),
             (true, false) => product_as::<T, true, false, false>(device, views, is_lower),
             (false, true) => product_as::<T, false, true, false>(device, views, is_lower),
@@ -72,20 +76,20 @@ pub(crate) unsafe fn product_as<
     T: Scalar,
     const IS_TENSOR: bool,
     const IS_LARGE: bool,
-    const ROUNDS: bool,
+    const IS_ROUGH: bool,
 >(
     device: &Device,
     [c, a, b]: [View<T>; 3],
     is_lower: bool,
 ) -> Result<()>
 where
-    Product<T, IS_TENSOR, IS_LARGE, ROUNDS>: Declared,
+    Product<T, IS_TENSOR, IS_LARGE, IS_ROUGH>: Declared,
 {
-    let ProductShape { rows, columns, shared_bytes } = ProductShape::of::<T>(IS_LARGE);
+    let ProductShape { rows, columns, shared_bytes } = ProductShape::of::<T>(IS_LARGE, IS_ROUGH);
     let blocks = c.rows.div_ceil(rows) * c.columns.div_ceil(columns);
     let grid =
         Grid { blocks, threads: THREADS, shared_bytes, resident: if IS_LARGE { 1 } else { 2 } };
-    let kernel = Product::<T, IS_TENSOR, IS_LARGE, ROUNDS> {
+    let kernel = Product::<T, IS_TENSOR, IS_LARGE, IS_ROUGH> {
         target: c,
         left: a,
         right: b.adjoint(),

@@ -56,7 +56,11 @@ pub(crate) unsafe fn send<T: Scalar>(
 
 /// `C -= A B`, for `[C, A, B]`. With `is_lower`, what lies above the diagonal of `C` becomes anything.
 /// On a GPU, `C` is stored by rows.
-pub(crate) unsafe fn subtract_product<T: Scalar>(
+///
+/// # Safety
+///
+/// The views lie in the device's memory, their shapes agree, and `C` is apart from the others.
+pub unsafe fn subtract_product<T: Scalar>(
     device: &Device,
     [c, a, b]: [View<T>; 3],
     is_lower: bool,

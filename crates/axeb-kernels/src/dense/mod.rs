@@ -16,7 +16,7 @@ mod view;
 
 pub use copy::{CompareMirrors, CopyBlock, RoundBlock, WidenBlock};
 pub use lines::{LINE_LANES, LineSize, MeasureLines, SubtractLines};
-pub use norms::{FinishResidual, Norm, Norms};
+pub use norms::{FinishResidual, Norm, Norms, WeighParts};
 pub use pivot::{Mailbox, pivot_size};
 pub use product::{Product, ProductShape};
 pub use rows::{ExchangeRows, Move, SubstituteRows};

@@ -1,4 +1,4 @@
-//! Completes residuals, and measures them.
+//! Completes residuals, and measures them and other vectors.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -7,7 +7,7 @@ use crate::block::BlockSize;
 use crate::compensated::RowResidual;
 use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
-use crate::scalar::{larger, normalizer, sqrt};
+use crate::scalar::{larger, normalizer, split_mix, sqrt};
 use crate::{Kernel, Ptr, Scalar, Sums};
 
 /// The size of a vector, with no overflow or underflow on the way.
@@ -119,3 +119,35 @@ impl<T: Scalar> Kernel for FinishResidual<T> {
 }
 
 declare!("dense_norms": FinishResidual<T>);
+
+/// Counts the entries of a sample whose real and imaginary parts are alike in size. An item is a row,
+/// of which it reads one entry.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct WeighParts<T> {
+    /// The matrix, which has columns.
+    pub matrix: View<T>,
+    /// The most that one part may exceed the other by, as a factor.
+    pub spread: f64,
+    /// Receives the count.
+    pub result: Ptr<Sums>,
+}
+
+impl<T: Scalar> Kernel for WeighParts<T> {
+    const SUMS: usize = 1;
+
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, _: S, row: usize, sums: &mut Sums) {
+        let column = ((split_mix(0, row as u64) >> 32) * self.matrix.columns as u64) >> 32;
+        let entry = self.matrix.get(row, column as usize);
+        let (re, im) = (entry.re().abs(), entry.im().abs());
+        sums.0[0] += f64::from(u8::from(re < self.spread * im && im < self.spread * re));
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, total: Sums) {
+        self.result.set(0, total);
+    }
+}
+
+declare!("dense_weigh_parts": WeighParts<T>);

@@ -2,7 +2,9 @@
 
 use super::{THREADS, View, WARPS};
 use crate::block::BlockSize;
-use crate::fragment::{DEPTH, add_on_tensor_cores, add_outer_product};
+use crate::fragment::{
+    DEPTH, add_on_tensor_cores, add_outer_product, add_three_products, of_three_products,
+};
 use crate::kernel::declare;
 use crate::ptr::quotient;
 use crate::simt::WARP;
@@ -18,11 +20,12 @@ const MOST: usize = 4;
 /// Blocks work through bands of so many rows of tiles, whose operands then stay in L2.
 const BAND: usize = 12;
 
-/// With `IS_TENSOR`, it needs [`simt::TENSOR_CAPABILITY`]. No stride is reversed. With `ROUNDS` too,
-/// single precision is multiplied on tensor cores, as TF32.
+/// With `IS_TENSOR`, it needs [`simt::TENSOR_CAPABILITY`]. No stride is reversed. With `IS_ROUGH` too,
+/// it gives up accuracy for speed: single precision is multiplied on tensor cores, as TF32, and complex double
+/// precision in three real products.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Product<T, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool = false> {
+pub struct Product<T, const IS_TENSOR: bool, const IS_LARGE: bool, const IS_ROUGH: bool = false> {
     /// `C`, stored by rows.
     pub target: View<T>,
     /// `A`.
@@ -35,13 +38,13 @@ pub struct Product<T, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS:
 
 type LargeOnTensorCores<T> = Product<T, true, true>;
 type SmallOnTensorCores<T> = Product<T, true, false>;
-type RoundedOnTensorCores<T> = Product<T, true, true, true>;
+type RoughOnTensorCores<T> = Product<T, true, true, true>;
 type LargeOnPlainCores<T> = Product<T, false, true>;
 type SmallOnPlainCores<T> = Product<T, false, false>;
 
 declare!("dense_product_large_tensor": LargeOnTensorCores<T>);
 declare!("dense_product_small_tensor": SmallOnTensorCores<T>);
-declare!("dense_product_rounded_tensor": RoundedOnTensorCores<T>);
+declare!("dense_product_rough_tensor": RoughOnTensorCores<T>);
 declare!("dense_product_large_plain": LargeOnPlainCores<T>);
 declare!("dense_product_small_plain": SmallOnPlainCores<T>);
 
@@ -59,12 +62,18 @@ pub struct ProductShape {
 impl ProductShape {
     /// Large tiles read less, and small ones finish sooner.
     #[inline(always)]
-    pub const fn of<T: Scalar>(is_large: bool) -> Self {
-        let columns = if is_large { 128 } else { 64 };
-        let rows = if size_of::<T>() > size_of::<f64>() { columns / 2 } else { columns };
+    pub const fn of<T: Scalar>(is_large: bool, is_rough: bool) -> Self {
+        let side = if is_large { 128 } else { 64 };
+        let rows = if size_of::<T>() > size_of::<f64>() { side / 2 } else { side };
+        let columns = if has_three_products::<T>(is_rough) { side / 4 * 3 } else { side };
         let stage = Sheet::<T>::bytes(rows) + Sheet::<T>::bytes(columns);
         Self { rows, columns, shared_bytes: STAGES * stage }
     }
+}
+
+#[inline(always)]
+const fn has_three_products<T>(is_rough: bool) -> bool {
+    is_rough && size_of::<T>() > size_of::<f64>()
 }
 
 /// A chunk of an operand in shared memory, column by column. Its padding, and an exchange of
@@ -154,8 +163,8 @@ struct Operands<T> {
 
 type Fragments<T> = [[[T; 4]; MOST]; MOST];
 
-impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool> Kernel
-    for Product<T, IS_TENSOR, IS_LARGE, ROUNDS>
+impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const IS_ROUGH: bool> Kernel
+    for Product<T, IS_TENSOR, IS_LARGE, IS_ROUGH>
 {
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, _: S, _: usize, _: &mut Sums) {
@@ -179,13 +188,15 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
     }
 }
 
-impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
-    Product<T, IS_TENSOR, IS_LARGE, ROUNDS>
+impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const IS_ROUGH: bool>
+    Product<T, IS_TENSOR, IS_LARGE, IS_ROUGH>
 {
-    const SHAPE: ProductShape = ProductShape::of::<T>(IS_LARGE);
+    const SHAPE: ProductShape = ProductShape::of::<T>(IS_LARGE, IS_ROUGH);
+    const HAS_THREE_PRODUCTS: bool = has_three_products::<T>(IS_ROUGH);
     const DOWN: usize = Self::SHAPE.rows / WARPS_DOWN / 16;
     const ACROSS: usize = Self::SHAPE.columns / WARPS_ACROSS / 8;
-    const USES_TENSOR_CORES: bool = IS_TENSOR && (ROUNDS || size_of::<T>() == size_of::<T::Wide>());
+    const USES_TENSOR_CORES: bool =
+        IS_TENSOR && (IS_ROUGH || size_of::<T>() == size_of::<T::Wide>());
     const STEPS: usize = Sheet::<T>::COLUMNS / if Self::USES_TENSOR_CORES { DEPTH } else { 1 };
 
     /// The first row and column of the warp's part of the tile.
@@ -250,6 +261,7 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
     #[inline(always)]
     unsafe fn multiply(&self) -> Fragments<T> {
         let (chunk, mut sums) = (Sheet::<T>::COLUMNS, [[[T::ZERO; 4]; MOST]; MOST]);
+        let mut thirds = [[[0.0; 4]; MOST]; MOST];
         let next = |stage: usize| if stage == STAGES - 1 { 0 } else { stage + 1 };
         let [left, right] = Self::sheets(0);
         let mut feeders =
@@ -271,8 +283,15 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
                     Self::await_chunk();
                     (stage, filling) = (next(stage), next(filling));
                 }
-                let later = self.operands(stage, (step + 1) % Self::STEPS);
-                Self::add(&mut sums, core::mem::replace(&mut operands, later));
+                let next_step = (step + 1) % Self::STEPS;
+                if Self::HAS_THREE_PRODUCTS {
+                    // The third sums leave no registers for a second set of operands.
+                    Self::add(&mut sums, &mut thirds, operands);
+                    operands = self.operands(stage, next_step);
+                } else {
+                    let later = self.operands(stage, next_step);
+                    Self::add(&mut sums, &mut thirds, core::mem::replace(&mut operands, later));
+                }
                 if step == 0 {
                     self.fetch(&mut feeders, filling);
                 }
@@ -280,6 +299,12 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
         }
         if IS_TENSOR {
             simt::await_copies::<0>();
+        }
+        for down in 0..if Self::HAS_THREE_PRODUCTS { Self::DOWN } else { 0 } {
+            for place in 0..4 * Self::ACROSS {
+                let sum = &mut sums[down][place / 4][place % 4];
+                *sum = of_three_products(*sum, thirds[down][place / 4][place % 4]);
+            }
         }
         sums
     }
@@ -296,13 +321,20 @@ impl<T: Scalar, const IS_TENSOR: bool, const IS_LARGE: bool, const ROUNDS: bool>
     }
 
     #[inline(always)]
-    unsafe fn add(sums: &mut Fragments<T>, Operands { left, right }: Operands<T>) {
+    unsafe fn add(
+        sums: &mut Fragments<T>,
+        thirds: &mut Fragments<f64>,
+        Operands { left, right }: Operands<T>,
+    ) {
         for down in 0..Self::DOWN {
             for across in 0..Self::ACROSS {
-                if Self::USES_TENSOR_CORES {
-                    add_on_tensor_cores(&mut sums[down][across], left[down], right[across][0]);
+                let (sums, thirds) = (&mut sums[down][across], &mut thirds[down][across]);
+                if Self::HAS_THREE_PRODUCTS {
+                    add_three_products(sums, thirds, left[down], right[across][0]);
+                } else if Self::USES_TENSOR_CORES {
+                    add_on_tensor_cores(sums, left[down], right[across][0]);
                 } else {
-                    add_outer_product(&mut sums[down][across], left[down], right[across]);
+                    add_outer_product(sums, left[down], right[across]);
                 }
             }
         }

@@ -128,6 +128,14 @@ pub unsafe fn load_streaming<T: Scalar>(from: Ptr<T>) -> T {
     from.get(0)
 }
 
+pub unsafe fn store_streaming<T: Scalar>(to: Ptr<T>, value: T) {
+    to.set(0, value);
+}
+
+pub unsafe fn load_cached<T: Scalar>(from: Ptr<T>) -> T {
+    from.get(0)
+}
+
 pub unsafe fn load_relaxed<T: Scalar>(from: Ptr<T>) -> T {
     from.get(0)
 }

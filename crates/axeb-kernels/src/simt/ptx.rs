@@ -67,6 +67,18 @@ pub unsafe fn load_streaming<T: Scalar>(from: Ptr<T>) -> T {
     load!("ld.global.cs", reg64, from.0)
 }
 
+/// Stores data that is not read again soon.
+#[inline(always)]
+pub unsafe fn store_streaming<T: Scalar>(to: Ptr<T>, value: T) {
+    store!("st.global.cs", reg64, to.0, value, true);
+}
+
+/// Loads, in one instruction, what nothing writes during the kernel.
+#[inline(always)]
+pub unsafe fn load_cached<T: Scalar>(from: Ptr<T>) -> T {
+    load!("ld.global.nc", reg64, from.0)
+}
+
 /// Loads what any thread of the GPU may be storing.
 #[inline(always)]
 pub unsafe fn load_relaxed<T: Scalar>(from: Ptr<T>) -> T {

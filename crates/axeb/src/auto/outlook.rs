@@ -43,6 +43,10 @@ const RAGGED_PENALTY: f64 = 2.2;
 const RAGGED_BOUND: f64 = 1.3;
 /// Multigrid is always allowed so many times its usual iterations.
 const MULTIGRID_LENIENCE: f64 = 2.0;
+/// Beside the CPU's costs, a GPU takes so many times as long for an iteration with Jacobi, whose vectors
+/// weigh more there, and for the levels of multigrid.
+const GPU_JACOBI_SHARE: f64 = 1.4;
+const GPU_LEVELS_SHARE: f64 = 0.6;
 /// The factor, with the updates that live beside it.
 const MEMORY_MARGIN: f64 = 1.6;
 
@@ -171,14 +175,18 @@ impl Outlook {
             };
             let count = multigrid.map_or(iterations * iteration.count, |(_, count)| count);
             let is_on_gpu = of(count).uses_gpu(&options.device);
-            let step_ms = of(1.0).each_ms(is_on_gpu) - of(0.0).each_ms(is_on_gpu);
+            let share = |on_gpu: f64| if is_on_gpu { on_gpu } else { 1.0 };
+            let mut step_ms = of(1.0).each_ms(is_on_gpu) - of(0.0).each_ms(is_on_gpu);
+            if iteration.precond == Precond::Jacobi {
+                step_ms *= share(GPU_JACOBI_SHARE);
+            }
             let update = if has_sweeps {
                 typical_row.min(MOST_CLIQUE) / BLOCKS_PER_ITERATION / iteration.step
             } else {
                 0.0
             };
             let levels_ms = multigrid.map_or(0.0, |(Multigrid { build, update, .. }, _)| {
-                (build + updates * update) * step_ms / iteration.step
+                share(GPU_LEVELS_SHARE) * (build + updates * update) * step_ms / iteration.step
             });
             let set_up_ms = host_ms(LAYOUT_MS[usize::from(has_sweeps)])
                 + levels_ms

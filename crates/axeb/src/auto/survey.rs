@@ -35,9 +35,11 @@ impl Survey {
         survey
     }
 
-    /// For other values on the pattern of `a`, which stay on their device.
-    pub fn on_device<T: Scalar>(a: &SparseMatrix<T>, values: &Buffer<T>) -> Result<Self, Cause> {
-        let pattern = DevicePattern::upload(values.device(), a.pattern(), a.block_size())?;
+    /// For a matrix of the shape of `a`, which stays on its device.
+    pub fn on_device<T: Scalar>(
+        a: &SparseMatrix<T>,
+        (pattern, values): (&DevicePattern, &Buffer<T>),
+    ) -> Result<Self, Cause> {
         Self::new(
             a,
             |conjugates| pattern.tally(values, conjugates),

@@ -6,7 +6,7 @@ use crate::{Budget, Cause, Communicator, Device, DeviceChoice, Options, gpu_coun
 /// With fewer stored values for each rank, `auto` keeps to the CPU.
 const GPU_WORTHY_VALUES: usize = 1 << 21;
 
-pub(super) struct Binding {
+pub(crate) struct Binding {
     pub device: Device,
     pub budget: Budget,
     /// The ranks that have the same card, or the same cores, with this one.

@@ -1,6 +1,6 @@
 //! A solver whose rows are shared among ranks.
 
-mod binding;
+pub(crate) mod binding;
 mod choice;
 mod rank_report;
 mod symmetry;
@@ -92,11 +92,8 @@ impl<T: Scalar> DistributedSolver<T> {
                 ..options
             };
             let sharing = Arc::new(Sharing::new(ranks, &shares, rows.pattern())?);
-            let given = Given {
-                matrix: Cow::Owned(sharing.interior(size)?),
-                pattern: None,
-                sharing: Some(sharing),
-            };
+            let interior = Given::whole(Cow::Owned(sharing.interior(size)?));
+            let given = Given { sharing: Some(sharing), ..interior };
             let mut solver = Solver::set_up(&given, &decision, &options, &Extras::default(), None)?;
             let report = &mut solver.report;
             (report.n, report.nnz, report.why) =

@@ -59,9 +59,11 @@ fn auto_picks_by_structure_and_size(target: Target) {
 fn chosen_on_device<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Method {
     let mut from_host = Solver::new(a, options).unwrap();
     let values = from_host.device().upload(a.values()).unwrap();
-    let (pattern, extras) = (a.pattern().clone(), &Extras::default());
-    let solver = Solver::with_device_values(pattern, a.block_size(), &values, options, extras);
-    let mut solver = solver.unwrap();
+    let [starts, columns] = [a.pattern().row_starts(), a.pattern().columns()]
+        .map(|indices| values.device().upload(indices).unwrap());
+    let pattern = axeb::DevicePattern::new(starts, columns, a.block_size()).unwrap();
+    let mut solver = Solver::new_on_device(&pattern, &values, options, &Extras::default()).unwrap();
+    drop(pattern);
     assert_eq!(solver.report().why, from_host.report().why);
     assert_eq!(solved_by(&mut solver, a), solved_by(&mut from_host, a));
     solver.report().method
@@ -92,8 +94,8 @@ fn auto_chooses_alike_from_values_on_a_device(target: Target) {
     let mut values = a.values().to_vec();
     values[4] = f64::NAN;
     let values = target.device().upload(&values).unwrap();
-    let solver =
-        Solver::with_device_values(a.pattern().clone(), 1, &values, options, &Extras::default());
+    let pattern = axeb::DevicePattern::upload(values.device(), a.pattern(), 1).unwrap();
+    let solver = Solver::new_on_device(&pattern, &values, options, &Extras::default());
     assert!(matches!(cause(solver), axeb::Cause::EntryNotFinite { row: 1, column: 1, .. }));
 }
 

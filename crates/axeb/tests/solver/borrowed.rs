@@ -20,13 +20,8 @@ fn values_on_a_device_give_the_bits_of_those_on_the_host(target: Target) {
         let options = Options { method, shift: 0.5, ..target.options() };
         let mut from_host = Solver::new(&a, &options).unwrap();
         let values = from_host.device().upload(a.values()).unwrap();
-        let solver = Solver::with_device_values(
-            a.pattern().clone(),
-            3,
-            &values,
-            &options,
-            &Extras::default(),
-        );
+        let pattern = axeb::DevicePattern::upload(values.device(), a.pattern(), 3).unwrap();
+        let solver = Solver::new_on_device(&pattern, &values, &options, &Extras::default());
         let (mut solver, mut x) = (solver.unwrap(), vec![f64::NAN; b.len()]);
         solver.solve_into(&b, &mut x).unwrap();
         assert_eq!(x, from_host.solve(&b).unwrap(), "{method}");

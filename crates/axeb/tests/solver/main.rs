@@ -26,6 +26,7 @@ mod resources;
 mod schur;
 mod schwarz;
 mod sharing;
+mod state;
 mod triangular;
 
 use std::path::PathBuf;
@@ -165,6 +166,10 @@ fn main() {
         (dense::dealt::TESTS, true),
         (dense::mixed::TESTS, true),
         (dense::trouble::TESTS, true),
+        (state::gates::TESTS, true),
+        (state::reading::TESTS, true),
+        (state::split::TESTS, true),
+        (state::trouble::TESTS, true),
         (public::TESTS, public_matrices().is_dir()),
     ];
     let mut trials = Vec::new();

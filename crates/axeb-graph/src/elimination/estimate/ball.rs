@@ -6,15 +6,47 @@ use crate::elimination::effort::HUB_RATIO;
 
 /// The law of growth is read from the fronts over which a ball last grew by this factor.
 const LAST_GROWTH: u32 = 3;
+/// The marks of a node.
+const OUTSIDE: u8 = 0;
+const IN_NEXT_FRONT: u8 = 1;
+const INSIDE: u8 = 2;
 
 /// The nodes within each distance of a centre.
 pub struct Ball {
     volumes: Vec<u32>,
     /// Whether the ball is a whole component.
     pub is_closed: bool,
+    pub tally: Tally,
 }
 
 impl Ball {
+    /// Adds whole fronts along the rows of a pattern, though not through its hubs, until it has more
+    /// than `volume` nodes.
+    pub fn grow(pattern: &Pattern, centre: u32, volume: usize) -> Result<Self> {
+        let longest_row = HUB_RATIO * pattern.columns().len() / pattern.rows();
+        let (mut marks, mut nodes) = (memory::zeros(pattern.rows())?, Vec::new());
+        memory::reserve(&mut nodes, 2 * volume)?;
+        nodes.push(centre);
+        let mut ball = Self { volumes: Vec::new(), is_closed: true, tally: Tally::default() };
+        let mut front = 0..1;
+        while !front.is_empty() {
+            memory::push(&mut ball.volumes, front.end as u32)?;
+            if front.end > volume {
+                return Ok(Self { is_closed: false, ..ball });
+            }
+            nodes[front.clone()].iter().for_each(|&node| marks[node as usize] = INSIDE);
+            for at in front.clone() {
+                let row = pattern.row(nodes[at] as usize);
+                if row.len() <= longest_row {
+                    memory::reserve(&mut nodes, row.len())?;
+                    ball.tally.add(row.len(), extend_front(row, &mut marks, &mut nodes));
+                }
+            }
+            front = front.end..nodes.len();
+        }
+        Ok(ball)
+    }
+
     pub fn len(&self) -> f64 {
         f64::from(self.volumes[self.volumes.len() - 1])
     }
@@ -38,8 +70,23 @@ impl Ball {
     }
 }
 
+/// Puts the new nodes of a row in the next front, and tells whether the row has any link to that.
+#[inline]
+fn extend_front(row: &[u32], marks: &mut [u8], nodes: &mut Vec<u32>) -> bool {
+    let mut leads_on = false;
+    for &node in row {
+        let mark = &mut marks[node as usize];
+        if *mark == OUTSIDE {
+            *mark = IN_NEXT_FRONT;
+            nodes.push(node);
+        }
+        leads_on |= *mark == IN_NEXT_FRONT;
+    }
+    leads_on
+}
+
 /// Sums over the rows that have been read.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub rows: usize,
     pub lengths: usize,
@@ -48,76 +95,18 @@ pub struct Tally {
     pub dead_ends: usize,
 }
 
-/// Grows balls along the rows of a pattern, though not through its hubs.
-pub struct Explorer<'a> {
-    pattern: &'a Pattern,
-    longest_row: usize,
-    /// The last front that held each node. Fronts are numbered on from one ball to the next.
-    marks: Vec<u32>,
-    front: u32,
-    nodes: Vec<u32>,
-    pub tally: Tally,
-}
-
-impl<'a> Explorer<'a> {
-    pub fn new(pattern: &'a Pattern) -> Result<Self> {
-        Ok(Self {
-            pattern,
-            longest_row: HUB_RATIO * pattern.columns().len() / pattern.rows(),
-            marks: memory::zeros(pattern.rows())?,
-            front: 0,
-            nodes: Vec::new(),
-            tally: Tally::default(),
-        })
+impl Tally {
+    fn add(&mut self, length: usize, leads_on: bool) {
+        let (squared_lengths, dead_ends) = ((length as f64).powi(2), usize::from(!leads_on));
+        *self = self.and(Self { rows: 1, lengths: length, squared_lengths, dead_ends });
     }
 
-    /// Adds whole fronts, until the ball has more than `volume` nodes.
-    pub fn grow(&mut self, centre: u32, volume: usize) -> Result<Ball> {
-        self.front += 1;
-        let first_front = self.front;
-        self.marks[centre as usize] = first_front;
-        self.nodes.clear();
-        memory::reserve(&mut self.nodes, 2 * volume)?;
-        self.nodes.push(centre);
-        let (mut volumes, mut start) = (Vec::new(), 0);
-        loop {
-            let end = self.nodes.len();
-            if end == start {
-                return Ok(Ball { volumes, is_closed: true });
-            }
-            memory::reserve(&mut volumes, 1)?;
-            volumes.push(end as u32);
-            if end > volume {
-                return Ok(Ball { volumes, is_closed: false });
-            }
-            self.front += 1;
-            for at in start..end {
-                self.read(self.pattern.row(self.nodes[at] as usize), first_front)?;
-            }
-            start = end;
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            rows: self.rows + other.rows,
+            lengths: self.lengths + other.lengths,
+            squared_lengths: self.squared_lengths + other.squared_lengths,
+            dead_ends: self.dead_ends + other.dead_ends,
         }
-    }
-
-    /// Puts the new nodes of a row in the current front.
-    #[inline]
-    fn read(&mut self, row: &[u32], first_front: u32) -> Result<()> {
-        if row.len() > self.longest_row {
-            return Ok(());
-        }
-        memory::reserve(&mut self.nodes, row.len())?;
-        let mut leads_on = false;
-        for &node in row {
-            let mark = &mut self.marks[node as usize];
-            if *mark < first_front {
-                *mark = self.front;
-                self.nodes.push(node);
-            }
-            leads_on |= *mark == self.front;
-        }
-        self.tally.rows += 1;
-        self.tally.lengths += row.len();
-        self.tally.squared_lengths += (row.len() as f64).powi(2);
-        self.tally.dead_ends += usize::from(!leads_on);
-        Ok(())
     }
 }

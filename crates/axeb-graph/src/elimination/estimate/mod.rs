@@ -7,13 +7,16 @@ mod ball;
 
 use axeb_core::random::Random;
 use axeb_core::{Pattern, Result};
+use rayon::prelude::*;
 
-use ball::{Ball, Explorer, Tally};
+use ball::{Ball, Tally};
 
 /// The balls that vote. A boundary slows the growth of one, and a long link quickens it.
 const BALLS: usize = 5;
 /// The most centres to try, where many lie in small components.
 const MOST_CENTRES: usize = 24;
+/// A ball with fewer entries is not worth another thread.
+const TASK_ENTRIES: f64 = 1e4;
 const SYMMETRY_SAMPLES: usize = 24;
 /// A ball of more than this share of a mesh is mostly shaped by the boundary.
 const LARGEST_SHARE: f64 = 0.1;
@@ -46,7 +49,8 @@ impl Estimate {
             return Ok(Self::default());
         }
         let nodes = pattern.rows() as f64;
-        let (balls, tally) = sample_balls(pattern)?;
+        let balls = sample_balls(pattern)?;
+        let tally = balls.iter().fold(Tally::default(), |tally, ball| tally.and(ball.tally));
         // Where links run one way, a dead end or a closed ball says little of the symmetrised graph.
         let trust = mirrored_share(pattern).powi(4);
         let narrowing = 1.0 + trust * (narrowing(&tally) - 1.0);
@@ -94,17 +98,23 @@ impl Estimate {
     }
 }
 
-fn sample_balls(pattern: &Pattern) -> Result<(Vec<Ball>, Tally)> {
+fn sample_balls(pattern: &Pattern) -> Result<Vec<Ball>> {
     let nodes = pattern.rows() as f64;
     let volume = (nodes.cbrt().powi(2).min(LARGEST_SHARE * nodes) as usize).max(1);
-    let (mut explorer, mut random) = (Explorer::new(pattern)?, Random::new(0));
-    let (mut balls, mut held) = (Vec::new(), 0);
+    let is_large = volume as f64 * pattern.columns().len() as f64 / nodes >= TASK_ENTRIES;
+    let grow = |centre: usize| Ball::grow(pattern, centre as u32, volume);
+    let (mut balls, mut held, mut random) = (Vec::new(), 0, Random::new(0));
     while balls.len() < MOST_CENTRES && held < BALLS * volume {
-        let ball = explorer.grow(random.below(pattern.rows()) as u32, volume)?;
-        held += volume.min(ball.len() as usize);
-        balls.push(ball);
+        let count = (BALLS - held / volume).min(MOST_CENTRES - balls.len());
+        let centres = (0..count).map(|_| random.below(pattern.rows()));
+        let grown: Result<Vec<Ball>> = match is_large {
+            true => Vec::from_iter(centres).into_par_iter().map(grow).collect(),
+            false => centres.map(grow).collect(),
+        };
+        balls.extend(grown?);
+        held = balls.iter().map(|ball| volume.min(ball.len() as usize)).sum();
     }
-    Ok((balls, explorer.tally))
+    Ok(balls)
 }
 
 /// The share of entries whose mirror image is stored too.

@@ -13,6 +13,7 @@ tests! {
     GPUS => [
         dealt_columns_give_the_same_factors,
         dealt_systems_are_solved,
+        large_complex_updates_keep_a_tiny_imaginary_part,
         dealt_blocks_are_scattered_and_gathered,
         dealt_matrices_fit_where_no_one_device_would,
     ],
@@ -49,6 +50,23 @@ fn dealt_columns_give_the_same_factors(target: Target) {
     for (count, tile, shape) in target.size(emulated, real) {
         check_lu_on::<f64>(&devices(target, count), shape, &in_tiles(tile));
     }
+}
+
+/// Updates of this size take three real products for a complex one, unless that would drown a part.
+fn large_complex_updates_keep_a_tiny_imaginary_part(target: Target) {
+    const STEP: f64 = 1e-30;
+    let (n, devices) = (target.size(704, 4000), devices(target, 2));
+    let options = in_tiles(256);
+    let a = definite::<C64>(n, 5);
+    check_solves(&mut solver_on(&devices, &a, &options).unwrap(), &a, 1);
+
+    // With `A + i h E`, the imaginary part of `x` is `h` times its derivative: `A x' = -E x`.
+    let part = |i: usize, j: usize| a.column(j)[i];
+    let stepped = matrix((n, n), |i, j| C64::new(part(i, j).re, STEP * part(i, j).im));
+    let x = solver_on(&devices, &stepped, &options).unwrap().solve(&vec![C64::ONE; n]).unwrap();
+    let row =
+        |i| (0..n).map(|j| part(i, j).re * x[j].im / STEP + part(i, j).im * x[j].re).sum::<f64>();
+    assert!((0..n).all(|i| row(i).abs() < 1e-12));
 }
 
 fn dealt_systems_are_solved(target: Target) {
