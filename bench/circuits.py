@@ -99,11 +99,11 @@ def main(qubits: str = "22", device: str = "cpu") -> None:
     for make in [brickwork, random_pairs, random_cnots]:
         steps = list(make(int(qubits), np.random.default_rng(0)))
         own, amplitudes = with_axeb(int(qubits), steps, device)
-        row = f"| {make.__name__} | {len(steps)} | {own:.1f} |"
+        row = f"| {make.__name__} | {len(steps)} | {own:.4g} |"
         if importlib.util.find_spec("qulacs"):
             times, theirs = with_qulacs(int(qubits), steps)
             difference = np.abs(amplitudes - theirs[: len(amplitudes)]).max()
-            row += f" {times[0]:.0f} | {times[1]:.0f} | {min(times) / own:.2f} | {difference:.0e} |"
+            row += f" {times[0]:.4g} | {times[1]:.4g} | {min(times) / own:.2f} | {difference:.0e} |"
         print(row, flush=True)
 
 

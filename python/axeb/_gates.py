@@ -34,7 +34,13 @@ def whole_number(name: str, given: Any) -> int:
     return number
 
 
+def _is_plain_qubit(qubit: Any) -> bool:
+    return type(qubit) is int and 0 <= qubit < 64
+
+
 def qubit_list(qubits: Any) -> list[int]:
+    if type(qubits) in (list, tuple) and all(map(_is_plain_qubit, qubits)):
+        return list(qubits)
     if isinstance(qubits, set | frozenset):
         raise InputError("qubits must be given in an order, which a set does not have")
     listed = qubits if np.iterable(qubits) else [qubits]
@@ -43,6 +49,8 @@ def qubit_list(qubits: Any) -> list[int]:
 
 def array_of(given: Any, what: str) -> Any:
     """Dense numbers, in their own library."""
+    if type(given) is np.ndarray and given.dtype.kind in "fc":
+        return given
     try:
         array = library_of(given).array(given)
         _inputs.dtype_of(array)
@@ -58,6 +66,8 @@ def _entries(given: Any, axes: int, what: str) -> Any:
     if len(shape) != axes or (axes > 1 and shape[-1] != shape[-2]):
         wanted = ["one axis", "two equal axes"][axes - 1]
         raise InputError(f"{what} has the shape {shape}, but must have {wanted}")
+    if type(array) is np.ndarray and array.flags.aligned:
+        return np.asarray(array, _COMPLEX).ravel()
     return _inputs.on_host(array.reshape(-1), _COMPLEX)
 
 
