@@ -210,7 +210,8 @@ impl<T: Pod> Buffer<T> {
     /// [`Buffer::read`] for all elements.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         if self.device.is_rehearsal() {
-            return memory::zeros(self.len);
+            let mut zeros = memory::zeros(self.len)?;
+            return self.read(&mut zeros).map(|()| zeros);
         }
         // Zeroing it first would take one thread longer than the copy takes.
         let mut data = Vec::new();
