@@ -82,7 +82,7 @@ class Engine:
             return lambda: self.native.update(parts, shift)
         if not self._takes_values:
             raise InputError(
-                "values alone serve only for a CSR or BSR matrix in its own blocks: give the whole matrix"
+                "values alone serve only for a CSR or BSR matrix: give the whole matrix"
             )
         values = library.array(a).reshape(-1)
         _inputs.check_real("the data", library.dtype(values), self.dtype)
@@ -191,6 +191,6 @@ def solve_ready(a: Any, b: Any, options: dict[str, Any]) -> Any:
     rows, x = len(b), np.empty_like(b)
     named = [("expected_solves", "1"), *_inputs.named(options)]
     native = _native.Engine(
-        rows, b.dtype, (rows, 1, a.indptr, a.indices, a.data), named
+        rows, b.dtype, (rows, 1, None, a.indptr, a.indices, a.data), named
     )
     return _solved(native, b, x, "N", lambda: x)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from . import _native
 from ._errors import InputError
@@ -18,6 +17,7 @@ class Parts(NamedTuple):
 
     rows: int
     block_size: int
+    regroup_to: int | None
     row_starts: Any
     columns: Any
     values: Any
@@ -74,7 +74,7 @@ def rows_as_parts(
     a: Any, dtype: Dtype, block_size: int | None, is_for_host: bool
 ) -> tuple[Parts, bool]:
     """The same for a matrix that need not be square."""
-    (rows, width), library = shape_of(a), library_of(a)
+    (rows, _), library = shape_of(a), library_of(a)
     size, starts, columns, values, is_own = library.compressed(a)
     check_real("the matrix", library.dtype(values), dtype)
     arrays = [
@@ -82,32 +82,16 @@ def rows_as_parts(
         _indices(library, columns),
         library.flat(values, dtype),
     ]
-    regroups = block_size is not None and block_size != size
-    if is_for_host or regroups:
+    if block_size is not None and block_size < 1:
+        raise InputError(f"the block size {block_size} does not divide the {rows} rows")
+    if is_for_host:
         arrays = [library.to_host(array) for array in arrays]
-    parts = Parts(rows, size, *arrays)
-    if block_size is None or not regroups:
-        return parts, is_own
-    return _regrouped(parts, width, block_size), False
+    return Parts(rows, size, block_size, *arrays), is_own
 
 
 def _indices(library: Library, indices: Any) -> Any:
     dtype = library.dtype(indices)
     return library.flat(indices, dtype if dtype in _INDEX_TYPES else _INDEX_TYPES[1])
-
-
-def _regrouped(parts: Parts, width: int, block_size: int) -> Parts:
-    rows, size, starts, columns, values = parts
-    if block_size < 1 or rows % block_size:
-        raise InputError(f"the block size {block_size} does not divide the {rows} rows")
-    given = sp.bsr_array(
-        (values.reshape(-1, size, size), columns, starts), shape=(rows, width)
-    )
-    given.check_format()
-    blocks = given.tocsr(copy=True).tobsr((block_size, block_size))
-    return Parts(
-        rows, block_size, blocks.indptr, blocks.indices, blocks.data.reshape(-1)
-    )
 
 
 def on_host(data: Any, dtype: Dtype) -> Any:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 __version__: str
 
-_Parts: TypeAlias = tuple[int, int, Any, Any, Any]
+_Parts: TypeAlias = tuple[int, int, int | None, Any, Any, Any]
 _Export: TypeAlias = tuple[tuple[int, int], int, Any, Sequence[Any] | None]
 _DenseParts: TypeAlias = tuple[tuple[int, int], bool, Any]
 _Path: TypeAlias = str | PathLike[str]

@@ -102,3 +102,13 @@ def test_whole_blocks_are_found():
     assert solver.report.block_size == 3
     solver.update(on_gpu(2 * a))
     assert_solves(2 * a, solver.solve(b), b)
+
+
+@pytest.mark.parametrize("options", [{"block_size": 5}, {"shift": 0.5}])
+def test_regrouped_or_shifted_values_are_updated_on_the_gpu(a, b, options):
+    given = on_gpu(a)
+    solver = axeb.Solver(given, **options)
+    solver.update(2 * given.data)
+    whole = 2 * a.toarray() + options.get("shift", 0.0) * np.eye(125)
+    assert_solves(whole, solver.solve(b), b)
+    assert solver.report.block_size == options.get("block_size", 1)

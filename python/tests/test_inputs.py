@@ -86,11 +86,24 @@ def test_blocks_are_kept_or_made():
         (a, {}, 3),
         (a.tocsr(), {"block_size": 3}, 3),
         (a.tobsr((3, 6)), {}, 1),
+        (a, {"block_size": 2}, 2),
+        (a, {"block_size": 6}, 6),
+        (a, {"block_size": 1}, 1),
     ]:
         solver = axeb.Solver(given, precond="ilu0", **options)
         solver.update(2 * given)
         assert_solves(2 * a, solver.solve(b), b)
         assert solver.report.block_size == size
+
+
+def test_a_regrouped_matrix_takes_its_own_values_or_blocks():
+    a = axeb.gallery("poisson2d:6")
+    b = a @ np.arange(36.0)
+    solver = axeb.Solver(a, block_size=3)
+    solver.update(2 * a.data)
+    assert_solves(2 * a, solver.solve(b), b)
+    solver.update(3 * a.tobsr((3, 3)))
+    assert_solves(3 * a, solver.solve(b), b)
 
 
 def test_an_empty_system_has_an_empty_solution():

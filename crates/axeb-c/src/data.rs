@@ -137,6 +137,7 @@ impl axeb_matrix {
         Ok(MatrixView {
             rows,
             block_size,
+            regroup_to: None,
             block_layout: choice(
                 "block_layout",
                 self.block_layout,

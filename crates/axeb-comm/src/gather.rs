@@ -121,6 +121,11 @@ impl Gather {
         })
     }
 
+    /// Where it runs.
+    pub fn device(&self) -> &Device {
+        self.sources.device()
+    }
+
     /// Queues the sums.
     pub fn run<T: Scalar>(&self, terms: Terms<T>, output: &mut Buffer<T>) -> Result<()> {
         let (Terms { width, own, received, weights, .. }, [inputs, outputs, blocks]) =

@@ -62,7 +62,8 @@ impl<T: Scalar> Distributed<T> {
         }
         let (mut structure, _) = view.arrange::<T>(shares.total())?;
         let values = structure.order.arrange::<T>(&view.values)?.into_vec(&view.values)?;
-        let rows = SparseMatrix::on_pattern(structure.pattern.clone(), view.block_size, values);
+        let rows =
+            SparseMatrix::on_pattern(structure.pattern.clone(), structure.block_size, values);
         let rows = rows.map_err(|cause| cause.counting_from(shares.own().start))?;
         Ok(Self { solver: DistributedSolver::new(ranks, &rows, &options)?, structure })
     }

@@ -55,6 +55,8 @@ pub(crate) enum Core<T: Scalar> {
 pub(crate) struct Structure {
     pub pattern: Arc<Pattern>,
     pub block_size: usize,
+    /// The first matrix's own pattern and block size, if it came sorted and in row-major blocks.
+    pub first: Option<(Arc<Pattern>, usize)>,
     pub order: ValueOrder,
     pub value_count: usize,
     /// Those that the solver has, if the caller's matrix is scalar.
@@ -77,23 +79,18 @@ impl Structure {
     }
 
     /// For a matrix with the same pattern, in whatever order.
-    pub fn arrange<'a, T: Scalar>(&self, matrix: &'a MatrixView) -> Result<Arranged<'a, T>> {
-        let (Self { pattern, block_size, .. }, mut order) = (self, ValueOrder::Same);
-        if matrix.has_exactly(pattern, *block_size) {
-            matrix
-                .values
-                .expect(Element::of::<T>(), pattern.columns().len() * block_size.pow(2))?;
-        } else {
-            let width = matrix.rows.max(pattern.column_count() * block_size);
-            let (other, _) = matrix.arrange::<T>(width)?;
-            order = other.order;
-            require!(
-                other.pattern == *pattern && matrix.block_size == *block_size,
-                "the matrix has another pattern or block size than the first: keep its zeros stored, or \
-                 make a new solver"
-            );
+    pub fn arrange<'a, T: Scalar>(&mut self, matrix: &'a MatrixView) -> Result<Arranged<'a, T>> {
+        if self.first.as_ref().is_some_and(|(pattern, size)| matrix.has_exactly(pattern, *size)) {
+            return self.arrange_values(&matrix.values);
         }
-        self.regrouped(order.arrange(&matrix.values)?)
+        let width = matrix.rows.max(self.pattern.column_count() * self.block_size);
+        let (mut other, _) = matrix.arrange::<T>(width)?;
+        require!(
+            other.pattern == self.pattern && other.block_size == self.block_size,
+            "the matrix has another pattern or block size than the first: keep its zeros stored, or \
+             make a new solver"
+        );
+        self.regrouped(other.order.arrange(&matrix.values)?)
     }
 }
 
@@ -175,7 +172,7 @@ impl<T: Scalar> Engine for Typed<T> {
     }
 
     fn update(&mut self, matrix: &MatrixView, shift: Option<f64>) -> Result<()> {
-        self.core.take(self.structure.as_ref().ok_or_else(no_matrix)?.arrange(matrix)?, shift)
+        self.core.take(self.structure.as_mut().ok_or_else(no_matrix)?.arrange(matrix)?, shift)
     }
 
     fn set_pressure_weights(&mut self, weights: &Array) -> Result<()> {

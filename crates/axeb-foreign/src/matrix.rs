@@ -6,7 +6,7 @@ use axeb::{Cause, DevicePattern, Pattern, Scalar, SparseMatrix};
 use axeb_core::{Result, memory, require};
 
 use crate::engine::Structure;
-use crate::value_order::ValueOrder;
+use crate::value_order::{ListedBlocks, ValueOrder};
 use crate::{Array, Element};
 
 /// How the values of one block lie.
@@ -25,6 +25,8 @@ pub struct MatrixView {
     pub rows: usize,
     /// 1 for CSR.
     pub block_size: usize,
+    /// The size of the blocks to solve in, if it is named. Zeros fill them up.
+    pub regroup_to: Option<usize>,
     /// The order of each block's values.
     pub block_layout: BlockLayout,
     /// The number of the first row, column and block: 0 or 1.
@@ -65,43 +67,61 @@ impl MatrixView {
     ) -> Result<(Structure, Option<DevicePattern>)> {
         let (base, size) = (self.index_base, self.block_size);
         require!(base <= 1, "indices count from 0 or 1, not from {base}");
-        require!(
-            size > 0 && self.rows.is_multiple_of(size),
-            "the block size {size} does not divide the {} rows",
-            self.rows
-        );
+        let block_size = self.regroup_to.unwrap_or(size);
+        for size in [size, block_size] {
+            require!(
+                size > 0 && self.rows.is_multiple_of(size),
+                "the block size {size} does not divide the {} rows",
+                self.rows
+            );
+        }
         axeb_core::check_shape((self.rows, width))?;
         let (block_rows, block_columns) = (self.rows / size, width / size);
         self.row_starts.expect(self.row_starts.element, block_rows + 1)?;
         let value_count = self.columns.len.saturating_mul(size).saturating_mul(size);
         self.values.expect(Element::of::<T>(), value_count)?;
-        let structure = |pattern: &Arc<Pattern>, order| Structure {
-            pattern: Arc::clone(pattern),
-            block_size: size,
+
+        let resident = if width == self.rows { self.resident_pattern()? } else { None };
+        let sorted = match &resident {
+            Some(resident) => Some(Arc::clone(resident.to_host()?)),
+            None => {
+                let [starts, columns] = self.indices()?;
+                Pattern::from_sorted_rows(block_columns, starts, columns).ok().map(Arc::new)
+            }
+        };
+        let is_transposed = size > 1 && self.block_layout == BlockLayout::ColumnMajor;
+        let structure = |pattern, order| Structure {
+            pattern,
+            block_size,
+            first: sorted.clone().filter(|_| !is_transposed).map(|pattern| (pattern, size)),
             order,
             value_count,
             full_blocks: None,
         };
-
-        let is_transposed = size > 1 && self.block_layout == BlockLayout::ColumnMajor;
-        if !is_transposed
-            && width == self.rows
-            && let Some(resident) = self.resident_pattern()?
-        {
-            return Ok((structure(resident.to_host()?, ValueOrder::Same), Some(resident)));
+        let rearranged = |pattern: &Arc<Pattern>, starts: &[u32], columns: &[u32]| {
+            let mut pattern = Arc::clone(pattern);
+            if block_size != size {
+                let blank = SparseMatrix::<f32>::zeros_on(pattern, size)?;
+                pattern = Arc::clone(blank.with_block_size(block_size)?.pattern());
+            }
+            let given = ListedBlocks { starts, columns, size, is_transposed };
+            let order = ValueOrder::new(&given, &pattern, block_size)?;
+            Ok((structure(pattern, order), None))
+        };
+        match &sorted {
+            Some(pattern) if block_size == size && !is_transposed => {
+                Ok((structure(Arc::clone(pattern), ValueOrder::Same), resident))
+            }
+            Some(pattern) => rearranged(pattern, pattern.row_starts(), pattern.columns()),
+            None => {
+                let [starts, columns] = self.indices()?;
+                let copy = |indices: &[u32]| memory::collect(indices.iter().copied());
+                let (shape, zeros) = ((block_rows, block_columns), memory::zeros(columns.len())?);
+                let tidy =
+                    SparseMatrix::<f32>::from_csr(shape, copy(&starts)?, copy(&columns)?, zeros)?;
+                rearranged(tidy.pattern(), &starts, &columns)
+            }
         }
-        let [starts, columns] = self.indices()?;
-        if !is_transposed
-            && let Ok(pattern) = Pattern::from_sorted_rows(block_columns, starts, columns)
-        {
-            return Ok((structure(&Arc::new(pattern), ValueOrder::Same), None));
-        }
-        let [starts, columns] = self.indices()?;
-        let zeros: Vec<f32> = memory::zeros(columns.len())?;
-        let blocks = SparseMatrix::from_csr((block_rows, block_columns), starts, columns, zeros)?;
-        let [starts, columns] = self.indices()?;
-        let order = ValueOrder::new(blocks.pattern(), &starts, &columns, size, is_transposed)?;
-        Ok((structure(blocks.pattern(), order), None))
     }
 
     /// Whether its arrays on the host are those of a pattern, as they stand.

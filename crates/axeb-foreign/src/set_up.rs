@@ -135,13 +135,14 @@ impl SetUp {
             && self.operator.is_none()
             && self.preconditioner.is_none()
             && self.vectors.is_empty()
+            && view.regroup_to.is_none()
             && options.leaves_blocks_open()
         {
             structure.full_blocks = FullBlocks::of(scalars)?;
         }
         let resident = structure.full_blocks.as_ref().map(|blocks| blocks.0.clone()).or(resident);
         let values = structure.arrange_values::<T>(&view.values)?;
-        let (pattern, block_size) = (Arc::clone(&structure.pattern), view.block_size);
+        let (pattern, block_size) = (Arc::clone(&structure.pattern), structure.block_size);
         let with = |values| SparseMatrix::on_pattern(Arc::clone(&pattern), block_size, values);
         let blank = || SparseMatrix::zeros_on(Arc::clone(&pattern), block_size);
         let loaded = |mut core: Core<T>, values| core.take(values, None).map(|()| core);
@@ -155,17 +156,22 @@ impl SetUp {
                 Core::Triangular(TriangularSolver::analyze(&blank()?, form, &options)?.into()),
                 values,
             )?,
+            (Kind::Solver, operator, Arranged::Device(values)) => {
+                let upload = || DevicePattern::upload(values.device(), &pattern, block_size);
+                let pattern = resident.map_or_else(upload, Ok)?;
+                solver(match operator {
+                    Some(a) => {
+                        Solver::with_operator_on_device(&a, &pattern, &values, &options, &extras)?
+                    }
+                    None => Solver::new_on_device(&pattern, &values, &options, &extras)?,
+                })
+            }
             (Kind::Solver, Some(operator), values) => solver(Solver::with_operator(
                 &operator,
                 &with(values.into_vec(&view.values)?)?,
                 &options,
                 &extras,
             )?),
-            (Kind::Solver, None, Arranged::Device(values)) => {
-                let upload = || DevicePattern::upload(values.device(), &pattern, block_size);
-                let pattern = resident.map_or_else(upload, Ok)?;
-                solver(Solver::new_on_device(&pattern, &values, &options, &extras)?)
-            }
             (Kind::Solver, None, values) => solver(Solver::with_extras(
                 &with(values.into_vec(&view.values)?)?,
                 &options,
@@ -204,7 +210,7 @@ pub fn schur_complement(
         let (mut structure, _) = view.arrange::<T>(view.rows)?;
         let values = structure.order.arrange::<T>(&view.values)?.into_vec(&view.values)?;
         let schur = axeb::schur_complement(
-            &SparseMatrix::on_pattern(structure.pattern, view.block_size, values)?,
+            &SparseMatrix::on_pattern(structure.pattern, structure.block_size, values)?,
             unknowns,
             options,
         )?;

@@ -21,7 +21,7 @@ fn array<E>(
 
 fn engine<I>(
     (starts, columns, values): (&mut [I], &mut [I], &mut [f64]),
-    index_base: u32,
+    (index_base, regroup_to): (u32, Option<usize>),
     options: Options,
 ) -> axeb::Result<Box<dyn Engine>> {
     let (device, rows) = (Device::cpu(None)?, starts.len() - 1);
@@ -29,6 +29,7 @@ fn engine<I>(
     let matrix = MatrixView {
         rows,
         block_size: 1,
+        regroup_to,
         block_layout: BlockLayout::RowMajor,
         index_base,
         row_starts: array("starts", starts, index, Some(&device)),
@@ -57,7 +58,7 @@ fn solve_in_place(engine: &mut dyn Engine, x: &mut [f64]) -> axeb::Result<()> {
 fn solve<I>(mut starts: [I; 3], mut columns: [I; 3], index_base: u32) -> axeb::Result<[f64; 2]> {
     let (mut values, mut x) = ([4.0, 1.0, 2.0], [6.0, 4.0]);
     let mut engine =
-        engine((&mut starts, &mut columns, &mut values), index_base, Options::default())?;
+        engine((&mut starts, &mut columns, &mut values), (index_base, None), Options::default())?;
     solve_in_place(&mut *engine, &mut x).map(|()| x)
 }
 
@@ -89,13 +90,44 @@ fn whole_blocks_are_found_unless_a_preconditioner_is_named() {
             (a.pattern().row_starts().to_vec(), a.pattern().columns().to_vec());
         let (mut values, options) =
             (a.values().to_vec(), Options { precond, ..Options::default() });
-        let mut engine = engine((&mut starts, &mut columns, &mut values), 0, options).unwrap();
+        let mut engine =
+            engine((&mut starts, &mut columns, &mut values), (0, None), options).unwrap();
         assert_eq!(engine.report().unwrap().block_size, found);
         for _ in 0..2 {
             let (a, mut x) = (a.with_values(values.clone()).unwrap(), b.clone());
             solve_in_place(&mut *engine, &mut x).unwrap();
             assert!(Residual::of(&a, &x, &b).unwrap().relative <= 1e-8);
             values.iter_mut().for_each(|value| *value += 0.5 * random.scalar::<f64>());
+            engine.update_values(&array("values", &mut values, Element::F64, None), None).unwrap();
+        }
+    }
+}
+
+#[test]
+fn shuffled_duplicates_are_summed_into_blocks_of_any_size() {
+    const ROWS: u32 = 60;
+    let random = &mut Random::new(2);
+    let b = random.vector::<f64>(ROWS as usize).unwrap();
+    for regroup_to in [None, Some(1), Some(3), Some(4)] {
+        let (mut starts, mut entries) = (vec![0], Vec::new());
+        for row in 0..ROWS {
+            for _ in 0..random.below(12) {
+                let column = (row + random.below(7) as u32) % ROWS;
+                entries.push(Triplet::new(row, column, random.scalar::<f64>()));
+            }
+            entries.push(Triplet::new(row, row, 30.0));
+            starts.push(entries.len() as u32);
+        }
+        let a = SparseMatrix::from_triplets((b.len(), b.len()), 1, &entries).unwrap();
+        let (mut columns, mut values): (Vec<_>, Vec<_>) =
+            entries.iter().map(|entry| (entry.column, entry.value)).unzip();
+        let arrays = (&mut starts[..], &mut columns[..], &mut values[..]);
+        let mut engine = engine(arrays, (0, regroup_to), Options::default()).unwrap();
+        assert_eq!(engine.report().unwrap().block_size, regroup_to.unwrap_or(1));
+        for _ in 0..2 {
+            let mut x = b.clone();
+            solve_in_place(&mut *engine, &mut x).unwrap();
+            assert!(Residual::of(&a, &x, &b).unwrap().relative <= 1e-8);
             engine.update_values(&array("values", &mut values, Element::F64, None), None).unwrap();
         }
     }

@@ -41,7 +41,7 @@ pub(crate) fn analyze<T: Scalar>(
         PreconditionerKind::Cpr(pressure, multigrid, incomplete) => {
             Box::new(Cpr::analyze(matrix, (pressure, multigrid), factor(*incomplete)?)?)
         }
-        PreconditionerKind::Substitution => {
+        PreconditionerKind::Substitution(_) => {
             let triangle = plan.triangle.as_ref().expect("a plan follows its recipe");
             Box::new(Inverse::analyze(&matrix.layout.device, triangle)?)
         }

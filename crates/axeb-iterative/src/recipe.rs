@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use axeb_core::{Cancel, Scalar};
 use axeb_device::DevicePattern;
+use axeb_graph::triangular::Triangle;
 
 use crate::{Delegate, Nullspace, Operator, Sharing};
 
@@ -54,8 +55,8 @@ pub enum PreconditionerKind<T> {
     Multigrid(Multigrid<T>),
     /// One on the pressures, and then an incomplete factorisation.
     Cpr(Pressure<T>, Multigrid<T>, Incomplete),
-    /// The inverse of a triangular matrix.
-    Substitution,
+    /// The inverse of a triangular matrix. Unless its side is given, that is the fuller one.
+    Substitution(Option<Triangle>),
     /// The caller's `M^-1`.
     Custom(Operator<T>),
     /// One of our own that is made elsewhere.

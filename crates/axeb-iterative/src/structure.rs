@@ -52,8 +52,12 @@ impl<'a, T: Scalar> Structure<'a, T> {
         let surrogate = of_surrogate
             .map(|incomplete| SurrogatePattern::of(a.pattern(), incomplete, cancel))
             .transpose()?;
-        let is_triangular = matches!(recipe.preconditioner, PreconditionerKind::Substitution);
-        let triangle = is_triangular.then(|| TriangularForm::new(fuller_triangle(a)));
+        let triangle = match recipe.preconditioner {
+            PreconditionerKind::Substitution(side) => {
+                Some(TriangularForm::new(side.unwrap_or_else(|| fuller_triangle(a))))
+            }
+            _ => None,
+        };
         Ok(Self { recipe, block_size: a.block_size(), levels, has_sweeps, surrogate, triangle })
     }
 

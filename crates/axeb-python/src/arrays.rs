@@ -14,8 +14,9 @@ use crate::errors::{bad_input, raised};
 /// The stream by which DLPack asks for no ordering.
 const NO_WAIT: i64 = -1;
 
-/// A square matrix: its rows and block size, then its row starts, columns and values.
-pub type Parts<'py> = (usize, usize, Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>);
+/// A square matrix: its rows, its block size and any other to solve in, then its row starts, columns and values.
+pub type Parts<'py> =
+    (usize, usize, Option<usize>, Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>);
 
 /// A dense matrix: its shape, whether it is stored by rows, and its values.
 pub type DenseParts<'py> = ((usize, usize), bool, Bound<'py, PyAny>);
@@ -55,11 +56,12 @@ impl<'py> Lender<'py> {
 
     pub fn matrix(
         &mut self,
-        (rows, block_size, starts, columns, values): &Parts<'py>,
+        (rows, block_size, regroup_to, starts, columns, values): &Parts<'py>,
     ) -> PyResult<MatrixView> {
         Ok(MatrixView {
             rows: *rows,
             block_size: *block_size,
+            regroup_to: *regroup_to,
             block_layout: BlockLayout::RowMajor,
             index_base: 0,
             row_starts: self.array("indptr", starts)?,

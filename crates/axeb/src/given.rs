@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use axeb_direct::WholePattern;
+use axeb_direct::{WholeMatrix, WholePattern};
 use axeb_iterative::Sharing;
 
-use crate::{Cause, DevicePattern, Method, Options, Scalar, SparseMatrix};
+use crate::auto::Survey;
+use crate::{Buffer, Cause, DeviceChoice, DevicePattern, Method, Options, Scalar, SparseMatrix};
 
 /// What needs symmetry, in a message.
 pub(crate) const ONE_TRIANGLE: &str = "the option triangle";
@@ -49,4 +50,30 @@ impl<'a, T: Scalar> Given<'a, T> {
         };
         Ok(Self { pattern: Some(pattern), ..Self::whole(matrix) })
     }
+
+    /// That of the matrix that the caller's values on a device stand for.
+    pub fn survey_on_device(
+        &self,
+        (pattern, values): (&DevicePattern, &Buffer<T>),
+        shift: f64,
+    ) -> Result<Survey, Cause> {
+        let (Cow::Owned(a), Some(whole)) = (&self.matrix, &self.pattern) else {
+            return Survey::on_device(&self.matrix, (pattern, values));
+        };
+        let mut whole = WholeMatrix::new(values.device(), whole)?;
+        whole.load(shift, |buffer| buffer.copy_from(values))?;
+        let pattern = DevicePattern::upload(values.device(), a.pattern(), a.block_size())?;
+        Survey::on_device(a, (&pattern, whole.values()))
+    }
+}
+
+/// The zeros that the host analyses for a matrix on a device, and options that name that device.
+pub(crate) fn stand_in<T: Scalar>(
+    pattern: &DevicePattern,
+    values: &Buffer<T>,
+    options: &Options,
+) -> Result<(SparseMatrix<T>, Options), Cause> {
+    let blank = SparseMatrix::zeros_on(Arc::clone(pattern.to_host()?), pattern.block_size())?;
+    values.expect("the buffer of values", pattern.columns().device(), blank.values().len())?;
+    Ok((blank, Options { device: DeviceChoice::Open(values.device().clone()), ..options.clone() }))
 }

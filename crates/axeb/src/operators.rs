@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 use axeb_core::{lock, memory, require};
+use axeb_iterative::Values;
 
 use crate::auto::Decision;
-use crate::given::Given;
+use crate::given::{Given, stand_in};
 use crate::{
-    DeviceChoice, Extras, Method, Operator, Options, Precond, Preconditioner, Result, Scalar,
-    Solver, SparseMatrix,
+    Buffer, DeviceChoice, DevicePattern, Extras, Method, Operator, Options, Precond,
+    Preconditioner, Result, Scalar, Solver, SparseMatrix,
 };
 
 impl<T: Scalar> Solver<T> {
@@ -58,6 +59,27 @@ impl<T: Scalar> Solver<T> {
         options: &Options,
         extras: &Extras<T>,
     ) -> Result<Self> {
+        Self::beside(a, (near, Values::Matrix(near)), options, extras)
+    }
+
+    /// [`Solver::with_operator`] for a matrix that is on a device, where the solver then runs.
+    pub fn with_operator_on_device(
+        a: &Operator<T>,
+        pattern: &DevicePattern,
+        values: &Buffer<T>,
+        options: &Options,
+        extras: &Extras<T>,
+    ) -> Result<Self> {
+        let (blank, options) = stand_in(pattern, values, options)?;
+        Self::beside(a, (&blank, Values::Device(values)), &options, extras)
+    }
+
+    fn beside(
+        a: &Operator<T>,
+        (near, values): (&SparseMatrix<T>, Values<T>),
+        options: &Options,
+        extras: &Extras<T>,
+    ) -> Result<Self> {
         let options = &extras.settle(options)?;
         let (rows, precond) = (a.rows(), options.precond_for_matrix());
         require!(
@@ -80,7 +102,8 @@ impl<T: Scalar> Solver<T> {
         }
         let Extras { near_nullspace, pressure_weights, nullspace, .. } = extras.clone();
         let help = Extras { near_nullspace, pressure_weights, ..Extras::default() };
-        let preconditioner = Preconditioner::with_extras(near, &own, &help)?;
+        let mut preconditioner = Preconditioner::analyze(near, &own, &help)?;
+        preconditioner.take(values)?;
         let device = DeviceChoice::Open(preconditioner.device().clone());
         let shared = Arc::new(Mutex::new(preconditioner));
         let inverse = Arc::clone(&shared);

@@ -207,7 +207,9 @@ fn preconditioner_kind<T: Scalar>(
         Ok::<_, Cause>(PreconditionerKind::Cpr(pressure, multigrid(None), factor(variant)))
     };
     Ok(match (precond, &extras.preconditioner) {
-        _ if options.method == Method::Triangular => PreconditionerKind::Substitution,
+        _ if options.method == Method::Triangular => {
+            PreconditionerKind::Substitution(decision.triangle)
+        }
         (_, Some(operator)) => PreconditionerKind::Custom(operator.clone()),
         (Precond::Ilu0, _) => incomplete(Variant::Lu),
         (Precond::Dilu, _) => incomplete(Variant::DiagonalLu),

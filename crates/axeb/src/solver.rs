@@ -14,14 +14,13 @@ use crate::attempts::Beginning;
 use crate::auto::{Decision, Fallback, Survey};
 use crate::direct::Direct;
 use crate::fallback::is_shortage;
-use crate::given::Given;
+use crate::given::{Given, stand_in};
 use crate::multigrid::{Wear, limit_levels};
 use crate::schwarz::SharedDecomposition;
 use crate::selection::Selection;
 use crate::{
-    Buffer, Cause, Device, DeviceChoice, DevicePattern, Extras, HistoryEntry, Method, Milliseconds,
-    Operator, Options, Part, Preconditioner, Progress, Report, Result, Scalar, SparseMatrix,
-    set_up,
+    Buffer, Cause, Device, DevicePattern, Extras, HistoryEntry, Method, Milliseconds, Operator,
+    Options, Part, Preconditioner, Progress, Report, Result, Scalar, SparseMatrix, set_up,
 };
 
 /// A matrix, analysed and factored on a device.
@@ -70,24 +69,16 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// [`Solver::with_extras`] for a matrix that is on a device, where the solver then runs, whatever
-    /// device the options name. The host sees a copy of the values only if the analysis needs one: to
-    /// choose the pivots of LDL' or LU, or for a triangle or a shift.
+    /// device the options name. The host sees a copy of the values only to choose the pivots
+    /// of LDL' or LU.
     pub fn new_on_device(
         pattern: &DevicePattern,
         values: &Buffer<T>,
         options: &Options,
         extras: &Extras<T>,
     ) -> Result<Self> {
-        let options =
-            Options { device: DeviceChoice::Open(values.device().clone()), ..options.clone() };
-        let blank = SparseMatrix::zeros_on(Arc::clone(pattern.to_host()?), pattern.block_size())?;
-        values.expect("the buffer of values", pattern.columns().device(), blank.values().len())?;
-        let mut solver = if options.triangle.is_none() && options.shift == 0.0 {
-            Self::analyze(&blank, Some((pattern, values)), &options, extras)?
-        } else {
-            let a = blank.with_values(values.to_vec()?)?;
-            Self::analyze(&a, None, &options, extras)?
-        };
+        let (blank, options) = stand_in(pattern, values, options)?;
+        let mut solver = Self::analyze(&blank, Some((pattern, values)), &options, extras)?;
         solver.load(Values::Device(values), options.shift)?;
         Ok(solver)
     }
@@ -104,7 +95,7 @@ impl<T: Scalar> Solver<T> {
         let resident = on_device.map(|(pattern, _)| pattern);
         let given = Given::new(a, options)?.beside(resident);
         let survey = || match on_device {
-            Some(matrix) => Survey::on_device(a, matrix),
+            Some(matrix) => given.survey_on_device(matrix, options.shift),
             None => Ok(Survey::of(&given.matrix)),
         };
         let decide = || Decision::new(&given.matrix, survey, options, extras);

@@ -6,7 +6,7 @@ mod watch;
 
 use axeb_direct::Form;
 
-use crate::{Cause, Extras, Method, Options, Precond, Scalar, SparseMatrix};
+use crate::{Cause, Extras, Method, Options, Precond, Scalar, SparseMatrix, Triangle};
 use outlook::{Iteration, Outlook};
 pub(crate) use survey::Survey;
 pub(crate) use watch::{Patience, Watch};
@@ -25,6 +25,8 @@ pub(crate) struct Decision {
     pub precond: Option<Precond>,
     /// That of a complete factorisation.
     pub form: Option<Form>,
+    /// The side that substitution takes, if the values settle it.
+    pub triangle: Option<Triangle>,
     pub why: String,
     pub fallback: Fallback,
 }
@@ -50,7 +52,7 @@ impl Decision {
             Method::Auto => (Method::Bicgstab, "BiCGStab takes any square matrix".to_owned()),
             _ => (method, format!("{} was asked for", method.title())),
         };
-        Self { method, precond: None, form: None, why, fallback: Fallback::Nothing }
+        Self { method, precond: None, form: None, triangle: None, why, fallback: Fallback::Nothing }
     }
 
     /// For a square matrix that holds both triangles.
@@ -81,14 +83,19 @@ impl Decision {
                 return Ok(Self { fallback: Fallback::Nothing, ..decision });
             }
             Method::Auto if !has_extras => return Self::automatic(a, survey()?, options, true),
+            Method::Triangular => return Ok(Self::substituting(&survey()?)),
             method => return Ok(Self::named(method)),
         };
         Ok(Self { form: Some(form), ..Self::named(options.method) })
     }
 
-    /// Whether its analysis needs the values, to choose pivots or a triangle.
+    /// Whether its analysis needs the values, to choose pivots.
     pub fn reads_values(&self) -> bool {
-        self.method == Method::Triangular || self.form.is_some_and(|form| form != Form::Cholesky)
+        self.form.is_some_and(|form| form != Form::Cholesky)
+    }
+
+    fn substituting(survey: &Survey) -> Self {
+        Self { triangle: survey.only_triangle(), ..Self::named(Method::Triangular) }
     }
 
     /// The cheapest that may serve.
@@ -124,7 +131,7 @@ impl Decision {
     ) -> Self {
         let (title, matrix) = (method.title(), survey.describe(T::IS_COMPLEX));
         let why = format!("{title} with {}, as the matrix is {matrix}{reason}", precond.title());
-        Self { method, precond: Some(precond), form: None, why, fallback: Fallback::Gmres }
+        Self { precond: Some(precond), why, fallback: Fallback::Gmres, ..Self::named(method) }
     }
 
     /// The Krylov method for the caller's choice of preconditioner.
@@ -165,7 +172,7 @@ impl Decision {
                 precond: Some(Precond::None),
                 why: "substitution, as the matrix is triangular".to_owned(),
                 fallback: Fallback::Factorization(Patience::ENDLESS),
-                ..Self::named(Method::Triangular)
+                ..Self::substituting(&survey)
             });
         }
         let (plain, multigrid) = Outlook::of(a, &survey, options)?;

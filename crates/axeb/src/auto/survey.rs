@@ -7,7 +7,7 @@ use axeb_kernels::survey::Tally;
 use rayon::prelude::*;
 
 use crate::info::{ROUNDING, Symmetry};
-use crate::{Buffer, Cause, DevicePattern, Scalar, SparseMatrix};
+use crate::{Buffer, Cause, DevicePattern, Scalar, SparseMatrix, Triangle};
 
 /// The values in a task. Sums are formed in this order at any number of threads.
 const CHUNK_VALUES: usize = 1 << 15;
@@ -124,6 +124,15 @@ impl Survey {
     /// Whether substitution solves it.
     pub fn is_triangular(&self) -> bool {
         !self.has_zero_diagonal() && (self.tally.below == 0.0 || self.tally.above == 0.0)
+    }
+
+    /// The side of the diagonal that has nonzeros, if the other has none.
+    pub fn only_triangle(&self) -> Option<Triangle> {
+        match (self.tally.below == 0.0, self.tally.above == 0.0) {
+            (false, true) => Some(Triangle::Lower),
+            (true, false) => Some(Triangle::Upper),
+            _ => None,
+        }
     }
 
     /// The most that a step of Jacobi's method leaves of an error. It means little unless it is below 1.

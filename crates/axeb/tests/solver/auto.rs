@@ -84,6 +84,10 @@ fn auto_chooses_alike_from_values_on_a_device(target: Target) {
     ] {
         assert_eq!(chosen_on_device(&a, options), method);
     }
+    assert_eq!(
+        chosen_on_device(&skewed(0.0).transposed(false).unwrap(), options),
+        Method::Triangular
+    );
     assert_eq!(chosen_on_device(&from_gallery::<C64>("helmholtz3d:4"), options), Method::Ldlt);
     if target != Target::Emulator {
         assert_eq!(chosen_on_device(&real("poisson3d:40"), options), Method::Cg);

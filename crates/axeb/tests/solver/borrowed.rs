@@ -1,7 +1,7 @@
 //! What other languages build on: values that start on a device, the caller's memory, and an operator
 //! beside a matrix.
 
-use axeb::{Extras, Method, Operator, Options, Precond, Solver};
+use axeb::{DevicePattern, Extras, Method, Operator, Options, Precond, Solver, Triangle};
 
 use crate::oracle::relative_residual;
 use crate::problems::{changed, from_gallery, solution_and_rhs};
@@ -13,19 +13,23 @@ tests! {
 
 fn values_on_a_device_give_the_bits_of_those_on_the_host(target: Target) {
     let a = from_gallery::<f64>("elasticity3d:3");
+    let lower = changed(&a, |i, j, value| if j > i { 0.0 } else { value });
     let b = solution_and_rhs(&a).1;
     for method in
         [Method::Auto, Method::Cg, Method::Minres, Method::Bicgstab, Method::Cholesky, Method::Lu]
     {
-        let options = Options { method, shift: 0.5, ..target.options() };
-        let mut from_host = Solver::new(&a, &options).unwrap();
-        let values = from_host.device().upload(a.values()).unwrap();
-        let pattern = axeb::DevicePattern::upload(values.device(), a.pattern(), 3).unwrap();
-        let solver = Solver::new_on_device(&pattern, &values, &options, &Extras::default());
-        let (mut solver, mut x) = (solver.unwrap(), vec![f64::NAN; b.len()]);
-        solver.solve_into(&b, &mut x).unwrap();
-        assert_eq!(x, from_host.solve(&b).unwrap(), "{method}");
-        assert!(solver.solve_into(&b, &mut x[1..]).is_err());
+        for (a, triangle) in [(&a, None), (&lower, Some(Triangle::Lower))] {
+            let options = Options { method, triangle, shift: 0.5, ..target.options() };
+            let mut from_host = Solver::new(a, &options).unwrap();
+            let values = from_host.device().upload(a.values()).unwrap();
+            let pattern = DevicePattern::upload(values.device(), a.pattern(), 3).unwrap();
+            let solver = Solver::new_on_device(&pattern, &values, &options, &Extras::default());
+            let (mut solver, mut x) = (solver.unwrap(), vec![f64::NAN; b.len()]);
+            solver.solve_into(&b, &mut x).unwrap();
+            assert_eq!(x, from_host.solve(&b).unwrap(), "{method}");
+            assert_eq!(solver.report().why, from_host.report().why);
+            assert!(solver.solve_into(&b, &mut x[1..]).is_err());
+        }
     }
 }
 
@@ -41,6 +45,12 @@ fn an_operator_takes_the_preconditioner_of_a_matrix(target: Target) {
     let mut solver = Solver::with_operator(&operator, &near, &options, &Extras::default()).unwrap();
     assert!(relative_residual(&whole, &solver.solve(&b).unwrap(), &b) <= 1e-8);
     assert!(solver.report().precond == Precond::Ilu0 && solver.report().iterations > Some(2.0));
+
+    let values = solver.device().upload(near.values()).unwrap();
+    let pattern = DevicePattern::upload(values.device(), near.pattern(), 3).unwrap();
+    let resident =
+        Solver::with_operator_on_device(&operator, &pattern, &values, &options, &Extras::default());
+    assert_eq!(resident.unwrap().solve(&b).unwrap(), solver.solve(&b).unwrap());
 
     // With so much fill, the factor of the operator's own matrix is exact.
     solver.update(&whole).unwrap();
