@@ -1,21 +1,17 @@
-"""Times a Krylov method in PETSc, for comparison with `axeb bench --device cpu`.
+"""Times a Krylov method in PETSc, and prints the milliseconds and the iterations as JSON.
 
 PETSC_OPTIONS can tune it. The preconditioner amg is hypre's BoomerAMG, and schwarz is ASM with
 an overlap of 2. Under `mpirun`, each rank has a run of the rows.
 """
 
 import argparse
-import gzip
-import lzma
-import re
+import json
 import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
 import scipy.sparse
-from numpy.typing import NDArray
 from petsc4py import PETSc
 
 TIMED_SOLVES = 3
@@ -25,48 +21,10 @@ METHODS = {"bicgstab": "bcgs", "cg": "cg", "gmres": "gmres"}
 PRECONDITIONERS = {"ilu0": "ilu", "jacobi": "jacobi", "amg": "hypre", "schwarz": "asm"}
 
 
-def open_market(path: Path) -> Any:
-    if path.suffix == ".xz":
-        return lzma.open(path)
-    if path.suffix == ".gz":
-        return gzip.open(path)
-    return path.open("rb")
-
-
-def read_market(path: Path) -> Any:
-    with open_market(path) as file:
-        return scipy.io.mmread(file, spmatrix=False)
-
-
-def declared_block_size(path: Path) -> int:
-    """The size in the `% ISTL_STRUCT blocked B B` comment, or 1 without one."""
-    with open_market(path) as file:
-        for line in file:
-            if line.strip() and not line.startswith(b"%"):
-                break
-            if found := re.match(rb"%\s*ISTL_STRUCT\s+blocked\s+(\d+)\s+\1\b", line):
-                return int(found[1])
-    return 1
-
-
 def read_matrix(path: Path) -> Any:
-    """A BSR matrix with sorted columns."""
-    if path.suffix == ".npz":
-        matrix = scipy.sparse.load_npz(path)
-        size = matrix.blocksize[0] if matrix.format == "bsr" else 1
-    else:
-        matrix = scipy.sparse.csr_array(read_market(path))
-        size = declared_block_size(path)
-    matrix = matrix.tobsr(blocksize=(size, size))
-    matrix.sort_indices()
-    return matrix
-
-
-def read_vector(path: Path) -> NDArray[np.float64]:
-    vector = np.load(path) if path.suffix == ".npy" else read_market(path)
-    if scipy.sparse.issparse(vector):
-        vector = vector.toarray()
-    return np.asarray(vector, dtype=np.float64).ravel()
+    """As BSR, with blocks of 1 for CSR."""
+    matrix = scipy.sparse.load_npz(path)
+    return matrix if matrix.format == "bsr" else matrix.tobsr((1, 1))
 
 
 def to_petsc(matrix: Any) -> Any:
@@ -122,15 +80,15 @@ def timed_solve(solver: Any, b: Any, x: Any) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("matrix", type=Path, help="SciPy .npz, or Matrix Market")
-    parser.add_argument("rhs", type=Path, nargs="?", help="default: b = A 1")
+    parser.add_argument("matrix", type=Path, help="SciPy .npz")
+    parser.add_argument("rhs", type=Path, help="NumPy .npy")
     parser.add_argument("--rtol", type=float, default=1e-6, help="default: 1e-6")
     parser.add_argument("--method", choices=METHODS, default="bicgstab")
     parser.add_argument("--precond", choices=PRECONDITIONERS, default="ilu0")
     arguments = parser.parse_args()
 
     a = read_matrix(arguments.matrix)
-    b = read_vector(arguments.rhs) if arguments.rhs else a @ np.ones(a.shape[1])
+    b = np.load(arguments.rhs).ravel()
     matrix = to_petsc(a)
     matrix.comm.barrier()
     began = time.perf_counter()
@@ -140,15 +98,8 @@ def main() -> None:
     rhs.setArray(b[slice(*rhs.getOwnershipRange())])
     best = min(timed_solve(solver, rhs, x) for _ in range(TIMED_SOLVES))
 
-    iterations = solver.getIterationNumber()
-    residual = (rhs - matrix @ x).norm() / rhs.norm()
-    version = ".".join(map(str, PETSc.Sys.getVersion()))
-    PETSc.Sys.Print(
-        f"PETSc {version}, {matrix.getType()}, block size {matrix.getBlockSize()}: "
-        f"{iterations} iterations, true residual {residual:.2e}, "
-        f"{best / max(iterations, 1):.3g} ms an iteration, "
-        f"{set_up:.0f} ms to set up and {best:.0f} to solve"
-    )
+    figures = {"set_up": set_up, "solve": best}
+    PETSc.Sys.Print(json.dumps(figures | {"iterations": solver.getIterationNumber()}))
     if (reason := solver.getConvergedReason()) < 0:
         raise SystemExit(f"not converged: KSPConvergedReason {reason}")
 

@@ -1,4 +1,4 @@
-// Times updates and solves through the C interface, for comparison with `axeb bench A B --method METHOD`.
+// Prints the milliseconds of an update and of a solve through the C interface, for comparison with `axeb bench A B --method METHOD`.
 // The data are on the host, or if nvcc compiles it on a GPU.
 //
 //     cc -O2 bench/solve.c $(pkg-config --cflags --libs axeb) && ./a.out A B METHOD
@@ -10,7 +10,8 @@
 #include <string.h>
 #include <time.h>
 
-enum { RUNS = 9 };
+// Each phase is repeated for about so long, as in `axeb bench`.
+enum { PHASE_MS = 300, FEWEST_RUNS = 3, MOST_RUNS = 101 };
 
 static void check(axeb_status status) {
     if (status != AXEB_OK) {
@@ -57,9 +58,18 @@ static int compare(const void *a, const void *b) {
     return (difference > 0) - (difference < 0);
 }
 
-static double median(double *times) {
-    qsort(times, RUNS, sizeof *times, compare);
-    return times[RUNS / 2];
+// That of updates, or with a `b` that of solves.
+static double median_ms(axeb_solver *solver, const void *values, const void *b, void *x) {
+    double times[MOST_RUNS], total = 0;
+    int runs = 0;
+    while (runs < FEWEST_RUNS || (runs < MOST_RUNS && total < PHASE_MS)) {
+        const double began = now_ms();
+        check(b ? axeb_solver_solve(solver, b, x, 1, LOCATION) : axeb_solver_update(solver, values, LOCATION));
+        times[runs] = now_ms() - began;
+        total += times[runs++];
+    }
+    qsort(times, runs, sizeof *times, compare);
+    return times[runs / 2];
 }
 
 int main(int count, char **arguments) {
@@ -86,17 +96,7 @@ int main(int count, char **arguments) {
     const size_t block_size = a.block_size > 1 ? a.block_size : 1, bytes = a.rows * sizeof(double);
     void *values = copy_of(a.values, a.blocks * block_size * block_size * sizeof(double));
     void *given = copy_of(b.values, bytes), *x = copy_of(b.values, bytes);
-    double updates[RUNS], solves[RUNS];
-    for (int run = 0; run < RUNS; run++) {
-        const double began = now_ms();
-        check(axeb_solver_update(solver, values, LOCATION));
-        updates[run] = now_ms() - began;
-    }
-    for (int run = 0; run < RUNS; run++) {
-        const double began = now_ms();
-        check(axeb_solver_solve(solver, given, x, 1, LOCATION));
-        solves[run] = now_ms() - began;
-    }
-    printf("update %.3f ms, solve %.3f ms\n", median(updates), median(solves));
+    const double update = median_ms(solver, values, NULL, NULL);
+    printf("%g %g\n", update, median_ms(solver, NULL, given, x));
     return EXIT_SUCCESS;
 }

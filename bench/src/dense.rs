@@ -8,7 +8,7 @@ use axeb::{
     Storage,
 };
 
-use crate::measurement::three_digits;
+use crate::measurement::{side_by_side, three_digits};
 use crate::peer::CudaScalar;
 use crate::peer::cusolver::Cusolver;
 use crate::peer::triangular::default_stream;
@@ -17,7 +17,7 @@ use crate::table::header;
 use crate::triangular::synchronized_ms;
 use crate::{GPU, Result};
 
-const COLUMNS: [&str; 6] = ["problem", "method", "factor", "solve", "both", "backward error"];
+const COLUMNS: [&str; 5] = ["problem", "factor", "solve", "both", "backward error"];
 pub const STANDARD_SET: [&str; 7] = [
     "dense:1024",
     "dense:4096",
@@ -74,14 +74,14 @@ fn print_rows<T: CudaScalar>(
         let theirs =
             peer.map(|device| measure_peer(device, &a, &b, method)).transpose()?.map(cells);
         let times = (0..3).map(|cell| match theirs {
-            Some(theirs) => crate::direct::side_by_side((ours[cell], theirs[cell])),
+            Some(theirs) => side_by_side((ours[cell], theirs[cell])),
             None => three_digits(ours[cell]),
         });
         let errors =
             [Some(ours), theirs].into_iter().flatten().map(|cells| format!("{:.1e}", cells[3]));
         let (times, errors) =
             (times.collect::<Vec<_>>().join(" | "), errors.collect::<Vec<_>>().join(" / "));
-        println!("| {problem} | {method} | {times} | {errors} |");
+        println!("| {problem}, {method} | {times} | {errors} |");
         for precision in
             [FactorPrecision::F32, FactorPrecision::Tf32].into_iter().filter(|_| is_mixed)
         {
@@ -89,7 +89,7 @@ fn print_rows<T: CudaScalar>(
                 cells(measure_ours(devices, &a, &b, method, precision)?);
             devices[0].release_memory();
             let times = [factor, solve, both].map(three_digits).join(" | ");
-            println!("| {problem} | {method} from {precision} | {times} | {error:.1e} |");
+            println!("| {problem}, {method} from {precision} | {times} | {error:.1e} |");
         }
     }
     Ok(())

@@ -6,7 +6,7 @@ use axeb::{Buffer, Device, DeviceChoice, Options, Random, Residual, Solver, Spar
 
 use crate::Result;
 use crate::kind::Kind;
-use crate::measurement::three_digits;
+use crate::measurement::{side_by_side, three_digits};
 use crate::peer::CudaScalar;
 use crate::peer::cudss::Cudss;
 use crate::peer::triangular::default_stream;
@@ -77,11 +77,9 @@ impl<T: CudaScalar> Factorization<T> for Solver<T> {
     }
 }
 
-/// Prints a row for each problem. The peer is left out where it is not installed.
+/// Prints a row for each problem.
 pub fn print_table(problems: &[Problem], with_peer: bool, on_cpu: bool) -> Result<()> {
     let device = if on_cpu { Device::cpu(None)? } else { default_stream()? };
-    let with_peer =
-        with_peer && Cudss::<f64>::load().inspect_err(|why| println!("no cuDSS: {why}")).is_ok();
     println!("{device}, in ms\n\n{}", header(&COLUMNS));
     let mut failures = 0;
     for problem in problems {
@@ -114,14 +112,6 @@ fn compare<T: CudaScalar>(
         cells.push(format!("{our_error:.0e}"));
     }
     Ok(cells)
-}
-
-pub fn side_by_side((ours, theirs): (f64, f64)) -> String {
-    if theirs.is_nan() {
-        return three_digits(ours);
-    }
-    let [ours, theirs, ratio] = [ours, theirs, theirs / ours].map(three_digits);
-    format!("{ours} / {theirs}, {ratio}")
 }
 
 /// [`measure`] for axeb, and the kind that the matrix proves to be.

@@ -39,7 +39,7 @@ struct Arguments {
     /// Time triangular solves with the lower triangle of each PROBLEM, beside SpSV and SpSM
     #[arg(long, requires = "problems", group = "mode")]
     triangular: bool,
-    /// Time sparse Cholesky, LDL' or LU, as suits each matrix, beside cuDSS if libcudss.so.0 is found
+    /// Time sparse Cholesky, LDL' or LU, as suits each matrix, beside cuDSS 1.0
     #[arg(long, group = "mode")]
     direct: bool,
     /// Time dense LU and Cholesky beside cuSOLVER

@@ -41,3 +41,12 @@ pub fn three_digits(value: f64) -> String {
     let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
     format!("{value:.decimals$}")
 }
+
+/// Both costs, and how many times ours the peer's is, if it has one.
+pub fn side_by_side((ours, theirs): (f64, f64)) -> String {
+    if theirs.is_nan() {
+        return three_digits(ours);
+    }
+    let [ours, theirs, ratio] = [ours, theirs, theirs / ours].map(three_digits);
+    format!("{ours} / {theirs}, {ratio}")
+}

@@ -5,7 +5,7 @@ use std::fmt;
 use axeb::Device;
 
 use crate::Result;
-use crate::measurement::{Measurement, PHASES, three_digits};
+use crate::measurement::{Measurement, PHASES, side_by_side, three_digits};
 use crate::peer::Checked;
 
 /// The results for one problem.
@@ -34,7 +34,7 @@ impl Row {
         let mut cells = vec![self.problem.clone()];
         for (phase, ours) in self.ours.phases().into_iter().enumerate() {
             cells.push(match peer {
-                Some(peer) => [ours, peer[phase], peer[phase] / ours].map(three_digits).join(" / "),
+                Some(peer) => side_by_side((ours, peer[phase])),
                 None => three_digits(ours),
             });
         }
@@ -69,7 +69,7 @@ pub fn header(columns: &[&str]) -> String {
 pub fn markdown(device: &Device, rows: &[Row]) -> String {
     let headings = [&["problem"][..], &PHASES, &["iterations", "memory"]].concat();
     let mut lines = vec![
-        format!("Milliseconds on {device}: axeb / cuSPARSE / how many times faster axeb is."),
+        format!("Milliseconds on {device}: axeb / cuSPARSE, and how many times faster axeb is."),
         "Iterations are axeb's, and memory is its peak over the bytes of the matrix.\n".to_owned(),
         header(&headings),
     ];

@@ -6,7 +6,7 @@ use axeb::{
 };
 
 use crate::Result;
-use crate::measurement::three_digits;
+use crate::measurement::{side_by_side, three_digits};
 use crate::peer::triangular::{Peer, default_stream};
 use crate::peer::{Real, relative_difference};
 use crate::problem::Problem;
@@ -131,15 +131,7 @@ fn compare<T: Real>(
     if !agrees {
         return Err("the two sides' solutions differ".into());
     }
-    let cell = |(ours, theirs)| {
-        format!(
-            "{} / {}, {}",
-            three_digits(ours),
-            three_digits(theirs),
-            three_digits(theirs / ours)
-        )
-    };
-    Ok(ours.into_iter().zip(theirs).map(cell).chain(from_host).collect())
+    Ok(ours.into_iter().zip(theirs).map(side_by_side).chain(from_host).collect())
 }
 
 /// The times of a row of the table, and a sample of each case's solutions.

@@ -1,4 +1,4 @@
-//! Sparse factorisations by cuDSS 0.7, with its defaults and its threading layer, on the default stream.
+//! Sparse factorisations by cuDSS 1.0, with its defaults and its threading layer, on the default stream.
 //!
 //! SAFETY, throughout: the calls follow `cudss.h`, and each buffer outlives the work on it.
 
@@ -30,7 +30,7 @@ const LOWER_VIEW: c_int = 1;
 const FROM_ZERO: c_int = 0;
 const BY_COLUMNS: c_int = 0;
 const FACTOR_ENTRIES: c_int = 1;
-const MEMORY_ESTIMATES: c_int = 12;
+const MEMORY_ESTIMATES: c_int = 13;
 
 type Function<A> = unsafe extern "C" fn(A) -> c_int;
 
@@ -55,11 +55,12 @@ pub struct Cudss<T> {
 #[rustfmt::skip]
 type CreateCsr = unsafe extern "C" fn(
     *mut Opaque, i64, i64, i64, Opaque, Opaque, Opaque, Opaque, c_int, c_int, c_int, c_int, c_int,
+    c_int,
 ) -> c_int;
 
 impl<T: CudaScalar> Cudss<T> {
     pub fn load() -> Result<Self> {
-        let library = open("libcudss.so.0")?;
+        let library = open("libcudss.so.1")?;
         unsafe {
             Ok(Self {
                 create: *library.get("cudssCreate")?,
@@ -87,7 +88,7 @@ impl<T: CudaScalar> Cudss<T> {
             _ => (crate::triangular::lower_triangle(a)?, LOWER_VIEW),
         };
         let handle = unsafe { Owned::new(|out| call!(self, create(out)), self.destroy)? };
-        unsafe { call!(self, set_threading(handle.raw, c"libcudss_mtlayer_gomp.so.0".as_ptr()))? };
+        unsafe { call!(self, set_threading(handle.raw, c"libcudss_mtlayer_gomp.so.1".as_ptr()))? };
         Ok(Peer {
             config: unsafe {
                 Owned::new(|out| call!(self, create_config(out)), self.destroy_config)?
@@ -143,7 +144,7 @@ impl<T: CudaScalar> Peer<T> {
             call!(api, create_csr(
                 out, rows, rows, self.values.len() as i64, self.row_starts.address().cast(),
                 null_mut(), self.columns.address().cast(), self.values.address().cast(), INDEX_32,
-                T::DATA_TYPE, self.matrix_type, self.view, FROM_ZERO,
+                INDEX_32, T::DATA_TYPE, self.matrix_type, self.view, FROM_ZERO,
             ))
         };
         let matrix = unsafe { Owned::new(create, api.destroy_matrix)? };

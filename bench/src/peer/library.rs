@@ -25,7 +25,8 @@ pub fn open(file: &str) -> Result<&'static Library> {
             }
         }
     }
-    let advice = "set CUDA_PATH to a CUDA 13 toolkit, or pass --no-peer";
+    let advice =
+        "put it on the loader's path, set CUDA_PATH to a CUDA 13 toolkit, or pass --no-peer";
     Err(format!("cannot load {file}: {advice} ({})", failures.join("; ")).into())
 }
 

@@ -180,11 +180,23 @@ impl<T: Scalar> Matrix<T> {
     /// # Safety
     ///
     /// The pointers are to vectors on the device, except that `x` may be left out.
-    pub unsafe fn true_residual(
+    pub unsafe fn true_residual(&self, vectors: [Ptr<T>; 3], scales: [f64; 2]) -> Result<Sums> {
+        // SAFETY: the caller's contract.
+        unsafe { self.queue_true_residual(vectors, scales, self.result.ptr())? };
+        self.result.first()
+    }
+
+    /// Queues the same.
+    ///
+    /// # Safety
+    ///
+    /// As above, and `result` is on the device.
+    pub unsafe fn queue_true_residual(
         &self,
         [b, x, r]: [Ptr<T>; 3],
         [scale, weight_scale]: [f64; 2],
-    ) -> Result<Sums> {
+        result: Ptr<Sums>,
+    ) -> Result<()> {
         let kernel = TrueResidual {
             layout: self.layout.arrays(),
             values: self.values.ptr(),
@@ -194,11 +206,10 @@ impl<T: Scalar> Matrix<T> {
             r,
             scale,
             weight_scale,
-            result: self.result.ptr(),
+            result,
         };
         // SAFETY: the caller's contract.
-        unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
-        self.result.first()
+        unsafe { self.layout.over_rows(kernel).run(&self.layout.device) }
     }
 
     /// Queues `y = A x`, and `w' y` and `y' y` into `dots` if that is given.

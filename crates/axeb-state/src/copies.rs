@@ -197,6 +197,8 @@ impl<T: Amplitude> Register<T> {
         source: &mut Self,
         range: Range<usize>,
     ) -> Result<()> {
+        self.check_same_ranks(source)?;
+        self.ranks.check_same("the range of a copy", (first, &range))?;
         require!(range.start <= range.end, "the range {range:?} ends before it starts");
         let (target, range) =
             (self.checked(first, range.len())?, source.checked(range.start, range.len())?);

@@ -1,6 +1,6 @@
 //! Numbers that are read off a state. Every rank gets the same.
 
-use axeb_core::{C64, Result, memory, require};
+use axeb_core::{C64, Result, memory};
 use axeb_device::{Buffer, Launch};
 use axeb_kernels::state::{
     ApplyStripes, InnerProduct, StripesGoal, SumProbabilities, deposit, extract,
@@ -34,11 +34,7 @@ impl<T: Amplitude> Register<T> {
 
     /// With one of as many qubits, on as many ranks. This one is conjugated.
     pub fn inner_product(&mut self, other: &mut Self) -> Result<C64> {
-        let (own, theirs) = (self.ranks.size(), other.ranks.size());
-        require!(
-            own == theirs && self.ranks.rank() == other.ranks.rank(),
-            "the two states must be split over the same ranks"
-        );
+        self.check_same_ranks(other)?;
         self.flush()?;
         other.synchronize()?;
         let mut sum = C64::ZERO;
@@ -216,12 +212,7 @@ impl<'a> Bins<'a> {
         if self.listed.is_sorted() {
             return Ok(self.sums);
         }
-        let index = |outcome: usize| {
-            qubits::set_of(qubits::each(outcome as u64).map(|bit| self.listed[bit]))
-        };
-        memory::collect(
-            (0..self.sums.len())
-                .map(|outcome| self.sums[extract(index(outcome), self.set) as usize]),
-        )
+        let index = qubits::ascending_index(self.listed);
+        memory::collect((0..self.sums.len()).map(|outcome| self.sums[index(outcome)]))
     }
 }

@@ -132,11 +132,7 @@ impl<'a, T: Scalar> Program<'a, T> {
 
         let by_lane = if is_tensor { &lanes[..2] } else { &[] };
         let own_order = Vec::from_iter(by_lane.iter().copied().chain(qubits::each(targets)));
-        let listed = |index: usize| {
-            let set_bits = qubits::set_of(qubits::each(index as u64).map(|bit| own_order[bit]));
-            extract(set_bits, set) as usize
-        };
-        let places = Vec::from_iter((0..1 << width).map(listed));
+        let places = Vec::from_iter((0..1 << width).map(qubits::ascending_index(&own_order)));
         self.push_chunks(width, is_tensor, |row, column| matrix.entry(places[row], places[column]));
         let step = self.step(&order, action.controls & !set, 0);
         Step { width: width as u32, is_tensor: is_tensor.into(), ..step }

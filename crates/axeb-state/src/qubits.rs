@@ -1,5 +1,7 @@
 //! Sets of qubits, as masks.
 
+use axeb_kernels::state::extract;
+
 /// The first so many qubits.
 pub(crate) fn first(count: usize) -> u64 {
     (1 << count) - 1
@@ -27,4 +29,10 @@ pub(crate) fn lowest(set: u64, most: usize) -> u64 {
 /// A set with the lowest of `spare` added, until it has `size` qubits.
 pub(crate) fn filled(set: u64, spare: u64, size: usize) -> u64 {
     set | lowest(spare & !set, size.saturating_sub(count(set)))
+}
+
+/// Takes an index whose bits follow some qubits as they are listed, to one that follows them as they ascend.
+pub(crate) fn ascending_index(listed: &[usize]) -> impl Fn(usize) -> usize {
+    let set = set_of(listed.iter().copied());
+    move |index| extract(set_of(each(index as u64).map(|bit| listed[bit])), set) as usize
 }

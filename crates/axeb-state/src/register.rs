@@ -128,6 +128,12 @@ impl<T: Amplitude> Register<T> {
         &self.ranks
     }
 
+    pub(crate) fn check_same_ranks(&self, other: &Self) -> Result<()> {
+        let [own, theirs] = [&self.ranks, &other.ranks].map(|ranks| (ranks.rank(), ranks.size()));
+        require!(own == theirs, "the two states must be split over the same ranks");
+        Ok(())
+    }
+
     /// The qubits that tell one device's amplitudes apart.
     pub fn own_qubits(&self) -> usize {
         self.own_qubits
@@ -183,6 +189,7 @@ impl<T: Amplitude> Register<T> {
     }
 
     /// Hands all that is queued to the devices, and brings each qubit home.
+    #[inline(never)]
     pub fn flush(&mut self) -> Result<()> {
         self.check_whole()?;
         let (queue, all) = (std::mem::take(&mut self.queue), qubits::set_of(self.places.clone()));

@@ -101,6 +101,7 @@ impl<T: Scalar> Solver<T> {
         solved
     }
 
+    #[inline(never)]
     pub(crate) fn run(
         &mut self,
         part: Part,

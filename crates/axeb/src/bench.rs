@@ -41,6 +41,7 @@ pub fn run<T: Scalar>(
 }
 
 /// [`run`] for [`Solver::with_extras`].
+#[inline(never)]
 pub fn run_with_extras<T: Scalar>(
     a: &SparseMatrix<T>,
     b: &DenseMatrix<T>,

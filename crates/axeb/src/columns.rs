@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use axeb_core::{count_columns, memory, require};
+use axeb_iterative::Outcome;
 
 use crate::attempts::Beginning;
 use crate::{
@@ -79,6 +80,7 @@ impl<T: Scalar> Solver<T> {
 
     /// [`Solver::solve_many`] on the solver's device, for columns that follow one another. Those
     /// that fall short are the best found.
+    #[inline(never)]
     pub fn solve_many_on_device(&mut self, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
         let (began, rows, len) = (Instant::now(), self.report.n, b.len());
         let count = count_columns("b", len, rows)?;
@@ -96,7 +98,13 @@ impl<T: Scalar> Solver<T> {
             .map(|direct| direct.factor.solve(Part::Whole, b, x))
             .transpose()?;
         let from = if guessed.is_some() { Beginning::Guess } else { Beginning::Scratch };
+        let passed = if guessed.is_some() { self.screen(b, x)? } else { Vec::new() };
         self.each_column(count, began, |solver, column| {
+            // The last takes the long way in any case, which leaves its history.
+            if let Some(Some(outcome)) = passed.get(column).filter(|_| column + 1 < count) {
+                solver.report.record(outcome);
+                return Ok(());
+            }
             let range = column * rows..(column + 1) * rows;
             solver.b.copy_range(0, b, range.clone())?;
             if from == Beginning::Guess {
@@ -107,6 +115,17 @@ impl<T: Scalar> Solver<T> {
             solved
         })?;
         Ok(self.device().synchronize()?)
+    }
+
+    /// The outcomes of the guesses that need no more. None counts while the factor is in doubt.
+    fn screen(&mut self, b: &Buffer<T>, x: &Buffer<T>) -> Result<Vec<Option<Outcome>>> {
+        if self.report.singular.is_none() {
+            return Ok(Vec::new());
+        }
+        match self.method.screen(b, x) {
+            Err(Cause::OutOfGpuMemory { .. }) => Ok(Vec::new()),
+            passed => Ok(passed?),
+        }
     }
 
     /// Merges the reports, and returns the first shortfall.

@@ -32,6 +32,8 @@ mod extras;
 mod fallback;
 mod given;
 pub mod info;
+#[cfg(not(test))]
+mod instances;
 mod multigrid;
 mod names;
 mod operators;

@@ -28,6 +28,7 @@ impl<T: Scalar> Solver<T> {
     /// assert!((x[0] - 1.0).abs() < 1e-7 && (x[1] - 1.0).abs() < 1e-7);
     /// # Ok::<(), axeb::Error>(())
     /// ```
+    #[inline(never)]
     pub fn matrix_free(a: &Operator<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
         options.validate()?;
         let given = Given::whole(Cow::Owned(identity(a.rows())?));
@@ -74,6 +75,7 @@ impl<T: Scalar> Solver<T> {
         Self::beside(a, (&blank, Values::Device(values)), &options, extras)
     }
 
+    #[inline(never)]
     fn beside(
         a: &Operator<T>,
         (near, values): (&SparseMatrix<T>, Values<T>),

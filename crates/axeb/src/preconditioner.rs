@@ -49,6 +49,7 @@ impl<T: Scalar> Preconditioner<T> {
     }
 
     /// [`Preconditioner::with_extras`] for the pattern alone. An update must follow.
+    #[inline(never)]
     pub fn analyze(a: &SparseMatrix<T>, options: &Options, extras: &Extras<T>) -> Result<Self> {
         require!(
             extras.nullspace.is_none() && extras.preconditioner.is_none(),
@@ -122,6 +123,7 @@ impl<T: Scalar> Preconditioner<T> {
         self.take(Values::Device(values))
     }
 
+    #[inline(never)]
     pub(crate) fn take(&mut self, values: Values<T>) -> Result<()> {
         self.cancel.check()?;
         Ok(self.system.update(values)?)

@@ -84,6 +84,7 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// If there is a matrix `on_device`, it has the pattern of `a`, and its values stand in.
+    #[inline(never)]
     pub(crate) fn analyze(
         a: &SparseMatrix<T>,
         on_device: Option<(&DevicePattern, &Buffer<T>)>,
@@ -125,6 +126,7 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// Takes all memory, but no values.
+    #[inline(never)]
     pub(crate) fn set_up(
         given: &Given<T>,
         decision: &Decision,

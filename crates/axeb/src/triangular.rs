@@ -49,6 +49,7 @@ impl<T: Scalar> TriangularSolver<T> {
     }
 
     /// [`TriangularSolver::new`] for the pattern alone. An update must follow.
+    #[inline(never)]
     pub fn analyze(a: &SparseMatrix<T>, form: &TriangularForm, options: &Options) -> Result<Self> {
         options.validate()?;
         let forecast = || Ok(Forecast::of_substitution(a, &Levels::of(a)?, options));
@@ -58,6 +59,7 @@ impl<T: Scalar> TriangularSolver<T> {
 
     /// [`TriangularSolver::analyze`] on the device where the pattern already is, whatever device the
     /// options name. The solver keeps the pattern, to name the place of a bad value.
+    #[inline(never)]
     pub fn analyze_on_device(
         pattern: &DevicePattern,
         form: &TriangularForm,
@@ -114,6 +116,7 @@ impl<T: Scalar> TriangularSolver<T> {
         self.take(Values::Device(values))
     }
 
+    #[inline(never)]
     fn take(&mut self, values: Values<T>) -> Result<()> {
         self.cancel.check()?;
         Ok(self.triangular.update(values)?)
@@ -137,6 +140,7 @@ impl<T: Scalar> TriangularSolver<T> {
         self.solve_on_host(None, x, sides)
     }
 
+    #[inline(never)]
     fn solve_on_host(&mut self, b: Option<&[T]>, x: &mut [T], sides: RightSides<T>) -> Result<()> {
         self.cancel.check()?;
         self.triangular.check_len("b", b.unwrap_or(x).len(), sides.count)?;

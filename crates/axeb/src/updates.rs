@@ -58,6 +58,7 @@ impl<T: Scalar> Solver<T> {
         self.factor_values(Values::Host(values), Instant::now())
     }
 
+    #[inline(never)]
     pub(crate) fn take(&mut self, values: Values<T>, shift: f64) -> Result<()> {
         check_shift(shift)?;
         if let Some(near) = &self.near {
@@ -105,6 +106,7 @@ impl<T: Scalar> Solver<T> {
         Ok(self.replace(&given, "a shift was asked for", Decision::factorization(&given.matrix))?)
     }
 
+    #[inline(never)]
     pub(crate) fn load(&mut self, values: Values<T>, shift: f64) -> Result<()> {
         self.options.cancel.check()?;
         let began = Instant::now();

@@ -1,14 +1,16 @@
 //! The Krylov methods.
 //!
 //! Each is a [`Recurrence`]: a few vectors, and the launches of one iteration. All else is shared:
-//! [`workspace`] runs a recurrence, and [`solve`] judges its runs by the true residual.
+//! [`workspace`] runs a recurrence, and [`solve`] has its runs judged by the true residual.
 
 mod bicgstab;
 mod cg;
 mod gmres;
+mod judge;
 mod minres;
 mod recurrence;
 mod refinement;
+mod screen;
 mod solve;
 mod workspace;
 

@@ -7,9 +7,10 @@ use axeb_core::{Residual, Result, Scalar, memory};
 use axeb_device::Buffer;
 use axeb_kernels::Sums;
 use axeb_kernels::krylov::{Run, Targets, halt};
-use axeb_kernels::scalar::{larger, normalizer};
+use axeb_kernels::scalar::normalizer;
 
 use super::Observer;
+use super::judge::{Checked, Judge};
 use super::workspace::{Candidate, Scales, Workspace};
 use crate::{HistoryEntry, Outcome, Progress, Stop, Stopping};
 
@@ -24,32 +25,13 @@ const SETBACK: f64 = 1e3;
 /// In units of epsilon: below this relative residual, any failure is put down to rounding.
 const ROUNDING_LEVEL: f64 = 1e3;
 
-/// A backward error above so many epsilons is more than a direct solve should leave.
-const ROUGH_EPSILONS: f64 = 1e3;
-
-/// The true residual of some `x`.
-#[derive(Clone, Copy)]
-struct Checked {
-    residual: Residual,
-    /// How many times it exceeds the tolerance. NaN counts as infinity.
-    excess: f64,
-    /// The norm of the scaled residual `r`.
-    norm: f64,
-    /// [`Run::weighted_norm`] for it.
-    weighted_norm: f64,
-}
-
 /// One solve in progress.
 pub(super) struct Solve<'a, T: Scalar> {
     work: &'a mut Workspace<T>,
     observe: &'a mut Observer<'a>,
     stopping: &'a Stopping,
-    scales: Scales,
-    /// [`Workspace::true_residual`] of `x = 0`.
-    b_norms: Sums,
+    judge: Judge,
     steps: u32,
-    /// Whether more of `b` lies in the null space than the tolerance allows.
-    is_inconsistent: bool,
     /// The excess of `best_x`.
     best_excess: f64,
     /// The recurrence's estimate for `promising_x`, if that is to be checked.
@@ -69,13 +51,11 @@ impl<'a, T: Scalar> Solve<'a, T> {
         let scales = Scales { plain, weighted: normalizer(largest_weighted) };
         let b_norms = work.measure_b(scales)?;
         Ok(Self {
+            judge: Judge::new(work, stopping.tolerance, scales, b_norms),
             work,
             observe,
             stopping,
-            scales,
-            b_norms,
             steps: 0,
-            is_inconsistent: false,
             best_excess: f64::INFINITY,
             promising_excess: None,
         })
@@ -87,7 +67,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
         self.note_step(current.norm)?;
         let (mut runs, mut fruitless, mut lowest_norm) = (0u32, 0, current.norm);
         let mut stop = Stop::IterationLimit;
-        while !self.is_finished(&current) && !stop.is_final() && fruitless < FRUITLESS_RUNS {
+        while !self.judge.is_finished(&current) && !stop.is_final() && fruitless < FRUITLESS_RUNS {
             if self.steps_left() == 0 {
                 stop = Stop::IterationLimit;
                 break;
@@ -106,7 +86,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
             lowest_norm = lowest_norm.min(current.norm);
         }
         let is_worse = current.excess > self.best_excess || current.residual.relative.is_nan();
-        if !self.is_finished(&current) && is_worse {
+        if !self.judge.is_finished(&current) && is_worse {
             current = self.return_to_best()?;
         }
         Ok(Outcome {
@@ -120,9 +100,9 @@ impl<'a, T: Scalar> Solve<'a, T> {
     /// Why the solve ends with this `x`, given why its runs did.
     fn verdict(&self, stop: Stop, last: &Checked) -> Stop {
         match stop {
-            _ if self.accepts(last) => Stop::Converged,
+            _ if self.judge.accepts(last) => Stop::Converged,
             Stop::Cancelled => stop,
-            _ if self.is_inconsistent => Stop::Inconsistent,
+            _ if self.judge.is_inconsistent => Stop::Inconsistent,
             Stop::IterationLimit => stop,
             _ if last.residual.relative <= ROUNDING_LEVEL * T::EPSILON => Stop::Stagnation,
             _ => stop,
@@ -133,10 +113,10 @@ impl<'a, T: Scalar> Solve<'a, T> {
     fn first_iterate(&mut self, from_x: bool) -> Result<Checked> {
         if !from_x {
             self.work.x.clear()?;
-            return Ok(self.judge(self.b_norms));
+            return Ok(self.judge.check(self.judge.b_norms));
         }
         let given = self.check(Candidate::Current)?;
-        if self.b_norms.0[0] > 0.0 && given.excess.is_finite() {
+        if self.judge.b_norms.0[0] > 0.0 && given.excess.is_finite() {
             return Ok(given);
         }
         self.work.x.clear()?;
@@ -146,7 +126,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
     /// Checks what a run has left, and returns the iterate to go on from.
     fn review_run(&mut self) -> Result<Checked> {
         let mut current = self.check(Candidate::Current)?;
-        if self.is_finished(&current) {
+        if self.judge.is_finished(&current) {
             return Ok(current);
         }
         self.keep_if_best(&current)?;
@@ -169,7 +149,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
     /// ends here unsolved.
     fn run(&mut self, from: &Checked, attempt: u64) -> Result<Stop> {
         let mut run =
-            Run::new(self.targets(from), self.steps_left(), from.norm, from.weighted_norm);
+            Run::new(self.judge.targets(from), self.steps_left(), from.norm, from.weighted_norm);
         self.leave_out_nullspace(&mut run)?;
         self.work.start(run, attempt)?;
         let stop = loop {
@@ -186,7 +166,7 @@ impl<'a, T: Scalar> Solve<'a, T> {
             match run.halt {
                 halt::RUNNING => {}
                 halt::BASIS_FULL => break Stop::Stalled,
-                _ if self.is_inconsistent => break Stop::Inconsistent,
+                _ if self.judge.is_inconsistent => break Stop::Inconsistent,
                 halt::TARGET_MET => break Stop::Stagnation,
                 halt::LIMIT => break Stop::IterationLimit,
                 halt::BREAKDOWN => break Stop::Breakdown,
@@ -203,11 +183,11 @@ impl<'a, T: Scalar> Solve<'a, T> {
     /// given the rest, and what is left of the tolerance. If nothing is left, it heads for the
     /// least-squares solution.
     fn leave_out_nullspace(&mut self, run: &mut Run) -> Result<()> {
-        let source_norm = run.norm.max(self.b_norm());
+        let source_norm = run.norm.max(self.judge.b_norm());
         let Some(split) = self.work.make_consistent(source_norm)? else { return Ok(()) };
         let Targets { norm, sufficient_norm, .. } = &mut run.targets;
-        self.is_inconsistent = split.inside > norm.max(*sufficient_norm);
-        if self.is_inconsistent {
+        self.judge.is_inconsistent = split.inside > norm.max(*sufficient_norm);
+        if self.judge.is_inconsistent {
             *sufficient_norm = sufficient_norm.max(split.noise);
         }
         for bound in [norm, sufficient_norm].into_iter().filter(|bound| **bound > split.inside) {
@@ -217,21 +197,8 @@ impl<'a, T: Scalar> Solve<'a, T> {
         Ok(())
     }
 
-    fn targets(&self, from: &Checked) -> Targets {
-        let tolerance = self.stopping.tolerance;
-        let Sums([_, _, b_squared, weighted_b_squared]) = self.b_norms;
-        Targets {
-            norm: tolerance.rtol * b_squared.sqrt(),
-            weighted_norm: tolerance.rtol * weighted_b_squared.sqrt(),
-            sufficient_norm: tolerance.atol * self.scales.plain,
-            divergent_norm: from.norm / T::EPSILON,
-            weight_scale: self.scales.weighted,
-            x_scale: 1.0 / self.scales.plain,
-        }
-    }
-
     fn note_step(&mut self, norm: f64) -> Result<()> {
-        let relative_residual = Residual::ratio(norm, self.b_norm());
+        let relative_residual = Residual::ratio(norm, self.judge.b_norm());
         let entry = HistoryEntry { iteration: self.iterations(), relative_residual };
         memory::reserve(&mut self.work.history, 1)?;
         self.work.history.push(entry);
@@ -245,7 +212,8 @@ impl<'a, T: Scalar> Solve<'a, T> {
 
     /// Returns whether the observer wants to stop.
     fn note_progress(&mut self, run: &Run) -> Result<bool> {
-        let estimate = self.judge(Sums([0.0, 0.0, run.norm.powi(2), run.weighted_norm.powi(2)]));
+        let estimate =
+            self.judge.check(Sums([0.0, 0.0, run.norm.powi(2), run.weighted_norm.powi(2)]));
         let to_beat = self.promising_excess.unwrap_or(self.best_excess);
         if self.work.recurrence.moves_x() && estimate.excess < 0.5 * to_beat {
             self.promising_excess = Some(estimate.excess);
@@ -261,43 +229,8 @@ impl<'a, T: Scalar> Solve<'a, T> {
 
     /// Also leaves the true residual in `r`, where the next run starts from it.
     fn check(&mut self, candidate: Candidate) -> Result<Checked> {
-        let norms = self.work.true_residual(self.scales, candidate)?;
-        Ok(self.judge(norms))
-    }
-
-    fn judge(&self, Sums([r_max, x_max, r_squared, weighted_squared]): Sums) -> Checked {
-        let Sums([b_max, _, b_squared, weighted_b_squared]) = self.b_norms;
-        // The sum of squares of a tiny residual underflows, and its largest entry does not.
-        let norm = larger(r_squared.sqrt(), r_max);
-        // One order of the factors or the other stays in range.
-        let (a_norm, scale) = (self.work.system.matrix.norm, self.scales.plain);
-        let a_x = if a_norm > 1.0 { a_norm * (x_max * scale) } else { a_norm * scale * x_max };
-        let mut residual = Residual {
-            norm: norm / self.scales.plain,
-            relative: Residual::ratio(norm, b_squared.sqrt()),
-            row_scaled: Residual::ratio(weighted_squared.sqrt(), weighted_b_squared.sqrt()),
-            backward_error: Residual::ratio(r_max, if x_max > 0.0 { a_x + b_max } else { b_max }),
-        };
-        // An unknown that no equation involves could be anything without the residual showing it.
-        if !x_max.is_finite() {
-            (residual.norm, residual.relative) = (f64::NAN, f64::NAN);
-        }
-        // A least-squares solution is the best only by the plain norm.
-        let mut tolerance = self.stopping.tolerance;
-        tolerance.row_scaled &= !self.is_inconsistent;
-        let excess = tolerance.excess(&residual);
-        Checked { residual, excess, norm, weighted_norm: weighted_squared.sqrt() }
-    }
-
-    fn accepts(&self, checked: &Checked) -> bool {
-        self.stopping.tolerance.accepts(&checked.residual)
-    }
-
-    /// Under the default tolerance, a direct solve also repairs what growth in its factor has cost.
-    fn is_finished(&self, checked: &Checked) -> bool {
-        let is_exacting = self.work.recurrence.is_exact() && self.stopping.tolerance.row_scaled;
-        let is_rough = checked.residual.backward_error > ROUGH_EPSILONS * T::EPSILON;
-        self.accepts(checked) && !(is_exacting && is_rough)
+        let norms = self.work.true_residual(self.judge.scales, candidate)?;
+        Ok(self.judge.check(norms))
     }
 
     fn keep_if_best(&mut self, current: &Checked) -> Result<()> {
@@ -311,11 +244,6 @@ impl<'a, T: Scalar> Solve<'a, T> {
     fn return_to_best(&mut self) -> Result<Checked> {
         self.work.x.copy_from(&self.work.best_x)?;
         self.check(Candidate::Current)
-    }
-
-    /// That of the scaled `b`.
-    fn b_norm(&self) -> f64 {
-        self.b_norms.0[2].sqrt()
     }
 
     fn steps_left(&self) -> u32 {

@@ -107,6 +107,31 @@ impl<T: Scalar> Workspace<T> {
         Ok(norms)
     }
 
+    /// For each column of the caller's `b` and `x`, the unscaled [`Workspace::true_residual`] of 0 and
+    /// then that of its `x`.
+    pub fn measure_columns(&mut self, [b, x]: [&Buffer<T>; 2], count: usize) -> Result<Vec<Sums>> {
+        let (matrix, rows) = (&self.system.matrix, self.system.rows());
+        b.expect("b", self.system.device(), count * rows)?;
+        x.expect("x", self.system.device(), count * rows)?;
+        let (results, order) = (b.device().scratch(2 * count)?, matrix.layout.arrays().row_at);
+        for column in 0..count {
+            // SAFETY: both were checked just now, and the rest was sized for this system in `new`.
+            unsafe {
+                matrix.gather(order, b.ptr().at(column * rows), self.b.ptr())?;
+                matrix.gather(order, x.ptr().at(column * rows), self.x.ptr())?;
+                for (side, x) in [Ptr::NULL, self.x.ptr()].into_iter().enumerate() {
+                    let result = results.ptr().at(2 * column + side);
+                    matrix.queue_true_residual(
+                        [self.b.ptr(), x, self.r.ptr()],
+                        [1.0; 2],
+                        result,
+                    )?;
+                }
+            }
+        }
+        results.to_vec()
+    }
+
     /// Takes from `r` what no `A x` can cancel, if that is known. `source_norm` is as in
     /// [`crate::nullspace::Projector::split`].
     pub fn make_consistent(&mut self, source_norm: f64) -> Result<Option<Split>> {

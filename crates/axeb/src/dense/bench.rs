@@ -8,6 +8,7 @@ use crate::bench::{changed, median_ms, time_solves, with_times};
 use crate::{DenseMatrix, Options, Part, Report, Result, Scalar};
 
 /// [`crate::bench::run`] for a dense matrix. New values come from the first device.
+#[inline(never)]
 pub fn run_dense<T: Scalar>(
     a: &DenseMatrix<T>,
     b: &DenseMatrix<T>,

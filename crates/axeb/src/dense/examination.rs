@@ -100,6 +100,7 @@ impl<T: Scalar> DenseSolver<T> {
         Ok([rows, memory::collect(columns.iter().map(|size| scale(size.largest)))?])
     }
 
+    #[inline(never)]
     pub(super) fn examine(&mut self) -> Result<&Examination> {
         self.widen()?;
         if self.examination.is_none() {

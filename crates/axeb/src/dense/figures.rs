@@ -29,6 +29,7 @@ impl<T: Scalar> DenseSolver<T> {
     }
 
     /// As [`crate::Factor::condition_estimate`].
+    #[inline(never)]
     pub fn condition_estimate(&mut self) -> Result<f64> {
         let may_rescue = self.may_rescue();
         match self.examine()?.diagnosis {

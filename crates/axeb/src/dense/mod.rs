@@ -94,6 +94,7 @@ impl<T: Scalar> DenseSolver<T> {
         Ok(())
     }
 
+    #[inline(never)]
     fn factor(&mut self, may_narrow: bool) -> std::result::Result<(), Cause> {
         let why = self.choose_and_factor(may_narrow)?;
         let Factors { form, is_narrow, .. } = *self.system.factors()?;

@@ -82,6 +82,7 @@ pub(super) fn place_dense<T: Scalar, R>(
     Ok(Placed { work: set_up(&devices)?, device: devices[0].clone(), why, start_ms })
 }
 
+#[inline(never)]
 pub(super) fn system_on<T: Scalar>(
     devices: &[Device],
     shape: (usize, usize),
@@ -92,6 +93,7 @@ pub(super) fn system_on<T: Scalar>(
     System::new(devices, shape, forms, tile, (options.gpu_memory, &options.cancel))
 }
 
+#[inline(never)]
 pub(super) fn place_solver<T: Scalar>(rows: usize, options: &Options) -> Result<DenseSolver<T>> {
     let set_up = |devices: &[Device]| solver_on(devices, rows, options, "");
     let Placed { work: mut solver, why, start_ms, .. } =
@@ -100,6 +102,7 @@ pub(super) fn place_solver<T: Scalar>(rows: usize, options: &Options) -> Result<
     Ok(solver)
 }
 
+#[inline(never)]
 pub(super) fn solver_on<T: Scalar>(
     devices: &[Device],
     rows: usize,

@@ -74,6 +74,7 @@ impl<T: Scalar> DenseSolver<T> {
         solved
     }
 
+    #[inline(never)]
     fn run(&mut self, part: Part, b: &Buffer<T>, x: &mut Buffer<T>, has_start: bool) -> Result<()> {
         let (began, rows, operation) = (Instant::now(), self.report.n, operation_of(part));
         let count = count_columns("b", b.len(), rows)?;

@@ -54,6 +54,7 @@ pub struct Factor<'a, T: Scalar> {
 
 impl<T: Scalar> Solver<T> {
     /// The complete factor. If `auto` has chosen an iteration, it turns to a factorisation.
+    #[inline(never)]
     pub fn factor(&mut self) -> Result<Factor<'_, T>> {
         self.demand_factor("a complete factor")?;
         self.restore_factor()?;
@@ -75,6 +76,7 @@ impl<T: Scalar> Factor<'_, T> {
     }
 
     /// Cholesky's `L`, without its zeros. It must have fewer than 2^31 entries.
+    #[inline(never)]
     pub fn lower(&self) -> Result<SparseMatrix<T>> {
         self.with(|factor| factor.lower())
     }
@@ -111,6 +113,7 @@ impl<T: Scalar> Factor<'_, T> {
     }
 
     /// The determinant of `A`. It is an error if rounding alone could have made it.
+    #[inline(never)]
     pub fn determinant(&mut self) -> Result<Determinant> {
         let diagnosis = self.secure_values()?;
         let is_fresh = self.solver.direct_parts().0.is_analysis_fresh;
@@ -128,6 +131,7 @@ impl<T: Scalar> Factor<'_, T> {
     }
 
     /// The inertia of a Hermitian `A`. It is an error if rounding could have changed it.
+    #[inline(never)]
     pub fn inertia(&mut self) -> Result<Inertia> {
         require!(
             self.solver.direct_parts().0.form.conjugates(),
@@ -146,6 +150,7 @@ impl<T: Scalar> Factor<'_, T> {
 
     /// An estimate of `|A|1 |A^-1|1`, from about ten solves. It is never too high, and seldom low by
     /// more than 3 times. It is infinite if the matrix is singular to working precision.
+    #[inline(never)]
     pub fn condition_estimate(&mut self) -> Result<f64> {
         match self.secure_values()? {
             Diagnosis::Regular { .. } => {}
@@ -186,6 +191,7 @@ impl<T: Scalar> Factor<'_, T> {
     }
 
     /// Solves in place, for any number of columns. A NaN in them, or an overflow, is an error.
+    #[inline(never)]
     pub fn solve(&mut self, part: Part, x: &mut [T]) -> Result<()> {
         let (rows, precision) = (self.solver.report.n.max(1), T::NAME);
         let first_not_finite =
@@ -200,6 +206,7 @@ impl<T: Scalar> Factor<'_, T> {
 
     /// Queues [`Factor::solve`] on the solver's device, from `b` into `x`. A NaN or an overflow
     /// therefore shows in `x`, and is no error.
+    #[inline(never)]
     pub fn solve_on_device(&mut self, part: Part, b: &Buffer<T>, x: &mut Buffer<T>) -> Result<()> {
         self.with(|factor| factor.solve(part, b, x))
     }

@@ -44,6 +44,7 @@ pub struct FactorSize {
 impl FactorSize {
     /// Analyses a square matrix as a [`crate::Solver`] would, and starts no GPU. Unless the options
     /// name another factorisation it is for Cholesky, which looks at the pattern alone.
+    #[inline(never)]
     pub fn of<T: Scalar>(a: &SparseMatrix<T>, options: &Options) -> Result<Self> {
         let method =
             if options.method.is_factorization() { options.method } else { Method::Cholesky };

@@ -71,6 +71,7 @@ pub struct DistributedSolver<T: Scalar> {
 
 impl<T: Scalar> DistributedSolver<T> {
     /// Analyses and factors. `rows` are this rank's, with the columns of the whole matrix.
+    #[inline(never)]
     pub fn new(ranks: &Communicator, rows: &SparseMatrix<T>, options: &Options) -> Result<Self> {
         together(ranks, || {
             let (began, traffic, size) = (Instant::now(), ranks.traffic(), rows.block_size());

@@ -67,6 +67,7 @@ pub struct Info {
 
 impl Info {
     /// Describes a sparse matrix, on all threads. Each entry costs one search of a row.
+    #[inline(never)]
     pub fn of<T: Scalar>(a: &SparseMatrix<T>) -> Result<Self> {
         let is_square = a.rows() == a.columns();
         let block_size = a.detect_block_size()?;

@@ -14,6 +14,7 @@ const DEFAULT_SUBDOMAINS: usize = 4;
 
 /// The subdomain of each block row of a square matrix, as the options ask, for so many ranks. A program
 /// that has the whole matrix can deal its rows out by these.
+#[inline(never)]
 pub fn partition<T: Scalar>(
     a: &SparseMatrix<T>,
     options: &Options,

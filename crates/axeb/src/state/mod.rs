@@ -76,6 +76,7 @@ impl<T: Amplitude> State<T> {
 
     /// One that is split over a power of two of ranks. All make each call that takes `&mut self`, in the
     /// same order and with the same gates.
+    #[inline(never)]
     pub fn on_ranks(
         ranks: &Communicator,
         kind: StateKind,
@@ -153,6 +154,7 @@ impl<T: Amplitude> State<T> {
     }
 
     /// Queues a gate. An operator `U` takes a density matrix `X` to `U X U'`.
+    #[inline(never)]
     pub fn apply(&mut self, gate: &Gate) -> Result<()> {
         self.together(|state| {
             let mut actions = vec![gate.action_on(state.kind, state.qubits)?];
@@ -164,6 +166,7 @@ impl<T: Amplitude> State<T> {
     }
 
     /// Runs the queue, and waits for it.
+    #[inline(never)]
     pub fn synchronize(&mut self) -> Result<()> {
         self.together(|state| Ok(state.register.synchronize()?))
     }
@@ -179,6 +182,7 @@ impl<T: Amplitude> State<T> {
     }
 
     /// `<self|other>`, or for density matrices `trace(self' other)`.
+    #[inline(never)]
     pub fn inner_product(&mut self, other: &mut Self) -> Result<C64> {
         self.together(|state| {
             let [own, theirs] = [&*state, &*other]
@@ -190,6 +194,7 @@ impl<T: Amplitude> State<T> {
 
     /// The probability of each value of some qubits, of which the first is the least significant bit. They
     /// add up to the squared norm of a vector, or to the trace of a density matrix.
+    #[inline(never)]
     pub fn probabilities(&mut self, qubits: &[usize]) -> Result<Vec<f64>> {
         self.together(|state| {
             gate::check_qubits(qubits, state.qubits, "the state")?;
@@ -211,6 +216,7 @@ impl<T: Amplitude> State<T> {
     }
 
     /// The same for all terms of a sum, in one pass.
+    #[inline(never)]
     pub fn expectation_of_sum(&mut self, sum: &GateSum) -> Result<C64> {
         self.together(|state| {
             let (given, own) = (sum.qubits, state.qubits);
@@ -237,12 +243,14 @@ impl<T: Amplitude> State<T> {
     }
 
     /// Copies out the amplitudes from `first` on. Each rank may name any range.
+    #[inline(never)]
     pub fn read(&mut self, first: usize, amplitudes: &mut [T]) -> Result<()> {
         self.together(|state| Ok(state.register.read(first, amplitudes)?))
     }
 
     /// Overwrites the amplitudes from `first` on. Each rank may name any range, and where several name an
     /// amplitude the last of them counts.
+    #[inline(never)]
     pub fn write(&mut self, first: usize, amplitudes: &[T]) -> Result<()> {
         self.together(|state| match first_failing(amplitudes, |value| value.is_finite()) {
             Some(place) => {
@@ -263,18 +271,13 @@ impl<T: Amplitude> State<T> {
     }
 
     /// Overwrites the amplitudes from `first` on with a range of those of any other state.
+    #[inline(never)]
     pub fn copy_from(
         &mut self,
         first: usize,
         source: &mut Self,
         range: Range<usize>,
     ) -> Result<()> {
-        self.together(|state| {
-            let [own, theirs] =
-                [state.ranks(), source.ranks()].map(|ranks| (ranks.rank(), ranks.size()));
-            require!(own == theirs, "the two states must be split over the same ranks");
-            state.ranks().check_same("the range of a copy", (first, &range))?;
-            Ok(state.register.copy_from(first, &mut source.register, range)?)
-        })
+        self.together(|state| Ok(state.register.copy_from(first, &mut source.register, range)?))
     }
 }

@@ -55,6 +55,7 @@ pub struct Schur<T> {
 /// }
 /// # Ok::<(), axeb::Error>(())
 /// ```
+#[inline(never)]
 pub fn schur_complement<T: Scalar>(
     a: &SparseMatrix<T>,
     unknowns: &[u32],

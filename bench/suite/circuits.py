@@ -1,21 +1,19 @@
-"""Times circuits from Python, gate by gate, beside qulacs if it is installed.
+"""Circuits from Python on the CPU, gate by gate, beside qulacs."""
 
-python bench/circuits.py [QUBITS [DEVICE]]
-"""
-
-import importlib.util
-import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from python import median_ms
 from scipy.stats import unitary_group
+from setting import Setting
+from table import Rows, pair
+from timing import Call, in_turns, turn_ms
 
 import axeb
 
+QUBITS = [8, 12, 16, 22]
 BRICKWORK_LAYERS = 20
-RUNS = 3
 #: The widths that qulacs is told to fuse gates to. The quickest counts.
 PEER_BLOCKS = [1, 2, 3, 4]
 
@@ -54,20 +52,15 @@ def random_cnots(qubits: int, random: np.random.Generator) -> Iterator[Step]:
         yield from (unitary(random, control), Step(X, [target], [control]))
 
 
-def with_axeb(qubits: int, steps: list[Step], device: str) -> tuple[float, Any]:
-    state = axeb.State(qubits, device=device)
-
-    def run() -> None:
-        state.reset()
-        for step in steps:
-            state.apply(*step)
-        state.synchronize()
-
-    return median_ms(run, RUNS), state.to_numpy(0, min(state.size, 1 << 22))
+def run_axeb(state: axeb.State, steps: list[Step]) -> None:
+    state.reset()
+    for step in steps:
+        state.apply(*step)
+    state.synchronize()
 
 
-def with_qulacs(qubits: int, steps: list[Step]) -> tuple[list[float], Any]:
-    """The time as the gates are given, and the least after its own fusion, which is not timed."""
+def with_qulacs(qubits: int, steps: list[Step]) -> tuple[Call, Any]:
+    """A run of the best of its fused circuits, whose making is not timed, and its state."""
     import qulacs
 
     given, state = qulacs.QuantumCircuit(qubits), qulacs.QuantumState(qubits)
@@ -79,33 +72,26 @@ def with_qulacs(qubits: int, steps: list[Step]) -> tuple[list[float], Any]:
         else:
             given.add_dense_matrix_gate(targets, matrix)
     fused = [given.copy() for _ in PEER_BLOCKS]
-    for circuit, block in zip(fused, PEER_BLOCKS):
+    for circuit, block in zip(fused, PEER_BLOCKS, strict=True):
         qulacs.circuit.QuantumCircuitOptimizer().optimize(circuit, block)
 
-    def time(circuit: Any) -> float:
-        def run() -> None:
-            state.set_zero_state()
-            circuit.update_quantum_state(state)
+    def run(circuit: Any) -> None:
+        state.set_zero_state()
+        circuit.update_quantum_state(state)
 
-        return median_ms(run, RUNS)
-
-    return [time(given), min(map(time, fused))], state.get_vector()
+    return min((partial(run, circuit) for circuit in fused), key=turn_ms), state
 
 
-def main(qubits: str = "22", device: str = "cpu") -> None:
-    print(
-        "| Circuit | Gates | axeb, ms | qulacs | Fused | Ratio | Largest difference |"
-    )
-    for make in [brickwork, random_pairs, random_cnots]:
-        steps = list(make(int(qubits), np.random.default_rng(0)))
-        own, amplitudes = with_axeb(int(qubits), steps, device)
-        row = f"| {make.__name__} | {len(steps)} | {own:.4g} |"
-        if importlib.util.find_spec("qulacs"):
-            times, theirs = with_qulacs(int(qubits), steps)
-            difference = np.abs(amplitudes - theirs[: len(amplitudes)]).max()
-            row += f" {times[0]:.4g} | {times[1]:.4g} | {min(times) / own:.2f} | {difference:.0e} |"
-        print(row, flush=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def beside_qulacs(_: Setting) -> Rows:
+    yield ["Circuit", "Gates", "Run"]
+    for qubits in QUBITS:
+        for make in [brickwork, random_pairs, random_cnots]:
+            steps = list(make(qubits, np.random.default_rng(0)))
+            state = axeb.State(qubits, device="cpu")
+            theirs, their_state = with_qulacs(qubits, steps)
+            times = in_turns(partial(run_axeb, state, steps), theirs)
+            np.testing.assert_allclose(
+                state.to_numpy(), their_state.get_vector(), atol=1e-12
+            )
+            case = f"{make.__name__.replace('_', ' ')}, {qubits} qubits"
+            yield [case, str(len(steps)), pair(*times)]

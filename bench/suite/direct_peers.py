@@ -1,24 +1,17 @@
-"""Times CHOLMOD, MKL PARDISO and SuperLU, for comparison with `axeb-bench --direct --cpu`."""
+"""CHOLMOD, MKL PARDISO and SuperLU, each from a matrix to its first solution."""
 
-import argparse
 import ctypes
-import lzma
-import time
 from collections.abc import Callable
 from enum import Enum
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
 import scipy.sparse
 import scipy.sparse.linalg
 from numpy.typing import NDArray
 
 Vector = NDArray[Any]
 FirstSolution = Callable[[Vector], Vector]
-TIMED_RUNS = 3
-GOOD_RESIDUAL = 1e-8
 ROUNDING = 1e-12
 
 
@@ -48,15 +41,15 @@ def kind_of(a: Any) -> Kind:
 
 
 def cholmod(a: Any, kind: Kind) -> dict[str, FirstSolution]:
-    from sksparse.cholmod import CholmodError, cholesky
+    from sksparse.cholmod import CholmodError, cho_factor
 
-    columns = scipy.sparse.csc_matrix(a)
+    columns = scipy.sparse.csc_array(a)
 
     def first_solution(b: Vector) -> Vector:
         if kind is not Kind.POSITIVE_DEFINITE:
             raise NotSolved("not positive definite")
         try:
-            return np.asarray(cholesky(columns).solve_A(b))
+            return np.asarray(cho_factor(columns).solve(b))
         except CholmodError as error:
             raise NotSolved(error) from error
 
@@ -64,7 +57,7 @@ def cholmod(a: Any, kind: Kind) -> dict[str, FirstSolution]:
 
 
 def splu(a: Any, kind: Kind) -> dict[str, FirstSolution]:
-    columns = scipy.sparse.csc_matrix(a)
+    columns = scipy.sparse.csc_array(a)
 
     def first_solution(b: Vector) -> Vector:
         try:
@@ -148,47 +141,4 @@ def pardiso(a: Any, kind: Kind) -> dict[str, FirstSolution]:
 
 
 # Each gives its ways to solve, to be tried in order until one has a good residual.
-PEERS = {"cholmod": cholmod, "pardiso": pardiso, "splu": splu}
-
-
-def load(path: Path) -> Any:
-    if path.suffix == ".npz":
-        a = scipy.sparse.load_npz(path)
-    else:
-        with lzma.open(path) if path.suffix == ".xz" else path.open("rb") as file:
-            a = scipy.io.mmread(file)
-    a = scipy.sparse.csr_matrix(a, dtype=np.result_type(a.dtype, np.float64))
-    a.sum_duplicates()
-    return a
-
-
-def measure(a: Any, first_solution: FirstSolution) -> tuple[float, float]:
-    """The median milliseconds, and the relative residual."""
-    b, times = a @ np.random.default_rng(0).standard_normal(a.shape[0]), []
-    for _ in range(TIMED_RUNS):
-        began = time.perf_counter()
-        x = first_solution(b)
-        times.append(1e3 * (time.perf_counter() - began))
-    return float(np.median(times)), float(np.linalg.norm(b - a @ x) / np.linalg.norm(b))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=PEERS)
-    parser.add_argument("matrices", nargs="+", type=Path, help=".npz, .mtx or .mtx.xz")
-    arguments = parser.parse_args()
-    for path in arguments.matrices:
-        a, name = load(path), path.name.partition(".")[0]
-        for way, first_solution in PEERS[arguments.peer](a, kind_of(a)).items():
-            try:
-                ms, residual = measure(a, first_solution)
-            except NotSolved as why:
-                print(f"{name}: {way}: failed: {why}")
-                continue
-            print(f"{name}: {way}: first solution {ms:.2f} ms, residual {residual:.0e}")
-            if residual <= GOOD_RESIDUAL:
-                break
-
-
-if __name__ == "__main__":
-    main()
+PEERS = {"CHOLMOD": cholmod, "PARDISO": pardiso, "SuperLU": splu}
