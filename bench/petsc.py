@@ -89,8 +89,10 @@ def main() -> None:
 
     a = read_matrix(arguments.matrix)
     b = np.load(arguments.rhs).ravel()
+    began = time.perf_counter()
     matrix = to_petsc(a)
     matrix.comm.barrier()
+    assembly = (time.perf_counter() - began) * 1e3
     began = time.perf_counter()
     solver = set_up_solver(matrix, arguments.method, arguments.precond, arguments.rtol)
     set_up = (time.perf_counter() - began) * 1e3
@@ -98,7 +100,7 @@ def main() -> None:
     rhs.setArray(b[slice(*rhs.getOwnershipRange())])
     best = min(timed_solve(solver, rhs, x) for _ in range(TIMED_SOLVES))
 
-    figures = {"set_up": set_up, "solve": best}
+    figures = {"assembly": assembly, "set_up": set_up, "solve": best}
     PETSc.Sys.Print(json.dumps(figures | {"iterations": solver.getIterationNumber()}))
     if (reason := solver.getConvergedReason()) < 0:
         raise SystemExit(f"not converged: KSPConvergedReason {reason}")

@@ -34,7 +34,7 @@ FAMILIES = [
     Family("convdiff3d:{0}", CUBE, (50, 100), _with("lu")),
     Family("chain:{0}", 1, (1_000_000, 1_000_000), _with("auto")),
     Family("arrow:{0}", 1, (1_000_000, 1_000_000), _with("auto")),
-    Family("ragged:{0}", 1, (500_000, 2_000_000), _with("auto")),
+    Family("ragged:{0}", 1, (500_000, 2_000_000), _with("cg", "amg")),
     Family("poisson3d:{0}", CUBE, (90, 256), _with("cg", "ic0")),
     Family("single:poisson3d:{0}", CUBE, (100, 256), _with("minres", "jacobi")),
     Family("helmholtz3d:{0}", CUBE, (36, 64), _with("gmres", "ilu0")),

@@ -90,7 +90,7 @@ def krylov(setting: Setting) -> Rows:
         sides = _both(stored(setting, name), method=method, precond=precond, rtol=1e-6)
         yield [
             f"{label(name)}, {method}, {precond}",
-            pair(*(side["set_up"] for side in sides)),
+            pair(*(side.get("assembly", 0) + side["set_up"] for side in sides)),
             pair(*(side["solve"] / side["iterations"] for side in sides)),
             _iterations(sides),
         ]

@@ -27,7 +27,7 @@ QUEST_MS = {
 
 INCOMPLETE = [
     "reservoir:100x37x61:5@3",
-    "reservoir:41x37x29:11",
+    "reservoir:23x19x13:11",
     "reservoir:5x4x2:3",
     "elasticity3d:40",
     "convdiff3d:100",
@@ -74,7 +74,7 @@ def _rows(table: Table) -> Rows:
 
 def incomplete(setting: Setting) -> Rows:
     mode = ["--matrices", setting.public(NORNE)[0].parent]
-    files = _files(setting, "shuffled:reservoir:61x59x47:2", "ragged:1000000")
+    files = _files(setting, "shuffled:reservoir:61x59x47:2", "ragged:50000")
     return _rows(_widened(setting, mode, [*INCOMPLETE, *files]))
 
 

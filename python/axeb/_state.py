@@ -118,6 +118,8 @@ class State:
 
         An operator U takes a density matrix X to U X U'.
         """
+        if self._native.try_queue(matrix, targets, controls):
+            return
         self._native.apply(
             self._prepared(lambda: _gate_of(matrix, targets, controls))._native
         )

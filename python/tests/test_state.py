@@ -47,18 +47,20 @@ def test_circuits_and_readings(device, random, dtype, tolerance):
     )
 
 
-def test_a_matrix_is_taken_in_any_layout(random):
-    matrix = random.integers(-3, 4, (4, 4))
+@pytest.mark.parametrize("dtype", [int, complex])
+def test_a_matrix_is_taken_in_any_layout(random, dtype):
+    matrix = random.integers(-3, 4, (4, 4)).astype(dtype)
     for given in [
         matrix,
         np.asfortranarray(matrix),
         matrix.tolist(),
         scipy.sparse.csr_array(matrix),
     ]:
-        state = axeb.State(2)
-        state.write([0, 1, 0, 0])
-        state.apply(given, np.array([0, 1]))
-        assert_close(state.to_numpy(), matrix[:, 1])
+        for targets in [np.array([0, 1]), [0, 1]]:
+            state = axeb.State(2)
+            state.write([0, 1, 0, 0])
+            state.apply(given, targets)
+            assert_close(state.to_numpy(), matrix[:, 1])
 
 
 def test_density_matrices_take_channels(device, random):
@@ -105,6 +107,9 @@ def test_a_sum_serves_our_solver_and_scipy(device, random):
     [
         ((np.eye(4), [1, 1]), "named twice"),
         ((FLIP, [0], [0]), "named twice"),
+        ((np.ones((1, 4), complex), [0]), "two equal axes"),
+        ((np.eye(2, dtype=complex), [3]), "qubit 3 is out of range"),
+        ((np.full((2, 2), np.nan, complex), [0]), "not finite"),
         ((FLIP, [3]), "qubit 3 is out of range"),
         ((FLIP, [-1]), "cannot be -1"),
         ((FLIP, [0.5]), "must be an integer"),

@@ -91,7 +91,7 @@ impl Layout {
         // SAFETY: the arrays above describe `pattern`, and these two kernels fill in the rest.
         unsafe {
             Launch::new(IndexSlices(layout.arrays()), slice_count).run(device)?;
-            Launch::new(IndexColumns(layout.arrays()), block_rows).run(device)?;
+            Launch::new(IndexColumns { layout: layout.arrays() }, block_rows).run(device)?;
         }
         Ok(layout)
     }

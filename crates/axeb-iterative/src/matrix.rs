@@ -181,23 +181,19 @@ impl<T: Scalar> Matrix<T> {
     ///
     /// The pointers are to vectors on the device, except that `x` may be left out.
     pub unsafe fn true_residual(&self, vectors: [Ptr<T>; 3], scales: [f64; 2]) -> Result<Sums> {
+        let kernel = self.residual_kernel(vectors, scales, self.result.ptr());
         // SAFETY: the caller's contract.
-        unsafe { self.queue_true_residual(vectors, scales, self.result.ptr())? };
+        unsafe { self.layout.over_rows(kernel).run(&self.layout.device)? };
         self.result.first()
     }
 
-    /// Queues the same.
-    ///
-    /// # Safety
-    ///
-    /// As above, and `result` is on the device.
-    pub unsafe fn queue_true_residual(
+    pub fn residual_kernel(
         &self,
         [b, x, r]: [Ptr<T>; 3],
         [scale, weight_scale]: [f64; 2],
         result: Ptr<Sums>,
-    ) -> Result<()> {
-        let kernel = TrueResidual {
+    ) -> TrueResidual<T> {
+        TrueResidual {
             layout: self.layout.arrays(),
             values: self.values.ptr(),
             weights: self.weights.ptr(),
@@ -207,9 +203,7 @@ impl<T: Scalar> Matrix<T> {
             scale,
             weight_scale,
             result,
-        };
-        // SAFETY: the caller's contract.
-        unsafe { self.layout.over_rows(kernel).run(&self.layout.device) }
+        }
     }
 
     /// Queues `y = A x`, and `w' y` and `y' y` into `dots` if that is given.

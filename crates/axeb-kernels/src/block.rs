@@ -18,6 +18,8 @@ pub trait BlockSize: Copy {
     const IS_FIXED: bool;
     /// The side of a tile.
     const STRIP: usize;
+    /// The rows of a [`product`]. Only [`Tall`] has more than a tile's.
+    const HEIGHT: usize = Self::STRIP;
 
     /// Wraps a size that this type serves.
     fn new(size: usize) -> Self;
@@ -28,6 +30,14 @@ pub trait BlockSize: Copy {
     #[inline(always)]
     fn strips(self) -> impl Iterator<Item = usize> {
         strided(0, self.get(), Self::STRIP)
+    }
+
+    /// The first row of each [`product`] that a block takes, and how many of its rows the one before had too.
+    #[inline(always)]
+    fn products(self) -> impl Iterator<Item = (usize, usize)> {
+        let last = self.get() - Self::HEIGHT;
+        strided(0, self.get(), Self::HEIGHT)
+            .map(move |top| (top.min(last), top.saturating_sub(last)))
     }
 }
 
@@ -68,6 +78,44 @@ impl BlockSize for Any {
         self.0
     }
 }
+
+/// Any size from `H` on. The CPU takes so many rows at once, in its vectors.
+#[derive(Clone, Copy)]
+pub(crate) struct Tall<const H: usize>(usize);
+
+impl<const H: usize> BlockSize for Tall<H> {
+    const IS_FIXED: bool = false;
+    const STRIP: usize = 1;
+    const HEIGHT: usize = H;
+
+    #[inline(always)]
+    fn new(size: usize) -> Self {
+        Self(size)
+    }
+
+    #[inline(always)]
+    fn get(self) -> usize {
+        self.0
+    }
+}
+
+/// Evaluates an expression with a block size of the type `$S`, or with the [`Tall`] one that serves it better.
+macro_rules! with_tallest {
+    ($size:ident: $S:ty, $work:expr) => {
+        match $size.get() {
+            rows @ $crate::block::LARGEST_FIXED.. if !<$S>::IS_FIXED => {
+                let $size = $crate::block::Tall::<{ $crate::block::LARGEST_FIXED }>::new(rows);
+                $work
+            }
+            rows @ 2.. if !<$S>::IS_FIXED => {
+                let $size = $crate::block::Tall::<2>::new(rows);
+                $work
+            }
+            _ => $work,
+        }
+    };
+}
+pub(crate) use with_tallest;
 
 /// A column-major block whose columns are `stride` apart.
 #[derive(Clone, Copy)]
@@ -234,7 +282,7 @@ unsafe fn add_tile_product<T: Scalar, S: BlockSize>(
     x: &Strip<T>,
 ) {
     for column in 0..S::STRIP {
-        for row in 0..S::STRIP {
+        for row in 0..S::HEIGHT {
             sum[row] = block.column(column).get(row).mul_add(x[column], sum[row]);
         }
     }

@@ -148,13 +148,18 @@ macro_rules! declare {
                 static PTX: &[u8] = include_bytes!(
                     concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/", $family, ".ptx.gz")
                 );
-                static ENTRIES: &[Entry] = &[$(
+                const LISTED: &[Entry] = &[$(
                     Entry::new::<$instance, $size>(
                         concat!($family, "__", $name, "_", $suffix),
                         $name,
                         PTX,
                     ),
                 )*];
+                // A static has them compiled here, once. This crate's own tests need none.
+                #[cfg(not(test))]
+                static ENTRIES: &[Entry] = LISTED;
+                #[cfg(test)]
+                const ENTRIES: &[Entry] = LISTED;
 
                 // SAFETY: the entries named `$scalar` were made from this very type.
                 unsafe impl<$($generics)*> Declared for $kernel {

@@ -102,7 +102,7 @@ pub(crate) unsafe fn reduce_grid<K: Kernel>(call: &Call<K>, own: Sums) {
 
 /// The total over a block.
 #[inline(always)]
-unsafe fn reduce_block<K: Kernel>(own: Sums) -> Sums {
+pub(crate) unsafe fn reduce_block<K: Kernel>(own: Sums) -> Sums {
     let warp_totals = simt::shared::<Sums>();
     let warp_total = reduce_warp::<K>(own);
     if simt::lane() == 0 {

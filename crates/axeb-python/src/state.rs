@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use axeb::{C64, Cancel, Cause, Communicator, StateKind};
 use axeb_foreign::{AnyState, Callback, GateForm, abandon, qubits_of, ranks_of, with_state};
-use numpy::{PyArray1, PyArrayDescr};
+use numpy::{PyArray1, PyArray2, PyArrayDescr, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::arrays::{Lender, element_of};
@@ -154,6 +154,28 @@ impl State {
 
     fn apply(&mut self, py: Python, gate: &Gate) -> PyResult<()> {
         self.ask(py, |inner| with_state!(inner, |state| state.apply(&gate.0)))
+    }
+
+    /// Queues a complex NumPy matrix without giving up the GIL, which would take longer than the work. If
+    /// anything is out of the ordinary it does nothing, and `apply` must be used.
+    fn try_queue(
+        &mut self,
+        matrix: &Bound<PyAny>,
+        targets: &Bound<PyAny>,
+        controls: &Bound<PyAny>,
+    ) -> bool {
+        let mut queue = || {
+            let [targets, controls] =
+                [targets, controls].map(|qubits| qubits.extract::<Vec<usize>>().ok());
+            let (matrix, targets) = (matrix.cast_exact::<PyArray2<C64>>().ok()?, targets?);
+            let is_plain = matrix.is_c_contiguous() && matrix.shape()[0] == matrix.shape()[1];
+            with_state!(self.inner(), |state| {
+                (is_plain && state.only_queues(targets.len())).then_some(())?;
+                let gate = axeb::Gate::dense(matrix.to_vec().ok()?, &targets).ok()?;
+                state.apply(&gate.controlled(&controls?).ok()?).ok()
+            })
+        };
+        queue().is_some()
     }
 
     fn synchronize(&mut self, py: Python) -> PyResult<()> {

@@ -159,7 +159,7 @@ impl<T: Amplitude> Register<T> {
         if actions.iter().any(Action::is_wide) {
             return self.apply_wide(actions);
         }
-        if self.queue.len() >= MOST_ACTIONS || self.queued_entries >= MOST_ENTRIES {
+        if self.is_queue_full() {
             self.flush()?;
         }
         let placed =
@@ -168,6 +168,11 @@ impl<T: Amplitude> Register<T> {
         self.queued_entries += placed.iter().map(Action::len).sum::<usize>();
         self.queue.extend(placed);
         Ok(())
+    }
+
+    /// Whether the next action makes it run the queue.
+    pub fn is_queue_full(&self) -> bool {
+        self.queue.len() >= MOST_ACTIONS || self.queued_entries >= MOST_ENTRIES
     }
 
     pub(crate) fn placed(&self, action: &Action) -> Result<Action> {

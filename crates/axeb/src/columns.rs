@@ -100,8 +100,7 @@ impl<T: Scalar> Solver<T> {
         let from = if guessed.is_some() { Beginning::Guess } else { Beginning::Scratch };
         let passed = if guessed.is_some() { self.screen(b, x)? } else { Vec::new() };
         self.each_column(count, began, |solver, column| {
-            // The last takes the long way in any case, which leaves its history.
-            if let Some(Some(outcome)) = passed.get(column).filter(|_| column + 1 < count) {
+            if let Some(Some(outcome)) = passed.get(column) {
                 solver.report.record(outcome);
                 return Ok(());
             }
@@ -122,10 +121,8 @@ impl<T: Scalar> Solver<T> {
         if self.report.singular.is_none() {
             return Ok(Vec::new());
         }
-        match self.method.screen(b, x) {
-            Err(Cause::OutOfGpuMemory { .. }) => Ok(Vec::new()),
-            passed => Ok(passed?),
-        }
+        self.prepare_for(Part::Whole)?;
+        Ok(self.method.screen(b, x)?)
     }
 
     /// Merges the reports, and returns the first shortfall.

@@ -20,10 +20,14 @@ use crate::{Form, Part, Plan, Symbolic, WholeMatrix};
 
 /// One warp takes a whole front that has one strand of pivots, and no more than this many in all.
 const SMALL_STRANDS: usize = 4;
+/// That saves work but lengthens the chain, so not in a level of so few fronts.
+const FEW_FRONTS: usize = 512;
 const WARPS: usize = 2;
 /// The blocks on a multiprocessor, if their shared memory fits, for entries of 8 bytes or less:
 /// with one right-hand side, and with several.
 const RESIDENT: [usize; 2] = [8, 5];
+/// A multiprocessor does about so many tasks in the time that [`WIDE_SIDES`] add to a link of a chain.
+const IDLE_WARPS: usize = 24;
 /// The most right-hand sides in one launch.
 const MOST_SIDES: usize = 32;
 
@@ -54,7 +58,8 @@ pub(crate) fn solve_tasks(tree: &Tree, arena: &Arena) -> Result<Vec<SolveTask>> 
         (0..tree.fronts.len() as u32).map(|number| later_strands(number).end).sum(),
     )?;
     for level in tree.levels() {
-        let (small, large): (Vec<u32>, Vec<u32>) = level.iter().copied().partition(is_small);
+        let (small, large): (Vec<u32>, Vec<u32>) =
+            level.iter().copied().partition(|number| level.len() > FEW_FRONTS && is_small(number));
         let (mut unfinished, mut strand) = (large.clone(), 0);
         while !unfinished.is_empty() {
             tasks.extend(unfinished.iter().map(|&number| task(number, strand..strand + 1)));
@@ -90,6 +95,8 @@ pub(crate) struct Substitutions<T> {
     tail: Range<usize>,
     /// [`work_len`].
     work_len: usize,
+    /// [`most_apart`].
+    most_apart: usize,
     /// What several right-hand sides may take besides.
     pub scratch_bytes: usize,
 }
@@ -97,6 +104,16 @@ pub(crate) struct Substitutions<T> {
 /// The working memory for one right-hand side: two vectors, and the inbox.
 pub(super) fn work_len(symbolic: &Symbolic) -> usize {
     2 * symbolic.rows() + symbolic.inbox.slots.len()
+}
+
+/// Up to so many right-hand sides each have warps of their own. That repeats the loads, but keeps each link
+/// of the longest chain short.
+fn most_apart<T: Scalar>(plan: &Plan<T>, multiprocessors: usize) -> usize {
+    let tree = &plan.symbolic.tree;
+    let links = |front: &u32| tree.front(*front).pivots().div_ceil(WARP) + 1;
+    let chain: usize = tree.levels().filter_map(|level| level.iter().map(links).max()).sum();
+    let work = plan.solve_tasks.len() + plan.arena.panel_len / WARP.pow(2);
+    (chain * multiprocessors * IDLE_WARPS / work.max(1)).max(1)
 }
 
 impl<T: Scalar> Substitutions<T> {
@@ -126,6 +143,7 @@ impl<T: Scalar> Substitutions<T> {
             arena: arena.ptr(),
             tail,
             work_len: work_len(symbolic),
+            most_apart: most_apart(plan, device.gpu_info().map_or(1, |gpu| gpu.multiprocessors)),
             scratch_bytes: usize::MAX,
         };
         if device.is_rehearsal() {
@@ -148,13 +166,14 @@ impl<T: Scalar> Substitutions<T> {
     unsafe fn run_beside(&self, mut sides: Sides<T>, held: usize) -> Result<()> {
         let (rows, tail) = (self.order.len(), self.arena.at(self.tail.start));
         let (together, scratch) = self.room_for(sides.count, held)?;
+        let work = scratch.as_ref().map_or(tail, Buffer::ptr);
         while sides.count > 0 {
             // SAFETY, throughout: the caller's contract, and the working memory is of this size.
-            if together > 1 && sides.count > 1 {
-                let work = scratch.as_ref().map_or(tail, Buffer::ptr);
-                unsafe { self.run_together::<WIDE_SIDES>(sides.take(together, rows), work)? };
-            } else {
-                unsafe { self.run_together::<1>(sides.take(1, rows), tail)? };
+            match sides.take(together, rows) {
+                taken if taken.count > self.most_apart => unsafe {
+                    self.run_together::<WIDE_SIDES>(taken, work)?
+                },
+                taken => unsafe { self.run_together::<1>(taken, work)? },
             }
         }
         Ok(())

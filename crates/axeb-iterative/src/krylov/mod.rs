@@ -175,6 +175,12 @@ impl<T: Scalar> Krylov<T> {
         outcome
     }
 
+    /// For columns that a complete factor has solved for, the outcome of each that needs no refinement.
+    pub fn screen(&mut self, b: &Buffer<T>, x: &Buffer<T>) -> Result<Vec<Option<Outcome>>> {
+        self.workspace.system.prepare()?;
+        self.system().seat().run(|| self.workspace.screen([b, x], &self.stopping))
+    }
+
     /// Solves `A x = b`, from a start. Whatever the outcome, `x`
     /// becomes the best solution found; on an error it is left as it was.
     pub fn solve(
@@ -187,12 +193,19 @@ impl<T: Scalar> Krylov<T> {
         self.workspace.history.clear();
         self.workspace.system.prepare()?;
         x.expect("x", self.system().device(), self.system().rows())?;
+        b.expect("b", self.system().device(), self.system().rows())?;
         self.system().seat().run(|| {
             let work = &mut self.workspace;
             match start {
                 Start::Zero => {}
                 Start::Given => work.start_from(x)?,
                 Start::Guess(guess) => {
+                    if let [Some(outcome)] =
+                        work.screen([b, guess.unwrap_or(x)], &self.stopping)?[..]
+                    {
+                        guess.map(|guess| x.copy_from(guess)).transpose()?;
+                        return Ok(outcome);
+                    }
                     work.system.matrix.import("the guess", guess.unwrap_or(x), &mut work.x)?
                 }
             }

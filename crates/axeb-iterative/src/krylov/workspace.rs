@@ -6,6 +6,7 @@ use axeb_kernels::krylov::{Iterate, REMEMBERED_STEPS, Run};
 use axeb_kernels::{Ptr, Sums};
 
 use super::recurrence::{Context, Recurrence};
+use super::screen::Screen;
 use crate::nullspace::Split;
 use crate::{HistoryEntry, System};
 
@@ -40,6 +41,7 @@ pub(super) struct Workspace<T: Scalar> {
     /// The best `x` of the current run by the recurrence, which may be mistaken.
     pub promising_x: Buffer<T>,
     pub history: Vec<HistoryEntry>,
+    pub screen: Option<Screen>,
     r: Buffer<T>,
     run: Buffer<Run>,
     /// Whether the recurrence follows the row-scaled residual too.
@@ -63,6 +65,9 @@ impl<T: Scalar> Workspace<T> {
             best_x: vector()?,
             promising_x: device.zeros(if recurrence.moves_x() { system.rows() } else { 0 })?,
             history: Vec::new(),
+            screen: (recurrence.is_exact() && system.is_plain())
+                .then(|| Screen::new(&system.matrix))
+                .transpose()?,
             r: vector()?,
             run: device.zeros(1)?,
             is_weighted,
@@ -77,6 +82,9 @@ impl<T: Scalar> Workspace<T> {
     pub fn rehearse(&mut self) -> Result<()> {
         self.system.matrix.import_finite("b", &self.x, &mut self.b)?;
         self.true_residual(Scales { plain: 1.0, weighted: 1.0 }, Candidate::Current)?;
+        if let Some(screen) = &self.screen {
+            screen.measure(&self.system.matrix, [&self.b, &self.x])?;
+        }
         self.start(Run::default(), 0)?;
         self.iterate(0)?;
         self.settle()
@@ -105,31 +113,6 @@ impl<T: Scalar> Workspace<T> {
         let norms = self.true_residual(scales, Candidate::Zero)?;
         self.system.gauge_operator(&self.r)?;
         Ok(norms)
-    }
-
-    /// For each column of the caller's `b` and `x`, the unscaled [`Workspace::true_residual`] of 0 and
-    /// then that of its `x`.
-    pub fn measure_columns(&mut self, [b, x]: [&Buffer<T>; 2], count: usize) -> Result<Vec<Sums>> {
-        let (matrix, rows) = (&self.system.matrix, self.system.rows());
-        b.expect("b", self.system.device(), count * rows)?;
-        x.expect("x", self.system.device(), count * rows)?;
-        let (results, order) = (b.device().scratch(2 * count)?, matrix.layout.arrays().row_at);
-        for column in 0..count {
-            // SAFETY: both were checked just now, and the rest was sized for this system in `new`.
-            unsafe {
-                matrix.gather(order, b.ptr().at(column * rows), self.b.ptr())?;
-                matrix.gather(order, x.ptr().at(column * rows), self.x.ptr())?;
-                for (side, x) in [Ptr::NULL, self.x.ptr()].into_iter().enumerate() {
-                    let result = results.ptr().at(2 * column + side);
-                    matrix.queue_true_residual(
-                        [self.b.ptr(), x, self.r.ptr()],
-                        [1.0; 2],
-                        result,
-                    )?;
-                }
-            }
-        }
-        results.to_vec()
     }
 
     /// Takes from `r` what no `A x` can cancel, if that is known. `source_norm` is as in

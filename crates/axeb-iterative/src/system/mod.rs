@@ -190,7 +190,7 @@ impl<T: Scalar> System<T> {
                 (None, Values::Host(values)) => self.matrix.load_from_host(values)?,
                 (None, Values::Device(values)) => self.matrix.load_from_device(values)?,
             }
-            if self.operator.is_none() && self.border.is_none() {
+            if self.is_plain() {
                 self.check_properties()?;
             }
             self.preconditioner.take_given(values)?;

@@ -14,9 +14,14 @@ use crate::nullspace::Projector;
 ///
 /// Pointers are to vectors of the system, and one that is written is apart from the others.
 impl<T: Scalar> System<T> {
+    /// Whether `A` is just the matrix.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.operator.is_none() && self.border.is_none()
+    }
+
     /// Whether products and the preconditioner do nothing but launch kernels.
     pub(crate) fn only_launches(&self) -> bool {
-        self.operator.is_none() && self.border.is_none() && self.preconditioner.only_launches()
+        self.is_plain() && self.preconditioner.only_launches()
     }
 
     /// An operator's norm is not known, yet the lack of a preconditioner divides by it. So its

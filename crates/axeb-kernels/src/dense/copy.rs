@@ -2,6 +2,8 @@
 //!
 //! An item is eight entries of a square of 32 x 32. A warp's entries then fill whole sectors in both.
 
+use core::ops::Range;
+
 use super::View;
 use crate::block::BlockSize;
 use crate::kernel::declare;
@@ -53,6 +55,20 @@ impl<T: Scalar, U: Scalar> CopyBlock<T, U> {
     pub fn new(to: View<T>, from: View<U>) -> Self {
         Self { to, from, order: Ptr::NULL, scales: Ptr::NULL, scatters: false, adds: false }
     }
+
+    /// The row of the copy and that of the matrix that go with an item's row, and their factor.
+    #[inline(always)]
+    unsafe fn rows_of(&self, row: usize) -> (usize, usize, f64) {
+        let other = if self.order.is_given() { self.order.index(row) } else { row };
+        let scale = if self.scales.is_given() { self.scales.get(other) } else { 1.0 };
+        if self.scatters { (other, row, scale) } else { (row, other, scale) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(&self, place: Ptr<T>, entry: U, scale: f64) {
+        let entry: T = entry.cast::<U::Wide>().scaled(scale).cast();
+        place.set(0, if self.adds { place.get(0) + entry } else { entry });
+    }
 }
 
 impl<T: Scalar, U: Scalar> Kernel for CopyBlock<T, U> {
@@ -62,9 +78,7 @@ impl<T: Scalar, U: Scalar> Kernel for CopyBlock<T, U> {
         if row >= self.to.rows {
             return;
         }
-        let other = if self.order.is_given() { self.order.index(row) } else { row };
-        let scale = if self.scales.is_given() { self.scales.get(other) } else { 1.0 };
-        let (to, from) = if self.scatters { (other, row) } else { (row, other) };
+        let (to, from, scale) = self.rows_of(row);
         let mut entries = [U::ZERO; EACH];
         for turn in 0..EACH {
             if first + 4 * turn < self.to.columns {
@@ -73,11 +87,24 @@ impl<T: Scalar, U: Scalar> Kernel for CopyBlock<T, U> {
         }
         for turn in 0..EACH {
             if first + 4 * turn < self.to.columns {
-                let place = self.to.at(to, first + 4 * turn);
-                let entry: T = entries[turn].cast::<U::Wide>().scaled(scale).cast();
-                place.set(0, if self.adds { place.get(0) + entry } else { entry });
+                self.store(self.to.at(to, first + 4 * turn), entries[turn], scale);
             }
         }
+    }
+
+    /// The first item of each square copies all of it, row by row.
+    #[inline(always)]
+    unsafe fn cpu_range<S: BlockSize>(&self, _: S, items: Range<usize>) -> Sums {
+        for square in items.start.div_ceil(SQUARE_ITEMS)..items.end.div_ceil(SQUARE_ITEMS) {
+            let (top, left) = self.to.place_of_item(square * SQUARE_ITEMS);
+            for row in top..self.to.rows.min(top + SIDE) {
+                let (to, from, scale) = self.rows_of(row);
+                for column in left..self.to.columns.min(left + SIDE) {
+                    self.store(self.to.at(to, column), self.from.get(from, column), scale);
+                }
+            }
+        }
+        Sums::ZERO
     }
 }
 
@@ -94,6 +121,11 @@ macro_rules! converting_copy {
             #[inline(always)]
             unsafe fn item<S: BlockSize>(&self, size: S, item: usize, sums: &mut Sums) {
                 self.0.item(size, item, sums);
+            }
+
+            #[inline(always)]
+            unsafe fn cpu_range<S: BlockSize>(&self, size: S, items: Range<usize>) -> Sums {
+                self.0.cpu_range(size, items)
             }
         }
 

@@ -157,11 +157,11 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Kernel
 {
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, _: S, _: usize, _: &mut Sums) {
-        let pieces = if SIDES == 1 { 1 } else { self.count.div_ceil(SIDES) };
+        let pieces = self.count.div_ceil(SIDES);
         let turns = self.queue.len * pieces;
         let mut ticket = self.queue.draw(turns);
         while let Some(turn) = Queue::redeem(ticket, turns) {
-            let place = quotient(turn, pieces);
+            let place = if pieces == 1 { turn } else { quotient(turn, pieces) };
             let task = self.tasks.get(if IS_FORWARD { place } else { self.queue.len - 1 - place });
             Strands { kernel: self, task, piece: turn - place * pieces }.run();
             ticket = self.queue.draw(turns);

@@ -11,6 +11,8 @@ use crate::{C64, Ptr, Scalar};
 
 /// Entries are loaded and used in runs of this many, so that narrow fronts cost little.
 const RUN: usize = WARP / 4;
+/// A substitution loads the entries of so many steps at once, as each step waits for the one before.
+const STEPS_AHEAD: usize = 8;
 /// A lane has so many values of its inbox under way.
 const INBOX_VALUES: usize = 16;
 
@@ -48,6 +50,13 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
             let line = Line { first, len, own: first + simt::lane().min(len - 1) };
             // The sums are minus what is left of the right-hand sides.
             let mut sums = if is_pivot { self.begin_pivots(line) } else { [T::ZERO; SIDES] };
+            // It is loaded before the wait.
+            let slot = match is_pivot {
+                true => 0,
+                false => {
+                    self.kernel.below.index(self.task.first_below as usize + line.own - pivots)
+                }
+            };
             self.add_products(
                 line,
                 if IS_FORWARD { 0..first.min(pivots) } else { first + len..rows },
@@ -56,8 +65,6 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
             if is_pivot {
                 self.finish_pivots(line, sums);
             } else if simt::lane() < len {
-                let slot =
-                    self.kernel.below.index(self.task.first_below as usize + line.own - pivots);
                 Self::publish(self.slot(slot), sums);
             }
         }
@@ -350,13 +357,23 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
         for side in 0..SIDES {
             sums[side] = sums[side].scaled(minus_inverse);
         }
-        for turn in 0..line.len - 1 {
-            let step = if IS_FORWARD { turn } else { line.len - 1 - turn };
-            let factor = Self::own_entry(step).scaled(minus_inverse);
-            for side in 0..SIDES {
-                let x = simt::shuffle(sums[side], step);
-                if if IS_FORWARD { lane > step } else { lane < step } {
-                    sums[side] = factor.mul_add(x, sums[side]);
+        let last = line.len - 1;
+        let step_of = |turn: usize| if IS_FORWARD { turn.min(last) } else { last - turn.min(last) };
+        for first in strided(0, last, STEPS_AHEAD) {
+            let mut factors = [T::ZERO; STEPS_AHEAD];
+            for turn in 0..STEPS_AHEAD {
+                factors[turn] = Self::own_entry(step_of(first + turn));
+            }
+            for turn in 0..STEPS_AHEAD {
+                if first + turn >= last {
+                    break;
+                }
+                let (step, factor) = (step_of(first + turn), factors[turn].scaled(minus_inverse));
+                for side in 0..SIDES {
+                    let x = simt::shuffle(sums[side], step);
+                    if if IS_FORWARD { lane > step } else { lane < step } {
+                        sums[side] = factor.mul_add(x, sums[side]);
+                    }
                 }
             }
         }

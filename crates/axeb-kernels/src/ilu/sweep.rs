@@ -9,8 +9,7 @@ use core::ops::Range;
 
 use super::Queue;
 use crate::block::{
-    Awaited, BlockSize, LARGEST_FIXED, Ready, batch_within, load_strip, product, store_strip,
-    stream_past,
+    Awaited, BlockSize, LARGEST_FIXED, Ready, batch_within, product, stream_past, with_tallest,
 };
 use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
@@ -84,43 +83,44 @@ impl<T: Scalar, const FORWARD: bool> Sweep<T, FORWARD> {
         inverses.row_times(size, line, self.input.at((first + quotient(line, b)) * b))
             * self.relaxation
     }
-}
 
-impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
+    /// On the CPU.
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, size: S, position: usize, _: &mut Sums) {
+    unsafe fn block_row<S: BlockSize>(&self, size: S, position: usize) {
         let slots = if FORWARD { self.layout.lower_slots } else { self.layout.upper_slots };
         let part = Part::of_slice(slots, position, position, 1);
         let input = self.input.at(position * size.get());
-        for first_row in size.strips() {
+        for (first_row, repeated) in size.products() {
             let sum = self.row_sum(part).strip(size, first_row, FORWARD);
             let mut result = [T::ZERO; LARGEST_FIXED];
             if FORWARD {
                 let inverse = self.layout.diagonal_of(part).block(size, self.factor, 0, 0);
                 stream_past::<T, S>(inverse, true);
                 let scaled = product::<T, S, Ready>(size, inverse, first_row, input);
-                for row in 0..S::STRIP {
+                for row in 0..S::HEIGHT {
                     result[row] = scaled[row].mul_add(self.relaxation, -sum[row]);
                 }
             } else {
-                let t = load_strip::<T, S, Ready>(input.at(first_row));
-                for row in 0..S::STRIP {
-                    result[row] = t[row] - sum[row];
+                for row in 0..S::HEIGHT {
+                    result[row] = input.get(first_row + row) - sum[row];
                 }
             }
-            store_strip::<T, S>(self.output.at(position * size.get() + first_row), &result);
+            for row in repeated..S::HEIGHT {
+                self.output.set(position * size.get() + first_row + row, result[row]);
+            }
         }
     }
+}
 
+impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
     #[inline(always)]
     unsafe fn cpu_range<S: BlockSize>(&self, size: S, positions: Range<usize>) -> Sums {
-        let mut unused = Sums::ZERO;
         for offset in 0..positions.len() {
             let position =
                 if FORWARD { positions.start + offset } else { positions.end - 1 - offset };
-            self.item(size, position, &mut unused);
+            with_tallest!(size: S, self.block_row(size, position));
         }
-        unused
+        Sums::ZERO
     }
 
     /// A warp takes a slice and a lane a scalar row, which polls for the results that it needs.

@@ -14,6 +14,9 @@ use crate::{C64, Kernel, Ptr, Scalar, Sums};
 /// The vectors whose dot products share one reading of `w`.
 pub const GROUP: usize = 4;
 
+/// The CPU keeps so many sums apart for each, which fill a register.
+const CPU_LANES: usize = 4;
+
 /// The columns of `V`.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -64,21 +67,29 @@ pub struct ChunkDots<T: Scalar> {
 }
 
 impl<T: Scalar> ChunkDots<T> {
-    /// The sums over every `stride`th row of a chunk, for the group that begins with `first`.
+    #[inline(always)]
+    fn rows_of(&self, chunk: usize) -> Range<usize> {
+        chunk * self.chunk_rows..self.basis.rows.min((chunk + 1) * self.chunk_rows)
+    }
+
+    /// The sums over `LANES` rows from every `stride`th on, for the group that begins with `first`.
     /// A group that passes the last vector repeats it.
     #[inline(always)]
-    unsafe fn group_dots(
+    unsafe fn group_dots<const LANES: usize>(
         &self,
-        (chunk, first): (usize, usize),
-        (offset, stride): (usize, usize),
-    ) -> [T::Wide; GROUP] {
-        let (start, last) = (chunk * self.chunk_rows, self.basis.len() - 1);
-        let mut dots = [T::Wide::ZERO; GROUP];
-        for row in strided(start + offset, self.basis.rows.min(start + self.chunk_rows), stride) {
-            let w = self.w.get(row).cast::<T::Wide>();
+        first: usize,
+        rows: Range<usize>,
+        stride: usize,
+    ) -> [[T::Wide; LANES]; GROUP] {
+        let (last, mut dots) = (self.basis.len() - 1, [[T::Wide::ZERO; LANES]; GROUP]);
+        for row in strided(rows.start, rows.end, stride) {
             for member in 0..GROUP {
-                let v = self.basis.vector(last.min(first + member)).get(row);
-                dots[member] = v.cast::<T::Wide>().conj().mul_add(w, dots[member]);
+                let vector = self.basis.vector(last.min(first + member));
+                for lane in 0..LANES {
+                    let (v, w) = (vector.get(row + lane), self.w.get(row + lane));
+                    dots[member][lane] =
+                        v.cast::<T::Wide>().conj().mul_add(w.cast(), dots[member][lane]);
+                }
             }
         }
         dots
@@ -97,10 +108,14 @@ impl<T: Scalar> Kernel for ChunkDots<T> {
     #[inline(always)]
     unsafe fn cpu_range<S: BlockSize>(&self, _: S, rows: Range<usize>) -> Sums {
         for chunk in rows.start.div_ceil(self.chunk_rows)..rows.end.div_ceil(self.chunk_rows) {
+            let Range { start, end } = self.rows_of(chunk);
+            let whole = end - (end - start) % CPU_LANES;
             for first in strided(0, self.basis.len(), GROUP) {
-                let dots = self.group_dots((chunk, first), (0, 1));
+                let dots = self.group_dots::<CPU_LANES>(first, start..whole, CPU_LANES);
+                let rest = self.group_dots::<1>(first, whole..end, 1);
                 for member in 0..GROUP {
-                    self.store(chunk, first + member, dots[member]);
+                    let dot = dots[member].iter().fold(rest[member][0], |sum, &lane| sum + lane);
+                    self.store(chunk, first + member, dot);
                 }
             }
         }
@@ -115,9 +130,10 @@ impl<T: Scalar> Kernel for ChunkDots<T> {
         for task in strided(first_task, self.chunks * groups, simt::blocks() * simt::warps()) {
             let chunk = quotient(task, groups);
             let first = (task - chunk * groups) * GROUP;
-            let shares = self.group_dots((chunk, first), (simt::lane(), WARP));
+            let rows = self.rows_of(chunk);
+            let shares = self.group_dots::<1>(first, rows.start + simt::lane()..rows.end, WARP);
             for member in 0..GROUP {
-                let dot = warp_total(shares[member]);
+                let dot = warp_total(shares[member][0]);
                 if simt::lane() == 0 {
                     self.store(chunk, first + member, dot);
                 }

@@ -32,16 +32,17 @@ pub(crate) trait RowKernel {
     /// A thread's part of the work on a scalar row.
     unsafe fn row<S: BlockSize>(&self, size: S, scalar_row: usize, crew: Crew, sums: &mut Sums);
 
-    /// [`crate::Kernel::gpu_thread`].
+    /// A GPU thread's work, in one of so many thread blocks that share the rows.
     #[inline(always)]
     unsafe fn share_rows<S: BlockSize>(
         &self,
         layout: &Layout,
         size: S,
         rows: usize,
+        [block, blocks]: [usize; 2],
         sums: &mut Sums,
     ) {
-        let (first, step) = (simt::block() * simt::threads(), simt::blocks() * simt::threads());
+        let (first, step) = (block * simt::threads(), blocks * simt::threads());
         if !layout.has_long_rows {
             for row in strided(first + simt::thread(), rows, step) {
                 self.row(size, row, Crew::ALONE, sums);
@@ -77,12 +78,17 @@ macro_rules! row_loops {
     ($($field:ident).+) => {
         #[inline(always)]
         unsafe fn item<S: BlockSize>(&self, size: S, scalar_row: usize, sums: &mut Sums) {
-            self.row(size, scalar_row, Crew::ALONE, sums);
+            // A kernel that is not compiled for each size would spend most of a scalar on loops and divisions.
+            match size.get() {
+                1 if !S::IS_FIXED => self.row($crate::block::Fixed::<1>, scalar_row, Crew::ALONE, sums),
+                _ => self.row(size, scalar_row, Crew::ALONE, sums),
+            }
         }
 
         #[inline(always)]
         unsafe fn gpu_thread<S: BlockSize>(&self, size: S, rows: usize, sums: &mut Sums) {
-            self.share_rows(&self.$($field).+, size, rows, sums);
+            let place = [$crate::simt::block(), $crate::simt::blocks()];
+            self.share_rows(&self.$($field).+, size, rows, place, sums);
         }
     };
 }

@@ -1,8 +1,10 @@
 //! Fills in the index arrays that follow from a row order and its slices.
 
-use super::{Layout, PADDING, Part};
+use super::crew::{Crew, RowKernel, row_loops};
+use super::{Entries, Layout, PADDING, Part};
 use crate::block::BlockSize;
 use crate::kernel::declare;
+use crate::ptr::strided;
 use crate::{Kernel, Sums};
 
 /// Writes `slice_of`, `position_of` and, if they are given, the parts. An item is a slice.
@@ -34,24 +36,33 @@ declare!("index_slices": IndexSlices);
 /// Writes `columns`, after [`IndexSlices`]. An item is a position.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct IndexColumns(pub Layout);
+pub struct IndexColumns {
+    /// The layout.
+    pub layout: Layout,
+}
 
-impl Kernel for IndexColumns {
+impl RowKernel for IndexColumns {
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, _: S, position: usize, _: &mut Sums) {
-        let layout = &self.0;
+    unsafe fn row<S: BlockSize>(&self, _: S, position: usize, crew: Crew, _: &mut Sums) {
+        let layout = &self.layout;
         let row = layout.row(position);
         let column = |source: Option<usize>| {
             source.map_or(PADDING, |entry| layout.position_of.get(layout.row_columns.index(entry)))
         };
-        let (mut lower, mut upper) = (row.entries.lower, row.entries.upper);
-        for entry in 0..row.lower.width() {
-            layout.columns.set(row.lower.panel_slot(entry) + row.within, column(lower.next_back()));
+        let Entries { lower, upper } = row.entries;
+        for entry in strided(crew.rank, row.lower.width(), crew.size) {
+            let source = lower.clone().nth_back(entry);
+            layout.columns.set(row.lower.panel_slot(entry) + row.within, column(source));
         }
-        for entry in 0..row.upper.width() {
-            layout.columns.set(row.upper.panel_slot(entry) + row.within, column(upper.next()));
+        for entry in strided(crew.rank, row.upper.width(), crew.size) {
+            let source = upper.clone().nth(entry);
+            layout.columns.set(row.upper.panel_slot(entry) + row.within, column(source));
         }
     }
+}
+
+impl Kernel for IndexColumns {
+    row_loops!(layout);
 }
 
 declare!("index_columns": IndexColumns);

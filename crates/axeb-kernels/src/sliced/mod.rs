@@ -10,6 +10,7 @@
 //! column-major panel, so the loads of a warp coalesce. Short rows are padded with zero blocks.
 //! Every block, padding too, has a *slot*: all lower parts come first, then upper, then diagonal.
 
+mod columns;
 mod crew;
 mod hermitian;
 mod index;
@@ -20,6 +21,7 @@ mod residual;
 pub(crate) mod row_sum;
 mod unload;
 
+pub use columns::MeasureColumns;
 use crew::Crew;
 pub use crew::LONG_ROW;
 pub use hermitian::{

@@ -2,7 +2,7 @@
 
 use super::row_sum::{RowSum, SHORT_PART, Share};
 use super::{Layout, Part};
-use crate::block::{BlockSize, Ready, product, stream_past};
+use crate::block::{BlockSize, Ready, product, stream_past, with_tallest};
 use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
 use crate::simt::{self, WARP};
@@ -77,13 +77,10 @@ impl<T: Scalar> Multiply<T> {
         sums.add_dot(0, w, y);
         sums.0[2] += y.abs_squared();
     }
-}
 
-impl<T: Scalar> Kernel for Multiply<T> {
-    const SUMS: usize = 3;
-
+    /// On the CPU.
     #[inline(always)]
-    unsafe fn item<S: BlockSize>(&self, size: S, position: usize, sums: &mut Sums) {
+    unsafe fn block_row<S: BlockSize>(&self, size: S, position: usize, sums: &mut Sums) {
         let first = position * size.get();
         let [lower, upper] = self.layout.single_parts(position);
         let diagonal = self.layout.diagonal_of(lower).block(size, self.values, 0, 0);
@@ -95,17 +92,26 @@ impl<T: Scalar> Kernel for Multiply<T> {
         }
         stream_past::<T, S>(diagonal, true);
         let mut own = Sums::ZERO;
-        for first_row in size.strips() {
+        for (first_row, repeated) in size.products() {
             let left = lower.strip(size, first_row, true);
             let middle = product::<T, S, Ready>(size, diagonal, first_row, self.x.at(first));
             let right = upper.strip(size, first_row, true);
-            for row in 0..S::STRIP {
+            for row in repeated..S::HEIGHT {
                 let scalar_row = first + first_row + row;
                 let y = left[row] + middle[row] + right[row];
                 self.store(scalar_row, y, self.w.get(scalar_row), &mut own);
             }
         }
         *sums = sums.merge::<Self>(own);
+    }
+}
+
+impl<T: Scalar> Kernel for Multiply<T> {
+    const SUMS: usize = 3;
+
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, size: S, position: usize, sums: &mut Sums) {
+        with_tallest!(size: S, self.block_row(size, position, sums));
     }
 
     /// A warp takes a slice, and a lane a scalar row.

@@ -34,21 +34,36 @@ pub struct TrueResidual<T> {
     pub result: Ptr<Sums>,
 }
 
-impl<T: Scalar> RowKernel for TrueResidual<T> {
+impl<T: Scalar> TrueResidual<T> {
+    /// With `AS_GIVEN`, `b` and `x` are in the caller's order, and there is no `r`.
     #[inline(always)]
-    unsafe fn row<S: BlockSize>(&self, size: S, scalar_row: usize, crew: Crew, sums: &mut Sums) {
-        let mut r = RowResidual::new(if crew.rank == 0 { self.b.get(scalar_row) } else { T::ZERO });
+    pub(super) unsafe fn measure_row<const AS_GIVEN: bool>(
+        &self,
+        size: impl BlockSize,
+        scalar_row: usize,
+        crew: Crew,
+        sums: &mut Sums,
+    ) {
+        let position = quotient(scalar_row, size.get());
+        let line = scalar_row - position * size.get();
+        let own = match AS_GIVEN {
+            true => self.layout.row_at.index(position) * size.get() + line,
+            false => scalar_row,
+        };
+        let mut r = RowResidual::new(if crew.rank == 0 { self.b.get(own) } else { T::ZERO });
         if self.x.is_given() {
-            let position = quotient(scalar_row, size.get());
-            let (row, line) = (self.layout.row(position), scalar_row - position * size.get());
+            let row = self.layout.row(position);
             row.share_blocks(
                 crew,
                 #[inline(always)]
                 |part, entry, source| {
                     let is_diagonal = Some(source) == row.entries.diagonal();
                     let slot = part.panel_slot(entry) + row.within;
-                    let neighbor =
-                        if is_diagonal { position } else { self.layout.columns.index(slot) };
+                    let neighbor = match AS_GIVEN {
+                        true => self.layout.row_columns.index(source),
+                        false if is_diagonal => position,
+                        false => self.layout.columns.index(slot),
+                    };
                     let block = part.block(size, self.values, entry, row.within);
                     for column in 0..size.get() {
                         r.subtract(
@@ -62,17 +77,26 @@ impl<T: Scalar> RowKernel for TrueResidual<T> {
                 #[inline(always)]
                 |lane| r.take_in::<T>(lane),
             );
-            sums.raise(1, self.x.get(scalar_row).abs());
+            sums.raise(1, self.x.get(own).abs());
         }
         if crew.rank > 0 {
             return;
         }
-        self.r.set(scalar_row, r.value().scaled(self.scale).cast());
+        if !AS_GIVEN {
+            self.r.set(scalar_row, r.value().scaled(self.scale).cast());
+        }
         let magnitude = r.magnitude::<T>() * self.scale;
         let weighted = r.magnitude::<T>() * self.weights.get(scalar_row) * self.weight_scale;
         sums.raise(0, magnitude);
         sums.0[2] += magnitude * magnitude;
         sums.0[3] += weighted * weighted;
+    }
+}
+
+impl<T: Scalar> RowKernel for TrueResidual<T> {
+    #[inline(always)]
+    unsafe fn row<S: BlockSize>(&self, size: S, scalar_row: usize, crew: Crew, sums: &mut Sums) {
+        self.measure_row::<false>(size, scalar_row, crew, sums);
     }
 }
 

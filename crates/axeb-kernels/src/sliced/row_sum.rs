@@ -88,7 +88,7 @@ impl<T: Scalar> RowSum<T> {
             let block = self.part.block(size, self.values, entry, 0);
             stream_past::<T, S>(block, ascending);
             let term = product::<T, S, Ready>(size, block, first_row, x);
-            for row in 0..S::STRIP {
+            for row in 0..S::HEIGHT {
                 sum[row] = sum[row] + term[row];
             }
         }

@@ -47,6 +47,9 @@ const MULTIGRID_LENIENCE: f64 = 2.0;
 /// weigh more there, and for the levels of multigrid.
 const GPU_JACOBI_SHARE: f64 = 1.4;
 const GPU_LEVELS_SHARE: f64 = 0.6;
+/// On a GPU a row has one warp at most, and in multigrid one thread. For each block of the longest row, that
+/// is the least time of an iteration and what it adds to the set-up: without multigrid, and with it.
+const GPU_LONG_ROW_MS: [[f64; 2]; 2] = [[6e-6, 5e-5], [7e-5, 5e-4]];
 /// The factor, with the updates that live beside it.
 const MEMORY_MARGIN: f64 = 1.6;
 
@@ -180,6 +183,8 @@ impl Outlook {
             if iteration.precond == Precond::Jacobi {
                 step_ms *= share(GPU_JACOBI_SHARE);
             }
+            let [long_step_ms, long_set_up_ms] = GPU_LONG_ROW_MS[usize::from(multigrid.is_some())]
+                .map(|ms| if is_on_gpu { ms * longest_row } else { 0.0 });
             let update = if has_sweeps {
                 typical_row.min(MOST_CLIQUE) / BLOCKS_PER_ITERATION / iteration.step
             } else {
@@ -190,7 +195,9 @@ impl Outlook {
             });
             let set_up_ms = host_ms(LAYOUT_MS[usize::from(has_sweeps)])
                 + levels_ms
+                + long_set_up_ms
                 + updates * of(update).each_ms(is_on_gpu);
+            let step_ms = step_ms.max(long_step_ms);
             // A start that both would pay favours neither.
             let start_ms =
                 |is_needed: bool| factor.start_ms(is_needed && is_on_gpu != factors_on_gpu);

@@ -75,7 +75,7 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// Makes the matrix that solves with a part are checked against.
-    pub(super) fn prepare_for(&mut self, part: Part) -> std::result::Result<(), Cause> {
+    pub(crate) fn prepare_for(&mut self, part: Part) -> std::result::Result<(), Cause> {
         self.direct_parts().0.last_part = part;
         if part == Part::Whole {
             return Ok(());

@@ -7,6 +7,7 @@ mod sum;
 use std::ops::Range;
 
 use axeb_core::{first_failing, memory, require};
+use axeb_kernels::state::MOST_TARGETS;
 use axeb_state::{Home, MOST_QUBITS, Register};
 
 use crate::{Amplitude, Buffer, C64, Cause, Communicator, Device, Options, Result, together};
@@ -163,6 +164,11 @@ impl<T: Amplitude> State<T> {
             }
             Ok(state.register.apply(&actions)?)
         })
+    }
+
+    /// Whether [`State::apply`] would only queue a matrix on so many targets, and wait for no work or rank.
+    pub fn only_queues(&self, targets: usize) -> bool {
+        targets <= MOST_TARGETS && self.ranks().size() == 1 && !self.register.is_queue_full()
     }
 
     /// Runs the queue, and waits for it.

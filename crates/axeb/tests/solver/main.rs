@@ -6,6 +6,7 @@ mod bicgstab;
 mod borrowed;
 mod budgets;
 mod cholesky;
+mod columns;
 mod data;
 mod dense;
 mod distributed;
@@ -156,6 +157,7 @@ fn main() {
         (triangular::TESTS, true),
         (cholesky::TESTS, true),
         (factor::TESTS, true),
+        (columns::TESTS, true),
         (pivoted::TESTS, true),
         (recovery::TESTS, true),
         (hard::TESTS, true),
