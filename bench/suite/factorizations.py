@@ -16,7 +16,7 @@ from timing import Call, in_turns
 import axeb
 
 GOOD_RESIDUAL = 1e-8
-#: Past this, SuperLU takes a hundred times as long as the others.
+#: Past this, SuperLU would take most of the benchmark's time.
 MOST_SUPERLU_ROWS = 40_000
 
 LARGE = [

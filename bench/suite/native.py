@@ -51,10 +51,14 @@ CHOICE = [
 ]
 
 
+def _capitalized(heading: str) -> str:
+    is_name = heading.startswith(("axeb", "cu", "nnz", "ms", "auto"))
+    return heading if is_name else heading[0].upper() + heading[1:]
+
+
 def _table(setting: Setting, program: str, *arguments: object) -> Table:
     table = Table.last_in(output_of(setting.program(program), *arguments))
-    headings = [heading[0].upper() + heading[1:] for heading in table.headings]
-    return Table(headings, table.rows)
+    return Table(list(map(_capitalized, table.headings)), table.rows)
 
 
 def _widened(setting: Setting, mode: Sequence[object], more: Sequence[object]) -> Table:
