@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import unitary_group
 from setting import Setting
-from table import Rows, pair
+from table import Rows, figure, pair
 from timing import Call, in_turns, turn_ms
 
 import axeb
@@ -59,18 +59,25 @@ def run_axeb(state: axeb.State, steps: list[Step]) -> None:
     state.synchronize()
 
 
+def their_circuit(qubits: int, steps: list[Step]) -> Any:
+    import qulacs
+
+    circuit = qulacs.QuantumCircuit(qubits)
+    for matrix, targets, controls in steps:
+        if controls:
+            (circuit.add_CZ_gate if matrix is Z else circuit.add_CNOT_gate)(
+                *controls, *targets
+            )
+        else:
+            circuit.add_dense_matrix_gate(targets, matrix)
+    return circuit
+
+
 def with_qulacs(qubits: int, steps: list[Step]) -> tuple[Call, Any]:
     """A run of the best of its fused circuits, whose making is not timed, and its state."""
     import qulacs
 
-    given, state = qulacs.QuantumCircuit(qubits), qulacs.QuantumState(qubits)
-    for matrix, targets, controls in steps:
-        if controls:
-            (given.add_CZ_gate if matrix is Z else given.add_CNOT_gate)(
-                *controls, *targets
-            )
-        else:
-            given.add_dense_matrix_gate(targets, matrix)
+    given, state = their_circuit(qubits, steps), qulacs.QuantumState(qubits)
     fused = [given.copy() for _ in PEER_BLOCKS]
     for circuit, block in zip(fused, PEER_BLOCKS, strict=True):
         qulacs.circuit.QuantumCircuitOptimizer().optimize(circuit, block)
@@ -83,15 +90,18 @@ def with_qulacs(qubits: int, steps: list[Step]) -> tuple[Call, Any]:
 
 
 def beside_qulacs(_: Setting) -> Rows:
-    yield ["Circuit", "Gates", "Run"]
+    yield ["Circuit", "Gates", "Run", "qulacs accepting the gates"]
     for qubits in QUBITS:
         for make in [brickwork, random_pairs, random_cnots]:
             steps = list(make(qubits, np.random.default_rng(0)))
             state = axeb.State(qubits, device="cpu")
             theirs, their_state = with_qulacs(qubits, steps)
-            times = in_turns(partial(run_axeb, state, steps), theirs)
+            accept = partial(their_circuit, qubits, steps)
+            *times, accepting = in_turns(
+                partial(run_axeb, state, steps), theirs, accept
+            )
             np.testing.assert_allclose(
                 state.to_numpy(), their_state.get_vector(), atol=1e-12
             )
             case = f"{make.__name__.replace('_', ' ')}, {qubits} qubits"
-            yield [case, str(len(steps)), pair(*times)]
+            yield [case, str(len(steps)), pair(*times), figure(accepting)]

@@ -96,6 +96,13 @@ class Engine:
     def solve(self, b: Any, request: str, x0: Any = None) -> Any:
         """The result is of the kind and shape that `b` is."""
         library = library_of(b)
+        if (
+            x0 is None
+            and library.is_ready(b, self.rows, self.dtype)
+            and not self._is_elsewhere(library)
+        ):
+            x = library.empty(self.rows, self.dtype)
+            return _solved(self.native, b, x, request, lambda: x)
         columns = b if type(b) is np.ndarray else library.array(b)
         shape = tuple(columns.shape)
         self._check_shape(shape)

@@ -17,6 +17,7 @@ class Library:
 
     #: The number of the GPU that its arrays are on.
     gpu: int | None = None
+    _plain_type: Any = np.ndarray
 
     def array(self, data: Any) -> Any:
         if np.ma.is_masked(data):
@@ -32,6 +33,15 @@ class Library:
     def is_output(self, data: Any) -> bool:
         """Whether it is a vector that `flat` would not copy, and that may be written."""
         return bool(data.ndim == 1 and data.flags.carray)
+
+    def is_ready(self, data: Any, rows: int, dtype: Dtype) -> bool:
+        """Whether it is a vector that needs no conversion, nor does its solution."""
+        return (
+            type(data) is self._plain_type
+            and data.shape == (rows,)
+            and data.dtype == dtype
+            and self.is_output(data)
+        )
 
     def dtype(self, array: Any) -> Dtype:
         dtype: Dtype = array.dtype
@@ -89,6 +99,7 @@ class CuPy(Library):
     def __init__(self, gpu: int) -> None:
         self.gpu = gpu
         self._cupy = sys.modules["cupy"]
+        self._plain_type = self._cupy.ndarray
 
     @property
     def _device(self) -> Any:

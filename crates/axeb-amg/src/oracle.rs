@@ -93,7 +93,10 @@ fn ring<T: Scalar>(nodes: usize, size: usize, random: &mut Random) -> SparseMatr
     let mut triplets = Vec::new();
     for node in 0..nodes {
         let chord = (random.below(3) == 0).then(|| (node + 2 + random.below(4)) % nodes);
-        for other in [(node + 1) % nodes, (node + nodes - 1) % nodes].into_iter().chain(chord) {
+        // One row is long enough for a whole warp.
+        let spokes = (4..nodes.min(64)).step_by(2).filter(|_| node == 1 && nodes > 100);
+        let neighbors = [(node + 1) % nodes, (node + nodes - 1) % nodes];
+        for other in neighbors.into_iter().chain(chord).chain(spokes) {
             for (line, column) in (0..size * size).map(|index| (index / size, index % size)) {
                 let real =
                     T::from_real(if line == column { random.uniform(1.0, 4.0) } else { 0.0 });

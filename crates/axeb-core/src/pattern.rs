@@ -115,6 +115,17 @@ impl Pattern {
         &self.columns[self.entries(row)]
     }
 
+    /// The most blocks in any row.
+    pub fn longest_row(&self) -> usize {
+        const SHARE_ROWS: usize = 1 << 17;
+        let (starts, ends) = (&self.row_starts[..self.rows()], &self.row_starts[1..]);
+        let longest = |(starts, ends): (&[u32], &[u32])| {
+            starts.iter().zip(ends).map(|(start, end)| end - start).fold(0, u32::max)
+        };
+        let shares = starts.par_chunks(SHARE_ROWS).zip(ends.par_chunks(SHARE_ROWS));
+        shares.map(longest).max().unwrap_or(0) as usize
+    }
+
     /// The transpose, and for each of its blocks the one here that it stands for.
     pub fn transposed(&self) -> Result<(Self, Vec<u32>)> {
         let len = self.columns.len();

@@ -113,6 +113,12 @@ impl Device {
         }
     }
 
+    /// [`Device::install`] for one pass over so many values. They are far lighter than a kernel's items.
+    pub fn install_for_values<R: Send>(&self, values: usize, work: impl FnOnce() -> R + Send) -> R {
+        const VALUES_PER_ITEM: usize = 8;
+        self.install(values / VALUES_PER_ITEM, work)
+    }
+
     /// Waits for all work so far.
     pub fn synchronize(&self) -> Result<()> {
         self.queue().map_or(Ok(()), |queue| queue.stream.wait())

@@ -3,12 +3,25 @@
 use axeb_core::{Result, Scalar};
 use axeb_kernels::Sums;
 use axeb_kernels::compressed::Compressed;
+use axeb_kernels::scaling::WeighValues;
 use axeb_kernels::survey::{CountAsymmetry, Tally, TallyRows};
 
 use crate::{Buffer, DevicePattern, Launch};
 
 /// The host adds up so many tallies at most.
 const MOST_PARTS: usize = 1 << 13;
+
+impl<T: Scalar> Buffer<T> {
+    /// The weight that a matching gives each value.
+    #[doc(hidden)]
+    pub fn weights(&self) -> Result<Vec<u16>> {
+        let weights = self.device().unwritten(self.len())?;
+        let kernel = WeighValues { values: self.ptr(), weights: weights.ptr() };
+        // SAFETY: both buffers have this length.
+        unsafe { Launch::new(kernel, self.len()).run(self.device())? };
+        weights.to_vec()
+    }
+}
 
 impl DevicePattern {
     /// The matrix with these values, and its scalar rows.

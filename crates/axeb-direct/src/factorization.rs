@@ -6,7 +6,7 @@ use axeb_core::{
     Cancel, Error, Pattern, Result, Scalar, SparseMatrix, count_columns, memory, require,
 };
 use axeb_device::{Buffer, Device};
-use axeb_graph::matching::{Matching, plain_scales};
+use axeb_graph::matching::{Matching, Weights, plain_scales};
 use axeb_kernels::Ptr;
 use axeb_kernels::frontal::{Form, Verdict};
 
@@ -102,8 +102,8 @@ impl<T: Scalar> Factorization<T> {
         self.forget();
         let device = self.device.clone();
         // SAFETY: the values were checked just now.
-        let verdict =
-            device.install(self.arena.len, || unsafe { self.run(a.values().ptr(), cancel) })?;
+        let verdict = device
+            .install_for_values(self.arena.len, || unsafe { self.run(a.values().ptr(), cancel) })?;
         if let Some(column) = verdict.fault() {
             return Err(Error::NotPositiveDefinite { row: self.symbolic.order[column] as usize });
         }
@@ -195,13 +195,14 @@ impl<T: Scalar> Factorization<T> {
             let ratios = || other.iter().zip(&present).map(|(other, present)| other / present);
             ratios().fold(0.0, f64::max) > ALIKE * ratios().fold(f64::INFINITY, f64::min)
         };
-        let (a, is_symmetric) = (a.to_host()?, self.symbolic.form() != Form::General);
+        let (a, is_symmetric) =
+            (Weights::of(&a.to_host()?)?, self.symbolic.form() != Form::General);
         let plain = plain_scales(&a, is_symmetric, cancel)?;
         if is_unlike(&plain) {
             return Ok(Some(plain));
         }
         let is_unmatched = !is_symmetric && !self.symbolic.pivoting.pairs.is_empty();
-        let matching = is_unmatched.then(|| Matching::of(&a, cancel)).transpose()?;
+        let matching = is_unmatched.then(|| Matching::of::<T>(&a, cancel)).transpose()?;
         Ok(matching.map(|matching| matching.column_scales).filter(is_unlike))
     }
 
@@ -279,9 +280,9 @@ impl<T: Scalar> Factorization<T> {
         match (&self.last_resort, &mut self.engine) {
             (Some(last_resort), _) => unsafe { last_resort.solve(&self.symbolic, sides) },
             (None, Engine::Gpu(_, substitutions)) => unsafe { substitutions.run(sides) },
-            (None, Engine::Cpu(_, host) | Engine::OutOfCore(_, host)) => {
-                self.device.install(host.memory.len(), || unsafe { host.solve(analysis, sides) })
-            }
+            (None, Engine::Cpu(_, host) | Engine::OutOfCore(_, host)) => self
+                .device
+                .install_for_values(host.memory.len(), || unsafe { host.solve(analysis, sides) }),
         }
     }
 

@@ -27,6 +27,7 @@ mod symbolic;
 #[allow(unsafe_code)]
 mod whole;
 
+pub use axeb_graph::matching::Weights;
 pub use axeb_kernels::frontal::Form;
 pub use condition::inverse_norm;
 pub use factorization::{Factorization, PivotSizes};
@@ -51,6 +52,6 @@ pub fn both<A: Send, B: Send>(
     a: impl FnOnce() -> A + Send,
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    const SHARE_VALUES: usize = 1 << 15;
+    const SHARE_VALUES: usize = 1 << 16;
     if values < SHARE_VALUES { (a(), b()) } else { rayon::join(a, b) }
 }

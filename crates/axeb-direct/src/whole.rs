@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory, require};
 use axeb_device::{Buffer, Device, Launch};
 use axeb_graph::elimination::Graph;
+use axeb_graph::matching::Weights;
 use axeb_graph::triangular::Triangle;
 use axeb_kernels::frontal::MostCancelled;
 use axeb_kernels::hermitian::{BlockSources, MirrorValues, ShiftDiagonal};
@@ -92,11 +93,7 @@ impl WholePattern {
 
     /// A matrix of zeros on this pattern.
     pub fn zeros<T: Scalar>(&self) -> Result<SparseMatrix<T>> {
-        SparseMatrix::on_pattern(
-            Arc::clone(&self.pattern),
-            self.block_size,
-            memory::zeros(self.len())?,
-        )
+        SparseMatrix::zeros_on(Arc::clone(&self.pattern), self.block_size)
     }
 
     fn find_sources(&self) -> Result<Vec<BlockSources>> {
@@ -252,6 +249,11 @@ impl<T: Scalar> WholeMatrix<T> {
     /// The values, in the order of the whole pattern.
     pub fn values(&self) -> &Buffer<T> {
         &self.values
+    }
+
+    /// What a matching needs of it.
+    pub fn weights(&self) -> Result<Weights> {
+        Weights::new(&self.pattern.pattern, self.pattern.block_size, self.values.weights()?)
     }
 
     /// A copy on the host.

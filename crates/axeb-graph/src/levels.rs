@@ -1,20 +1,24 @@
 //! The depth of each row in the dependency graph of a sweep.
 
-use std::ops::Range;
+use std::ops::{BitAnd, Range};
 use std::sync::Arc;
 
 use axeb_core::{Pattern, Result, Scalar, SparseMatrix, memory};
+use axeb_kernels::wavefront::{deepen, is_below};
 use rayon::prelude::*;
 
 /// Levels of the symmetrised pattern: a row is deeper than all its earlier neighbours.
 ///
 /// Rows of one level are independent. Ascending levels serve a forward sweep, and descending
 /// levels a backward one.
+#[derive(PartialEq, Eq)]
 pub struct Levels {
     pub(crate) pattern: Arc<Pattern>,
     /// Empty in windows.
     depths: Vec<[u32; 2]>,
     lower_counts: Vec<u32>,
+    /// If so, the lengths of a row need no look at its columns.
+    has_whole_diagonal: bool,
     pub(crate) count: usize,
     /// Whether they are those of [`Levels::in_windows`].
     pub(crate) is_in_windows: bool,
@@ -32,13 +36,11 @@ const STRETCH_ROWS: usize = 1 << 16;
 /// Enough rows to find slices of equal length among, and few enough to keep neighbours close.
 pub(crate) const WINDOW_ROWS: usize = 1 << 12;
 
-/// The depths of a row, given that it comes `gap` rows after a neighbour.
-fn deepen(depth: [u32; 2], earlier: [u32; 2], gap: usize) -> [u32; 2] {
-    [depth[LEVEL].max(earlier[LEVEL] + 1), depth[RUN].max(earlier[RUN] + u32::from(gap == 1))]
-}
-
-fn count_lower(columns: &[u32], row: usize) -> u32 {
-    columns.partition_point(|&column| (column as usize) < row) as u32
+/// Stores how many columns are left of the diagonal, and returns whether one is on it.
+#[inline]
+fn count_lower(columns: &[u32], row: usize, count: &mut u32) -> bool {
+    *count = columns.partition_point(|&column| (column as usize) < row) as u32;
+    columns.get(*count as usize) == Some(&(row as u32))
 }
 
 fn later(columns: &[u32], row: usize) -> impl Iterator<Item = usize> {
@@ -72,26 +74,33 @@ impl Levels {
         let pattern = a.square_pattern()?;
         let mut lower_counts: Vec<u32> = memory::zeros(pattern.rows())?;
         let rows = lower_counts.par_iter_mut().enumerate().with_min_len(CHUNK_ROWS);
-        rows.for_each(|(row, count)| *count = count_lower(pattern.row(row), row));
+        let has_diagonal = rows.map(|(row, count)| count_lower(pattern.row(row), row, count));
+        let has_whole_diagonal = has_diagonal.reduce(|| true, bool::bitand);
         Ok(Self {
             pattern: Arc::clone(pattern),
             depths: Vec::new(),
             lower_counts,
+            has_whole_diagonal,
             count: pattern.rows().div_ceil(WINDOW_ROWS),
             is_in_windows: true,
         })
     }
 
     fn all_zero(pattern: &Arc<Pattern>) -> Result<Self> {
-        let (depths, lower_counts) =
-            (memory::zeros(pattern.rows())?, memory::zeros(pattern.rows())?);
-        Ok(Self {
-            pattern: Arc::clone(pattern),
-            depths,
-            lower_counts,
-            count: 0,
-            is_in_windows: false,
-        })
+        let rows = pattern.rows();
+        Ok(Self::from_depths(pattern, (memory::zeros(rows)?, 0), memory::zeros(rows)?, true))
+    }
+
+    /// From what [`Levels::of_pattern`] would find: each row's depths with the number of levels,
+    /// and its blocks left of the diagonal.
+    pub fn from_depths(
+        pattern: &Arc<Pattern>,
+        (depths, count): (Vec<[u32; 2]>, usize),
+        lower_counts: Vec<u32>,
+        has_whole_diagonal: bool,
+    ) -> Self {
+        let pattern = Arc::clone(pattern);
+        Self { pattern, depths, lower_counts, has_whole_diagonal, count, is_in_windows: false }
     }
 
     /// Puts each row of a stretch below its neighbours before the stretch. Those are the far ones,
@@ -99,15 +108,16 @@ impl Levels {
     fn enter(&mut self, stretch: Range<usize>) {
         let (before, depths) = self.depths[..stretch.end].split_at_mut(stretch.start);
         let rows = depths.par_iter_mut().zip(&mut self.lower_counts[stretch.clone()]).zip(stretch);
-        rows.with_min_len(CHUNK_ROWS).for_each(|((depth, lower_count), row)| {
+        let has_diagonal = rows.with_min_len(CHUNK_ROWS).map(|((depth, lower_count), row)| {
             let columns = self.pattern.row(row);
-            *lower_count = count_lower(columns, row);
             let far = columns
                 .iter()
                 .map(|&column| column as usize)
                 .take_while(|&column| column < before.len());
             *depth = far.fold([0; 2], |depth, column| deepen(depth, before[column], row - column));
+            count_lower(columns, row, lower_count)
         });
+        self.has_whole_diagonal &= has_diagonal.reduce(|| true, bool::bitand);
     }
 
     /// The serial pass, over the neighbours within a stretch. With `BOTH`, each row also deepens
@@ -137,9 +147,8 @@ impl Levels {
 
     fn respect_upper_triangle(&self) -> bool {
         self.depths.par_iter().enumerate().with_min_len(CHUNK_ROWS).all(|(row, depth)| {
-            later(&self.pattern.row(row)[self.lower_counts[row] as usize..], row).all(|column| {
-                self.depths[column][LEVEL] > depth[LEVEL] && self.depths[column][RUN] >= depth[RUN]
-            })
+            later(&self.pattern.row(row)[self.lower_counts[row] as usize..], row)
+                .all(|column| is_below(self.depths[column], *depth))
         })
     }
 
@@ -174,17 +183,31 @@ impl Levels {
         self.rows() / self.count.max(1)
     }
 
-    /// How many rows have each value of one of the depths.
-    pub(crate) fn histogram(&self, which: usize) -> Result<Vec<u32>> {
-        let mut counts: Vec<u32> = memory::zeros(self.count)?;
-        (0..self.rows()).for_each(|row| counts[self.depths(row)[which] as usize] += 1);
-        Ok(counts)
+    /// How many rows have each level, and each second depth.
+    pub(crate) fn histograms(&self) -> Result<Vec<[u32; 2]>> {
+        let of_share = |depths: &[[u32; 2]]| {
+            let mut counts: Vec<[u32; 2]> = memory::zeros(self.count)?;
+            for depth in depths {
+                counts[depth[LEVEL] as usize][LEVEL] += 1;
+                counts[depth[RUN] as usize][RUN] += 1;
+            }
+            Ok(counts)
+        };
+        let add = |mut all: Vec<[u32; 2]>, more: Vec<[u32; 2]>| {
+            let pairs = all.as_flattened_mut().iter_mut().zip(more.as_flattened());
+            pairs.for_each(|(all, more)| *all += more);
+            Ok(all)
+        };
+        let shares = self.depths.par_chunks(STRETCH_ROWS.max(8 * self.count));
+        shares.map(of_share).try_reduce_with(add).unwrap_or(Ok(Vec::new()))
     }
 
     /// How many blocks a row has left and right of the diagonal.
+    #[inline]
     pub(crate) fn lengths(&self, row: usize) -> (u32, u32) {
         let (columns, lower) = (self.pattern.row(row), self.lower_counts[row]);
-        let has_diagonal = columns.get(lower as usize) == Some(&(row as u32));
+        let has_diagonal =
+            self.has_whole_diagonal || columns.get(lower as usize) == Some(&(row as u32));
         (lower, columns.len() as u32 - lower - u32::from(has_diagonal))
     }
 }

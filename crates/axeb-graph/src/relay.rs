@@ -1,6 +1,6 @@
 //! Chooses the tiles and the steps of a GPU's sweeps, by a model of their time.
 
-use axeb_core::{Pattern, Result};
+use axeb_core::{Pattern, Result, memory};
 use rayon::prelude::*;
 
 use crate::levels::{LEVEL, RUN};
@@ -15,6 +15,9 @@ const TURN: usize = 1100;
 const CROSSING: usize = 900;
 /// From one level to the next without tiles.
 const POLLED_LEVEL: usize = 1100;
+
+/// With no more layers, and few levels, the rows are numbered at random. No tile would keep a result.
+const SCATTERED_LAYERS: usize = 1;
 
 /// Further groups of warps would only wait, as a turn lasts fewer handovers.
 const MOST_GROUPS: usize = 15;
@@ -45,10 +48,15 @@ impl<'a> Relay<'a> {
         if gpu.tile_warps == 0 || levels.count == 0 {
             return Ok(None);
         }
-        let (widths, runs) = rayon::join(|| levels.histogram(LEVEL), || levels.histogram(RUN));
-        let (widest, runs) = (widths?.into_iter().max().unwrap_or(0) as usize, runs?);
-        let run_length = runs.iter().rposition(|&count| count > 0).unwrap_or(0) + 1;
+        let rounds = levels.rows() / (gpu.slice_rows * gpu.tile_warps * gpu.workers);
         let layers = layers(&levels.pattern);
+        if rounds > 0 && layers <= SCATTERED_LAYERS && levels.count < levels.mean_width() {
+            return Ok(None);
+        }
+        let histograms = levels.histograms()?;
+        let widest = histograms.iter().map(|counts| counts[LEVEL]).fold(0, u32::max) as usize;
+        let runs = memory::collect(histograms.iter().map(|counts| counts[RUN]))?;
+        let run_length = runs.iter().rposition(|&count| count > 0).unwrap_or(0) + 1;
 
         // A level may be spread as thinly as one slice a tile.
         let most = widest.div_ceil(gpu.slice_rows).min(gpu.workers).min(levels.mean_width());
@@ -72,7 +80,6 @@ impl<'a> Relay<'a> {
         });
         let best =
             candidates.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|relay| relay.time);
-        let rounds = levels.rows() / (gpu.slice_rows * gpu.tile_warps * gpu.workers);
         let polled = levels.count * POLLED_LEVEL + rounds * TURN;
         Ok(best.filter(|relay| relay.time < polled))
     }

@@ -4,7 +4,8 @@ use axeb_core::{Result, memory, require};
 
 use crate::cutter::{Cutter, Shape};
 use crate::relay::Relay;
-use crate::{GpuShape, Levels, Tiling};
+use crate::tiling::in_level_order;
+use crate::{GpuShape, Levels};
 
 /// In a tile, a lane takes up to this many entries of a row before spare lanes are made for it.
 const LONG_ROW: u32 = 64;
@@ -44,12 +45,12 @@ impl Slices {
 
     /// Slices of rows of one tile and level.
     pub fn for_gpu(levels: &Levels, gpu: GpuShape) -> Result<Self> {
-        let (tiling, step_slices) = match Relay::choose(levels, gpu)? {
-            Some(relay) => (relay.tiling, Some(relay.step_slices)),
-            None => (Tiling::in_bands(levels, 1)?, None),
+        let relay = Relay::choose(levels, gpu)?;
+        let step_slices = relay.as_ref().map(|relay| relay.step_slices);
+        let (groups, mut order) = match relay {
+            Some(Relay { tiling, .. }) => (tiling.groups()?, tiling.order()?),
+            None => in_level_order(levels)?,
         };
-        let groups = tiling.groups()?;
-        let mut order = tiling.order()?;
         let cutter = Cutter {
             slice_rows: gpu.slice_rows as u32,
             long_row: if step_slices.is_some() { LONG_ROW } else { gpu.polled_entries as u32 },

@@ -10,6 +10,10 @@ use rayon::prelude::*;
 
 use crate::levels::{LEVEL, Levels, RUN, WINDOW_ROWS};
 
+/// Fewer rows are not worth another thread: in all, and in a level.
+const SHARE_ROWS: usize = 1 << 15;
+const WIDE_LEVEL: usize = 64;
+
 /// The rows that one tile has in one level.
 #[derive(Clone, Debug)]
 pub struct Group {
@@ -126,6 +130,34 @@ impl<'a> Tiling<'a> {
         });
         Ok(order)
     }
+}
+
+/// The groups and the order of a single tile. Bands share the sorting among the cores.
+pub(crate) fn in_level_order(levels: &Levels) -> Result<(Vec<Group>, Vec<u32>)> {
+    let shares = (levels.rows() / SHARE_ROWS).min(levels.mean_width() / WIDE_LEVEL);
+    let bands = if levels.is_in_windows { 1 } else { shares.max(1) };
+    let tiling = Tiling::in_bands(levels, bands)?;
+    let (mut pieces, by_bands) = (tiling.groups()?, tiling.order()?);
+    if bands == 1 {
+        return Ok((pieces, by_bands));
+    }
+    pieces.sort_by_key(|piece| piece.level);
+    let mut order: Vec<u32> = memory::zeros(by_bands.len())?;
+    let (mut groups, mut targets, mut rest) = (Vec::new(), Vec::new(), &mut order[..]);
+    for pieces in pieces.chunk_by(|a, b| a.level == b.level) {
+        let len: usize = pieces.iter().map(|piece| piece.positions.len()).sum();
+        let start = (by_bands.len() - rest.len()) as u32;
+        let group = Group { tile: 0, level: pieces[0].level, positions: start..start + len as u32 };
+        memory::push(&mut groups, group)?;
+        memory::push(&mut targets, (pieces, rest.split_off_mut(..len).expect("the levels fit")))?;
+    }
+    targets.into_par_iter().for_each(|(pieces, mut target)| {
+        for Group { positions, .. } in pieces {
+            let rows = &by_bands[positions.start as usize..positions.end as usize];
+            target.split_off_mut(..rows.len()).expect("the pieces fit").copy_from_slice(rows);
+        }
+    });
+    Ok((groups, order))
 }
 
 /// Turns a histogram into the share that each bin's middle falls in.

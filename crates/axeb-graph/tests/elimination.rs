@@ -176,6 +176,30 @@ fn a_chain_is_shallow_for_a_gpu_and_has_no_fill_for_a_cpu() {
 }
 
 #[test]
+fn a_forest_has_no_fill_for_a_cpu_in_any_numbering() {
+    let (nodes, mut random) = (3000, Random::new(5));
+    let to_parent = |node: usize| (node, random.below(node));
+    let edges = Vec::from_iter((1..nodes).filter(|node| node % 100 > 0).map(to_parent));
+    for number in [|node| node, |node| 2999 - node, |node| node * 7 % 3000] {
+        let graph = graph(nodes, edges.iter().map(|&(i, j)| (number(i), number(j))));
+        let found = eliminate(&graph, OrderChoice::Auto, CPU);
+        assert_agrees_with_oracle(&graph, &found);
+        assert_eq!(found.entries(1), (nodes + edges.len()) as u64);
+    }
+}
+
+#[test]
+fn a_band_with_hubs_is_shallow_for_a_gpu() {
+    let (nodes, mut random) = (30_000, Random::new(6));
+    let spokes = |node: usize| std::iter::repeat_n(node, if node % 500 == 0 { 280 } else { 3 });
+    let to_earlier = |node: usize| (node, node - 1 - random.below(node.min(300)));
+    let graph = graph(nodes, (1..nodes).flat_map(spokes).map(to_earlier));
+    let [chosen, by_degree] = [OrderChoice::Auto, OrderChoice::MinimumDegree]
+        .map(|choice| eliminate(&graph, choice, GPU).depth());
+    assert!(2 * chosen < by_degree, "{chosen} beside {by_degree}");
+}
+
+#[test]
 fn graphs_without_good_separators_do_about_as_well_as_by_minimum_degree() {
     let mut random = Random::new(3);
     let mut power_law = vec![(0, 1)];

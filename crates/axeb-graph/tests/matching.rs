@@ -2,7 +2,7 @@
 
 use axeb_core::random::Random;
 use axeb_core::{C64, Cancel, Error, Scalar, SparseMatrix, Triplet};
-use axeb_graph::matching::{Deficiency, Matching, Pair, Pairing};
+use axeb_graph::matching::{Deficiency, Matching, Pair, Pairing, Weights};
 
 type Entry = (usize, usize, f64);
 type Matrix = SparseMatrix<f64>;
@@ -33,11 +33,11 @@ fn random_entries(random: &mut Random, len: usize, decades: f64) -> Vec<Entry> {
 }
 
 fn matching<T: Scalar>(a: &SparseMatrix<T>) -> Matching {
-    Matching::of(a, &Cancel::default()).unwrap()
+    Matching::of::<T>(&Weights::of(a).unwrap(), &Cancel::default()).unwrap()
 }
 
 fn pairing<T: Scalar>(a: &SparseMatrix<T>) -> Pairing {
-    Pairing::of(a, &Cancel::default()).unwrap()
+    Pairing::of::<T>(&Weights::of(a).unwrap(), &Cancel::default()).unwrap()
 }
 
 fn octaves(a: &Matrix, row: usize, column: usize) -> f64 {
@@ -260,6 +260,7 @@ fn threads_change_nothing() {
 fn cancelling_stops_both() {
     let (a, cancel) = (matrix(2, mirrored([(1, 0, 1.0)])), Cancel::default());
     cancel.cancel();
-    assert!(matches!(Matching::of(&a, &cancel), Err(Error::Cancelled)));
-    assert!(matches!(Pairing::of(&a, &cancel), Err(Error::Cancelled)));
+    let a = Weights::of(&a).unwrap();
+    assert!(matches!(Matching::of::<f64>(&a, &cancel), Err(Error::Cancelled)));
+    assert!(matches!(Pairing::of::<f64>(&a, &cancel), Err(Error::Cancelled)));
 }

@@ -14,6 +14,8 @@ mod cpr;
 #[allow(unsafe_code)]
 mod delegate;
 #[allow(unsafe_code)]
+mod depths;
+#[allow(unsafe_code)]
 mod ic0;
 #[allow(unsafe_code)]
 mod ilu0;

@@ -16,6 +16,7 @@ use axeb_kernels::{Ptr, Sums, first_marked};
 
 use crate::Plan;
 use crate::layout::Layout;
+use crate::plan::is_fixed;
 
 /// Host values reach a GPU through a buffer of about this size.
 const STAGING_BYTES: usize = 32 << 20;
@@ -217,9 +218,30 @@ impl<T: Scalar> Matrix<T> {
         dots: Ptr<Sums>,
         halt: Halt,
     ) -> Result<()> {
-        let Self { layout, values, .. } = self;
-        let kernel = Multiply { layout: layout.arrays(), values: values.ptr(), x, y, w, dots };
-        let launch = Launch::new(kernel, layout.slices).block_size(layout.block_size);
+        let Sliced { layout, values } = self.sliced();
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.run_product(Multiply { layout, values, x, y, exports: false, w, dots }, halt)
+        }
+    }
+
+    /// Queues `y = A x` for an `x` in the layout's order, and the caller's `y`.
+    pub fn multiply_and_export(&self, x: &Buffer<T>, y: &mut Buffer<T>) -> Result<()> {
+        x.expect("the input", &self.layout.device, self.layout.rows())?;
+        y.expect("the output", &self.layout.device, self.layout.rows())?;
+        let (Sliced { layout, values }, x, y) = (self.sliced(), x.ptr(), y.ptr());
+        let kernel = Multiply { layout, values, x, y, exports: true, w: x, dots: Ptr::NULL };
+        // SAFETY: both vectors were checked just now.
+        unsafe { self.run_product(kernel, Ptr::NULL) }
+    }
+
+    unsafe fn run_product(&self, kernel: Multiply<T>, halt: Halt) -> Result<()> {
+        let layout = &self.layout;
+        let mut launch = Launch::new(kernel, layout.slices).block_size(layout.block_size);
+        // Blocks of any size want registers for their loads more than they want threads.
+        if !is_fixed::<T>(layout.block_size) {
+            launch = launch.resident_threads(512);
+        }
         // SAFETY: the caller's contract.
         unsafe { launch.threads_per_item(WARP).unless(halt).run(&layout.device) }
     }

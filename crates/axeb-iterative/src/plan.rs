@@ -6,7 +6,6 @@ use axeb_graph::{GpuShape, Group, Levels, Slices};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::{Factor, polled_entries, slice_rows};
 use axeb_kernels::simt::{SIGNALS_CAPABILITY, WARP};
-use rayon::prelude::*;
 
 use crate::pipeline::Pipeline;
 
@@ -48,9 +47,6 @@ pub struct Plan<'a, T> {
     scalar: std::marker::PhantomData<T>,
 }
 
-/// Fewer entries of a table are not worth another thread.
-const CHUNK_ENTRIES: usize = 1 << 16;
-
 impl<'a, T: Scalar> Plan<'a, T> {
     /// Orders the rows of the pattern of `levels`.
     pub fn new(device: &Device, levels: &'a Levels, block_size: usize) -> Result<Self> {
@@ -77,7 +73,9 @@ impl<'a, T: Scalar> Plan<'a, T> {
         );
         device.install(rows, || {
             let (slices, groups, longest_row) = match shape {
-                Some(shape) => (Slices::for_gpu(levels, shape)?, Vec::new(), longest_row(levels)),
+                Some(shape) => {
+                    (Slices::for_gpu(levels, shape)?, Vec::new(), levels.pattern().longest_row())
+                }
                 None => {
                     let (order, groups) = Pipeline::order(levels, block_size)?;
                     (Slices::for_cpu(levels, order)?, groups, 0)
@@ -96,9 +94,4 @@ impl<'a, T: Scalar> Plan<'a, T> {
             })
         })
     }
-}
-
-fn longest_row(levels: &Levels) -> usize {
-    let rows = levels.pattern().row_starts().par_windows(2).with_min_len(CHUNK_ENTRIES);
-    rows.map(|ends| ends[1] - ends[0]).max().unwrap_or(0) as usize
 }

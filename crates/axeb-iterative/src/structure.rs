@@ -6,6 +6,7 @@ use axeb_core::{Cancel, Pattern, Result, Scalar, SparseMatrix, memory};
 use axeb_device::{Budget, Device};
 use axeb_graph::{Levels, ordering, with_fill};
 
+use crate::depths::find_levels;
 use crate::surrogate::SurrogatePlan;
 use crate::triangular::{GivenPattern, TriangularForm, TriangularPlan, fuller_triangle};
 use crate::{Incomplete, Plan, PreconditionerKind, Recipe, RowOrder};
@@ -39,8 +40,13 @@ pub struct SystemPlan<'a, T: Scalar> {
 }
 
 impl<'a, T: Scalar> Structure<'a, T> {
-    /// The matrix must be square.
-    pub fn of(a: &SparseMatrix<T>, recipe: &'a Recipe<T>, cancel: &Cancel) -> Result<Self> {
+    /// The matrix must be square. If the device is known already, it may help.
+    pub fn of(
+        a: &SparseMatrix<T>,
+        recipe: &'a Recipe<T>,
+        helper: Option<(&Device, Budget)>,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let incomplete = match recipe.preconditioner {
             PreconditionerKind::Incomplete(incomplete)
             | PreconditionerKind::Cpr(_, _, incomplete) => Some(incomplete),
@@ -48,9 +54,12 @@ impl<'a, T: Scalar> Structure<'a, T> {
         };
         let of_surrogate = incomplete.filter(Incomplete::needs_surrogate::<T>);
         let has_sweeps = incomplete.is_some() && of_surrogate.is_none();
-        let levels = if has_sweeps { Levels::of(a)? } else { Levels::in_windows(a)? };
+        let levels = match has_sweeps {
+            true => find_levels(a.square_pattern()?, helper, recipe.resident.as_ref())?,
+            false => Levels::in_windows(a)?,
+        };
         let surrogate = of_surrogate
-            .map(|incomplete| SurrogatePattern::of(a.pattern(), incomplete, cancel))
+            .map(|incomplete| SurrogatePattern::of(a.pattern(), incomplete, helper, cancel))
             .transpose()?;
         let triangle = match recipe.preconditioner {
             PreconditionerKind::Substitution(side) => {
@@ -81,7 +90,12 @@ impl<'a, T: Scalar> Structure<'a, T> {
 }
 
 impl SurrogatePattern {
-    fn of(original: &Arc<Pattern>, incomplete: Incomplete, cancel: &Cancel) -> Result<Self> {
+    fn of(
+        original: &Arc<Pattern>,
+        incomplete: Incomplete,
+        helper: Option<(&Device, Budget)>,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let order = match incomplete.order {
             RowOrder::Natural => memory::collect(0..original.rows() as u32)?,
             RowOrder::Multicolor => ordering::multicolor(original)?,
@@ -94,6 +108,6 @@ impl SurrogatePattern {
         if incomplete.fill_level > 0 {
             pattern = Arc::new(with_fill(&pattern, incomplete.fill_level, cancel)?);
         }
-        Ok(Self { incomplete, levels: Levels::of_pattern(&pattern)?, order })
+        Ok(Self { incomplete, levels: find_levels(&pattern, helper, None)?, order })
     }
 }

@@ -18,7 +18,7 @@ pub trait BlockSize: Copy {
     const IS_FIXED: bool;
     /// The side of a tile.
     const STRIP: usize;
-    /// The rows of a [`product`]. Only [`Tall`] has more than a tile's.
+    /// The rows of a [`product`]. Only [`AtLeast`] has more than a tile's.
     const HEIGHT: usize = Self::STRIP;
 
     /// Wraps a size that this type serves.
@@ -60,32 +60,17 @@ impl<const N: usize> BlockSize for Fixed<N> {
     }
 }
 
+/// Any size from `H` on, in tiles of `W` columns. The CPU takes `H` rows at once in its vectors,
+/// and a GPU's thread has `W` loads in flight.
+#[derive(Clone, Copy)]
+pub struct AtLeast<const H: usize, const W: usize>(usize);
+
 /// Any block size.
-#[derive(Clone, Copy)]
-pub struct Any(usize);
+pub type Any = AtLeast<1, 1>;
 
-impl BlockSize for Any {
+impl<const H: usize, const W: usize> BlockSize for AtLeast<H, W> {
     const IS_FIXED: bool = false;
-    const STRIP: usize = 1;
-
-    #[inline(always)]
-    fn new(size: usize) -> Self {
-        Self(size)
-    }
-
-    #[inline(always)]
-    fn get(self) -> usize {
-        self.0
-    }
-}
-
-/// Any size from `H` on. The CPU takes so many rows at once, in its vectors.
-#[derive(Clone, Copy)]
-pub(crate) struct Tall<const H: usize>(usize);
-
-impl<const H: usize> BlockSize for Tall<H> {
-    const IS_FIXED: bool = false;
-    const STRIP: usize = 1;
+    const STRIP: usize = W;
     const HEIGHT: usize = H;
 
     #[inline(always)]
@@ -99,16 +84,17 @@ impl<const H: usize> BlockSize for Tall<H> {
     }
 }
 
-/// Evaluates an expression with a block size of the type `$S`, or with the [`Tall`] one that serves it better.
+/// Evaluates an expression with a block size of the type `$S`, or with a taller one that serves the CPU better.
 macro_rules! with_tallest {
     ($size:ident: $S:ty, $work:expr) => {
         match $size.get() {
             rows @ $crate::block::LARGEST_FIXED.. if !<$S>::IS_FIXED => {
-                let $size = $crate::block::Tall::<{ $crate::block::LARGEST_FIXED }>::new(rows);
+                let $size =
+                    $crate::block::AtLeast::<{ $crate::block::LARGEST_FIXED }, 1>::new(rows);
                 $work
             }
             rows @ 2.. if !<$S>::IS_FIXED => {
-                let $size = $crate::block::Tall::<2>::new(rows);
+                let $size = $crate::block::AtLeast::<2, 1>::new(rows);
                 $work
             }
             _ => $work,
@@ -152,10 +138,10 @@ impl<T: Scalar> Block<T> {
 /// On the CPU, starts to fetch the block that a pass over consecutive blocks will reach soon.
 /// The hardware's own prefetch does not run far enough ahead of several streams.
 #[inline(always)]
-pub(crate) fn stream_past<T: Scalar, S: BlockSize>(block: Block<T>, ascending: bool) {
+pub(crate) fn stream_past<T: Scalar>(size: impl BlockSize, block: Block<T>, ascending: bool) {
     const AHEAD_BYTES: usize = 1536;
     const LINE_BYTES: usize = 64;
-    let block_bytes = S::STRIP * S::STRIP * size_of::<T>();
+    let block_bytes = size.get() * size.get() * size_of::<T>();
     let first = block.first.cast::<u8>();
     let later = if ascending { first.at(AHEAD_BYTES) } else { first.back(AHEAD_BYTES) };
     // Smaller blocks would ask for each line several times.

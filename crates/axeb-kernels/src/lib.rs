@@ -48,6 +48,7 @@ pub mod surrogate;
 pub mod survey;
 pub mod triangular;
 pub mod vector;
+pub mod wavefront;
 
 pub use kernel::{Call, Kernel};
 pub use ptr::Ptr;

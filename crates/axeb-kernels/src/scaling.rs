@@ -1,4 +1,5 @@
-//! Scales a matrix by powers of two, so that the largest entry of each row is near 1.
+//! Scales a matrix by powers of two, so that the largest entry of each row is near 1, and weighs
+//! its entries for a matching.
 
 use crate::block::BlockSize;
 use crate::compressed::Compressed;
@@ -78,3 +79,32 @@ impl<T: Scalar> Kernel for ScaleValues<T> {
 }
 
 declare!("scale_values": ScaleValues<T>);
+
+/// The bits of a modulus's fraction that its weight keeps.
+pub const FRACTION_BITS: u32 = 3;
+
+/// 0 for a zero. Otherwise 1 more than the exponent and the first bits of the fraction of the
+/// modulus, which is nearly a logarithm.
+#[inline(always)]
+pub fn weight_of<T: Scalar>(value: T) -> u16 {
+    if value == T::ZERO { 0 } else { (value.abs().to_bits() >> (52 - FRACTION_BITS)) as u16 + 1 }
+}
+
+/// An item is a value.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct WeighValues<T> {
+    /// Any values.
+    pub values: Ptr<T>,
+    /// Receives [`weight_of`] each.
+    pub weights: Ptr<u16>,
+}
+
+impl<T: Scalar> Kernel for WeighValues<T> {
+    #[inline(always)]
+    unsafe fn item<S: BlockSize>(&self, _: S, index: usize, _: &mut Sums) {
+        self.weights.set(index, weight_of(self.values.get(index)));
+    }
+}
+
+declare!("weigh_values": WeighValues<T>);

@@ -6,6 +6,7 @@ use axeb::{C32, C64, Device, Storage};
 use axeb_foreign::{Array, BlockLayout, DenseView, Element, MatrixView, Owned};
 use dlpark::ffi::{DLDataTypeCode, DLDeviceType, DLManagedTensor};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods, dtype};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
@@ -125,7 +126,9 @@ impl<'py> Lender<'py> {
         object: &Bound<'py, PyAny>,
         waits: bool,
     ) -> PyResult<Array> {
-        let (kind, index): (u32, usize) = object.call_method0("__dlpack_device__")?.extract()?;
+        let py = object.py();
+        let place = object.call_method0(intern!(py, "__dlpack_device__"))?;
+        let (kind, index): (u32, usize) = place.extract()?;
         if ![DLDeviceType::CUDA, DLDeviceType::CUDAMANAGED].contains(&DLDeviceType(kind)) {
             return Err(bad_input(format!("{name} is neither a NumPy array nor on an NVIDIA GPU")));
         }
@@ -140,10 +143,11 @@ impl<'py> Lender<'py> {
                 "{name} is on gpu:{index}, but the work is on {device}"
             )));
         };
-        let request = PyDict::new(object.py());
-        request.set_item("stream", if waits { stream.addr() as i64 } else { NO_WAIT })?;
+        let (request, stream) =
+            (PyDict::new(py), if waits { stream.addr() as i64 } else { NO_WAIT });
+        request.set_item(intern!(py, "stream"), stream)?;
         // A capsule that is not renamed keeps its tensor until it is dropped, and then releases it.
-        let capsule = object.call_method("__dlpack__", (), Some(&request))?;
+        let capsule = object.call_method(intern!(py, "__dlpack__"), (), Some(&request))?;
         let managed = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"dltensor"))?;
         self.kept.push(capsule);
 

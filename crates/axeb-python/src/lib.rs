@@ -36,6 +36,7 @@ fn run_command(py: Python, line: Vec<std::ffi::OsString>) -> u8 {
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     let main_thread = module.py().import("threading")?.call_method0("main_thread")?;
     interrupt::note_main_thread(main_thread.getattr("ident")?.extract()?);
+    work::watch_for_forks();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<engine::Engine>()?;
     module.add_class::<state::Gate>()?;

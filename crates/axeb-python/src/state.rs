@@ -6,6 +6,7 @@ use axeb::{C64, Cancel, Cause, Communicator, StateKind};
 use axeb_foreign::{AnyState, Callback, GateForm, abandon, qubits_of, ranks_of, with_state};
 use numpy::{PyArray1, PyArray2, PyArrayDescr, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
 
 use crate::arrays::{Lender, element_of};
 use crate::engine::{Named, options_of};
@@ -14,6 +15,15 @@ use crate::work::finished;
 
 fn kind_of(is_density_matrix: bool) -> StateKind {
     if is_density_matrix { StateKind::DensityMatrix } else { StateKind::Vector }
+}
+
+/// Those in a list or a tuple, which are read without an iterator of Python's.
+fn plain_qubits(qubits: &Bound<PyAny>) -> Option<Vec<usize>> {
+    let number = |qubit: Bound<PyAny>| qubit.extract().ok();
+    match qubits.cast_exact::<PyList>() {
+        Ok(list) => list.iter().map(number).collect(),
+        Err(_) => qubits.cast_exact::<PyTuple>().ok()?.iter().map(number).collect(),
+    }
 }
 
 #[pyclass(frozen, module = "axeb._native")]
@@ -165,8 +175,7 @@ impl State {
         controls: &Bound<PyAny>,
     ) -> bool {
         let mut queue = || {
-            let [targets, controls] =
-                [targets, controls].map(|qubits| qubits.extract::<Vec<usize>>().ok());
+            let [targets, controls] = [targets, controls].map(plain_qubits);
             let (matrix, targets) = (matrix.cast_exact::<PyArray2<C64>>().ok()?, targets?);
             let is_plain = matrix.is_c_contiguous() && matrix.shape()[0] == matrix.shape()[1];
             with_state!(self.inner(), |state| {

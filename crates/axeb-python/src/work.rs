@@ -1,5 +1,6 @@
 //! Runs work without the GIL.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use axeb::Cancel;
@@ -9,6 +10,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::arrays::Lender;
 use crate::interrupt;
+
+static HAS_FORKED: AtomicBool = AtomicBool::new(false);
 
 /// Runs `work`, which `cancel` stops. Ctrl-C raises what Python's handler does; if that raises
 /// nothing, the work starts again.
@@ -52,19 +55,27 @@ pub fn detached<R: Send>(py: Python, work: impl FnOnce() -> R + Send) -> R {
     })
 }
 
+/// Has [`detached`] notice a fork, which asking for the process's number would cost a system call.
+pub fn watch_for_forks() {
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            HAS_FORKED.store(true, Relaxed);
+        }
+        // SAFETY: the handler only stores to an atomic.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
+}
+
 /// The threads of rayon's global pool do not survive a fork, as by `multiprocessing`, so a child
 /// gets its own. The GIL is held, so no other thread forks meanwhile.
 fn pool_after_fork() -> Option<Arc<ThreadPool>> {
-    static OWNER: Mutex<Option<(u32, Option<Arc<ThreadPool>>)>> = Mutex::new(None);
-    let (process, mut owner) = (std::process::id(), lock(&OWNER));
-    let (known, pool) = owner.get_or_insert((process, None));
-    if *known != process {
+    static POOL: Mutex<Option<Arc<ThreadPool>>> = Mutex::new(None);
+    let mut pool = lock(&POOL);
+    if HAS_FORKED.swap(false, Relaxed) {
+        let own = ThreadPoolBuilder::new().build().ok().map(Arc::new);
         // Dropping a parent's pool would wake threads that are not there.
-        std::mem::forget(std::mem::replace(
-            pool,
-            ThreadPoolBuilder::new().build().ok().map(Arc::new),
-        ));
-        *known = process;
+        std::mem::forget(std::mem::replace(&mut *pool, own));
     }
     pool.clone()
 }

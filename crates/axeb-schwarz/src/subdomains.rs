@@ -122,8 +122,10 @@ fn for_each<I: Send, R: Send>(
     if device.gpu_info().is_some() {
         return items.into_iter().map(work).collect();
     }
+    // A lone item wakes other threads by itself, if it is large enough.
+    let weight = if items.len() > 1 { usize::MAX } else { 0 };
     let results: Vec<_> =
-        device.install(usize::MAX, || items.into_par_iter().with_max_len(1).map(&work).collect());
+        device.install(weight, || items.into_par_iter().with_max_len(1).map(&work).collect());
     results.into_iter().collect()
 }
 

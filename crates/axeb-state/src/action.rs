@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use axeb_core::{C64, Result, Scalar, lock, memory};
 use axeb_device::{Buffer, Device};
-use axeb_kernels::state::{MOST_TARGETS, deposit, extract};
+use axeb_kernels::state::{MOST_TARGETS, extract};
 
 use crate::qubits;
 
@@ -96,6 +96,9 @@ impl Action {
 
     /// The same on other qubits.
     pub fn moved(&self, place_of: impl Fn(usize) -> usize) -> Result<Self> {
+        if qubits::each(self.qubits()).all(|qubit| place_of(qubit) == qubit) {
+            return Ok(self.clone());
+        }
         let targets = Vec::from_iter(qubits::each(self.targets).map(&place_of));
         let entries = match targets.is_sorted() {
             true => Arc::clone(&self.entries),
@@ -163,10 +166,14 @@ impl Action {
                 continue;
             }
             let own_row = extract(row, targets) as usize;
+            if self.is_diagonal {
+                let entry = self.entry(own_row, own_row);
+                sums.iter_mut().for_each(|value| *value *= entry);
+                continue;
+            }
             sums.fill(C64::ZERO);
-            for term in if self.is_diagonal { own_row..own_row + 1 } else { 0..1 << self.width() } {
-                let source = (row & !targets | deposit(term as u64, targets)) as usize;
-                let entry = self.entry(own_row, term);
+            for (term, bits) in qubits::subsets(targets).enumerate() {
+                let (source, entry) = ((row & !targets | bits) as usize, self.entry(own_row, term));
                 for (sum, value) in sums.iter_mut().zip(&before[source * columns..]) {
                     *sum += entry * value;
                 }

@@ -17,6 +17,13 @@ pub(crate) fn each(set: u64) -> impl Iterator<Item = usize> + Clone {
     rests.take(count(set)).map(|rest| rest.trailing_zeros() as usize)
 }
 
+/// All subsets of a set, ascending.
+pub(crate) fn subsets(set: u64) -> impl Iterator<Item = u64> {
+    std::iter::successors(Some(0), move |&subset: &u64| {
+        (subset != set).then(|| subset.wrapping_sub(set) & set)
+    })
+}
+
 pub(crate) fn set_of(qubits: impl IntoIterator<Item = usize>) -> u64 {
     qubits.into_iter().fold(0, |set, qubit| set | 1 << qubit)
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use axeb_direct::{WholeMatrix, WholePattern};
+use axeb_direct::{Weights, WholeMatrix, WholePattern};
 use axeb_iterative::Sharing;
 
 use crate::auto::Survey;
@@ -21,12 +21,14 @@ pub(crate) struct Given<'a, T: Scalar> {
     pub sharing: Option<Arc<Sharing>>,
     /// The matrix's pattern, if the device has it already.
     pub resident: Option<DevicePattern>,
+    /// Those of values on a device, for which the matrix has zeros.
+    pub weights: Option<Arc<Weights>>,
 }
 
 impl<'a, T: Scalar> Given<'a, T> {
     /// One that stands for itself.
     pub fn whole(matrix: Cow<'a, SparseMatrix<T>>) -> Self {
-        Self { matrix, pattern: None, sharing: None, resident: None }
+        Self { matrix, pattern: None, sharing: None, resident: None, weights: None }
     }
 
     /// With a copy of the caller's pattern, which serves if nothing was added to that.
@@ -57,13 +59,34 @@ impl<'a, T: Scalar> Given<'a, T> {
         (pattern, values): (&DevicePattern, &Buffer<T>),
         shift: f64,
     ) -> Result<Survey, Cause> {
-        let (Cow::Owned(a), Some(whole)) = (&self.matrix, &self.pattern) else {
-            return Survey::on_device(&self.matrix, (pattern, values));
+        let a = &*self.matrix;
+        let Some(whole) = self.whole_on_device(values, shift)? else {
+            return Survey::on_device(a, (pattern, values));
         };
-        let mut whole = WholeMatrix::new(values.device(), whole)?;
-        whole.load(shift, |buffer| buffer.copy_from(values))?;
         let pattern = DevicePattern::upload(values.device(), a.pattern(), a.block_size())?;
         Survey::on_device(a, (&pattern, whole.values()))
+    }
+
+    /// The same for the weights.
+    pub fn weights_on_device(&self, values: &Buffer<T>, shift: f64) -> Result<Weights, Cause> {
+        match self.whole_on_device(values, shift)? {
+            Some(whole) => whole.weights(),
+            None => {
+                Weights::new(self.matrix.pattern(), self.matrix.block_size(), values.weights()?)
+            }
+        }
+    }
+
+    /// `None` if the caller's values are the matrix's own.
+    fn whole_on_device(
+        &self,
+        values: &Buffer<T>,
+        shift: f64,
+    ) -> Result<Option<WholeMatrix<T>>, Cause> {
+        let (Cow::Owned(_), Some(pattern)) = (&self.matrix, &self.pattern) else { return Ok(None) };
+        let mut whole = WholeMatrix::new(values.device(), pattern)?;
+        whole.load(shift, |buffer| buffer.copy_from(values))?;
+        Ok(Some(whole))
     }
 }
 

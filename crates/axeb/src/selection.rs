@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axeb_core::require;
-use axeb_direct::Form;
+use axeb_direct::{Form, Weights};
 use axeb_iterative::{
     Incomplete, KrylovMethod, Multigrid, Nullspace, PreconditionerKind, Pressure, Recipe, RowOrder,
     Variant,
@@ -29,6 +29,8 @@ pub(crate) struct Selection<T> {
     pub recipe: Recipe<T>,
     /// Where a complete factor will be, which the recipe refines with, and its kind.
     pub factor: Option<(SharedFactor<T>, Form)>,
+    /// What its pivots are chosen by, if the host lacks the values.
+    pub weights: Option<Arc<Weights>>,
     /// That of the preconditioner Schwarz.
     pub decomposition: Option<SharedDecomposition<T>>,
     /// The reasons for both.
@@ -59,7 +61,8 @@ impl<T: Scalar> Selection<T> {
             let factor = SharedFactor::default();
             let mut refinement = Self::refining(method, factor.inverse(Part::Whole, rows));
             refinement.recipe.resident = given.resident.clone();
-            return Ok(Self { factor: Some((factor, form)), why, ..refinement });
+            let weights = given.weights.clone();
+            return Ok(Self { factor: Some((factor, form)), weights, why, ..refinement });
         }
         let krylov = match method {
             Method::Cg => KrylovMethod::Cg,
@@ -98,7 +101,16 @@ impl<T: Scalar> Selection<T> {
         } else {
             format!("{why}; {why_precond}")
         };
-        Ok(Self { method, precond, krylov, recipe, factor: None, decomposition, why })
+        Ok(Self {
+            method,
+            precond,
+            krylov,
+            recipe,
+            factor: None,
+            weights: None,
+            decomposition,
+            why,
+        })
     }
 
     /// Refinement with a factor that is made elsewhere.
@@ -119,6 +131,7 @@ impl<T: Scalar> Selection<T> {
             krylov,
             recipe,
             factor: None,
+            weights: None,
             decomposition: None,
             why: String::new(),
         }

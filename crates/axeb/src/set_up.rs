@@ -42,16 +42,21 @@ pub(crate) fn analyze<T: Scalar, R>(
         options.factor_precision
     );
     let began = Instant::now();
-    let structure = Structure::of(a, &selection.recipe, &options.cancel)?;
+    let structure = |device: Option<&Device>| {
+        let helper = device.map(|device| (device, options.gpu_memory));
+        Structure::of(a, &selection.recipe, helper, &options.cancel)
+    };
+    // The choice of a device rests on it. Otherwise it can wait for the device's help.
+    let early = (options.device == DeviceChoice::Auto).then(|| structure(None)).transpose()?;
     let symbolic = selection
         .factor
         .as_ref()
-        .map(|&(_, form)| direct::analyze(a, form, options))
+        .map(|&(_, form)| direct::analyze(a, selection.weights.as_deref(), form, options))
         .transpose()?;
     let structure_time = began.elapsed();
     let forecast = || {
         let digits = options.digits::<T>()?;
-        Ok(match (&symbolic, structure.sweep_levels()) {
+        Ok(match (&symbolic, early.as_ref().and_then(Structure::sweep_levels)) {
             (Some(symbolic), _) => Forecast::of_factor(a, FactorWork::of(symbolic), options),
             (None, sweeps)
                 if matches!(selection.precond, Precond::Amg | Precond::Schwarz)
@@ -68,6 +73,10 @@ pub(crate) fn analyze<T: Scalar, R>(
     let options = if stays_on_cpu { &on_cpu } else { options };
     let Placed { work, device, why, start_ms } = place(options, forecast, |device| {
         let began = Instant::now() - structure_time;
+        let structure = match &early {
+            Some(early) => early,
+            None => &structure(Some(device))?,
+        };
         let plan = || structure.plan(device, options.gpu_memory);
         let build = |device: &Device, plan: &SystemPlan<T>| {
             options.cancel.check()?;

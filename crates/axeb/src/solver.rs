@@ -69,8 +69,8 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// [`Solver::with_extras`] for a matrix that is on a device, where the solver then runs, whatever
-    /// device the options name. The host sees a copy of the values only to choose the pivots
-    /// of LDL' or LU.
+    /// device the options name. The values stay there: the host chooses the pivots of LDL' or LU
+    /// by their orders of magnitude.
     pub fn new_on_device(
         pattern: &DevicePattern,
         values: &Buffer<T>,
@@ -94,28 +94,24 @@ impl<T: Scalar> Solver<T> {
         let began = Instant::now();
         let options = &extras.settle(options)?;
         let resident = on_device.map(|(pattern, _)| pattern);
-        let given = Given::new(a, options)?.beside(resident);
-        let survey = || match on_device {
+        let mut given = Given::new(a, options)?.beside(resident);
+        let survey = |given: &Given<T>| match on_device {
             Some(matrix) => given.survey_on_device(matrix, options.shift),
             None => Ok(Survey::of(&given.matrix)),
         };
-        let decide = || Decision::new(&given.matrix, survey, options, extras);
-        let decision = set_up::host_threads(options)?.install(a.values().len(), decide)?;
+        let decide = || Decision::new(&given.matrix, || survey(&given), options, extras);
+        let decision =
+            set_up::host_threads(options)?.install_for_values(a.values().len(), decide)?;
         let may_iterate = options.method == Method::Auto
             && decision.form.is_some()
             && !options.implies_factorization();
-        let set_up = match on_device.filter(|_| decision.reads_values()) {
-            Some((_, values)) => {
-                let copy = a.with_values(values.to_vec()?)?;
-                let given = Given::new(&copy, options)?.beside(resident);
-                Self::set_up(&given, &decision, options, extras, None)
-            }
-            None => Self::set_up(&given, &decision, options, extras, None),
-        };
-        let mut solver = match set_up {
+        if let Some((_, values)) = on_device.filter(|_| decision.chooses_pivots()) {
+            given.weights = Some(Arc::new(given.weights_on_device(values, options.shift)?));
+        }
+        let mut solver = match Self::set_up(&given, &decision, options, extras, None) {
             Err(cause) if may_iterate && is_shortage(&cause) => {
-                let decision =
-                    Decision::iteration::<T>(&survey()?, ", and its factor did not fit in memory");
+                let reason = ", and its factor did not fit in memory";
+                let decision = Decision::iteration::<T>(&survey(&given)?, reason);
                 Self::set_up(&given, &decision, options, extras, None)?
             }
             solver => solver?,

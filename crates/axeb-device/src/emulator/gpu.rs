@@ -21,6 +21,7 @@ pub(super) enum Failure {
 #[derive(Default)]
 pub(super) struct Calls {
     pub allocations: usize,
+    pub bytes_to_host: usize,
     /// And the calls of its kind that succeed first.
     pub failure: Option<(Failure, usize)>,
 }
@@ -149,6 +150,11 @@ impl Driver for EmulatedGpu {
         if let Command::Launch(call) = command {
             // SAFETY: a function is the address of its entry.
             self.check_kernel(unsafe { &*call.function.pointer() }, call.grid)?;
+        }
+        if let Command::Copy(transfer) = command
+            && lock(&self.machine).owner(transfer.to.first, 1).is_none()
+        {
+            lock(&self.calls).bytes_to_host += transfer.bytes();
         }
         lock(&self.machine).submit(self.index(), stream, command)
     }

@@ -97,6 +97,11 @@ impl Emulator {
         lock(&self.gpu.calls).allocations
     }
 
+    /// How much has been copied to the host.
+    pub fn bytes_to_host(&self) -> usize {
+        lock(&self.gpu.calls).bytes_to_host
+    }
+
     /// Lets `successes` more allocations of GPU memory succeed, and refuses the one after.
     pub fn fail_allocation_after(&self, successes: usize) {
         lock(&self.gpu.calls).failure = Some((Failure::Allocation, successes));

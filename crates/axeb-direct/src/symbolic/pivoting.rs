@@ -1,7 +1,9 @@
 //! What the values of a matrix decide about its factorisation, before its order is chosen.
 
-use axeb_core::{Cancel, Result, Scalar, SparseMatrix};
-use axeb_graph::matching::{Deficiency, Matching, Pair, Pairing, plain_scales, saddle_pairs};
+use axeb_core::{Cancel, Result, Scalar};
+use axeb_graph::matching::{
+    Deficiency, Matching, Pair, Pairing, Weights, plain_scales, saddle_pairs,
+};
 use axeb_kernels::frontal::Form;
 
 /// Large entries that are brought to the diagonal, or next to it.
@@ -28,16 +30,16 @@ impl Pivoting {
         scales: Vec::new(),
     };
 
-    /// For a square matrix that holds both triangles.
-    pub fn of<T: Scalar>(a: &SparseMatrix<T>, form: Form, cancel: &Cancel) -> Result<Self> {
+    /// For a matrix of the scalars `T` that holds both triangles.
+    pub fn of<T: Scalar>(a: &Weights, form: Form, cancel: &Cancel) -> Result<Self> {
         Ok(match form {
             Form::Cholesky => Self::NONE,
             Form::Hermitian | Form::Symmetric => {
-                let Pairing { scales, pairs, deficiency } = Pairing::of(a, cancel)?;
+                let Pairing { scales, pairs, deficiency } = Pairing::of::<T>(a, cancel)?;
                 Self { form, deficiency, pairs, scales, ..Self::NONE }
             }
             Form::General => {
-                if let Some(pairs) = saddle_pairs(a, cancel)? {
+                if let Some(pairs) = saddle_pairs::<T>(a, cancel)? {
                     return Ok(Self {
                         form,
                         pairs,
@@ -46,7 +48,7 @@ impl Pivoting {
                     });
                 }
                 let Matching { rows, column_scales: scales, deficiency, .. } =
-                    Matching::of(a, cancel)?;
+                    Matching::of::<T>(a, cancel)?;
                 Self { form, deficiency, rows, scales, ..Self::NONE }
             }
         })

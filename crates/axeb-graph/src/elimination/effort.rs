@@ -47,7 +47,7 @@ impl Costs {
     }
 
     pub(super) fn time_to_factor(self, found: &Elimination) -> f64 {
-        self.time(found.flops(self.block_size), found.depth())
+        self.time(found.flops(self.block_size), if self.is_for_gpu { found.depth() } else { 0 })
     }
 
     pub(super) fn deserves_second_order(self, first: &Elimination, graph: &Graph) -> bool {
@@ -63,6 +63,14 @@ pub fn suits_minimum_degree(graph: &Graph, costs: Costs) -> bool {
     links < few_links
         || 2 * links < 5 * graph.len()
         || highest_degree * graph.len() > HUB_RATIO * links
+}
+
+/// Whether minimum degree suits a large graph, but a GPU may lose by its deep tree. It takes one core,
+/// so the others can dissect meanwhile.
+pub fn suits_both_at_once(graph: &Graph, costs: Costs) -> bool {
+    costs.is_for_gpu
+        && graph.link_count() >= FEW_LINKS_FOR_GPU
+        && suits_minimum_degree(graph, costs)
 }
 
 /// The nodes on one face of a cube of this many.

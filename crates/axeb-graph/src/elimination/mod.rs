@@ -13,9 +13,10 @@ mod search;
 mod tree;
 
 use axeb_core::{Cancel, Result, memory};
+use rayon::prelude::*;
 
 pub use crate::graph::Graph;
-use arrays::{gather, places_in, tabulate};
+use arrays::{gather, nodes, places_in, tabulate};
 pub use estimate::Estimate;
 use reduced::Reduced;
 use tree::{Tree, lower_triangle};
@@ -89,8 +90,30 @@ impl Elimination {
             OrderChoice::NestedDissection => {
                 Self::by_dissection(&Reduced::of(graph)?, costs, cancel)
             }
-            OrderChoice::Auto => Self::by_least_cost(&Reduced::of(graph)?, costs, cancel),
+            OrderChoice::Auto => match Self::of_sorted_forest(graph, costs)? {
+                Some(found) => Ok(found),
+                None => Self::by_least_cost(&Reduced::of(graph)?, costs, cancel),
+            },
         }
+    }
+
+    /// A forest that is numbered towards its roots, or away from them, needs no search for its leaves.
+    /// But its tree may be too deep for a GPU.
+    fn of_sorted_forest(graph: &Graph, costs: Costs) -> Result<Option<Self>> {
+        if costs.is_for_gpu {
+            return Ok(None);
+        }
+        let last = (graph.len() as u32).wrapping_sub(1);
+        let has_one_later = |node| graph.around(node).iter().nth_back(1) < Some(&node);
+        let has_one_earlier = |node| graph.around(node).get(1).is_none_or(|&other| other > node);
+        let order = if nodes(graph.len()).all(has_one_later) {
+            tabulate(graph.len(), |node| node)?
+        } else if nodes(graph.len()).all(has_one_earlier) {
+            tabulate(graph.len(), |node| last - node)?
+        } else {
+            return Ok(None);
+        };
+        Self::in_order(graph, OrderKind::MinimumDegree, &order).map(Some)
     }
 
     fn by_minimum_degree(reduced: &Reduced, cancel: &Cancel) -> Result<Self> {
@@ -108,7 +131,13 @@ impl Elimination {
     /// Starts with the likelier order, and tries the other if the first leaves enough to gain.
     fn by_least_cost(reduced: &Reduced, costs: Costs, cancel: &Cancel) -> Result<Self> {
         let (first, second);
-        if effort::suits_minimum_degree(reduced.graph(), costs) {
+        if effort::suits_both_at_once(reduced.graph(), costs) {
+            let both = rayon::join(
+                || Self::by_minimum_degree(reduced, cancel),
+                || Self::by_dissection(reduced, costs, cancel),
+            );
+            (first, second) = (both.0?, both.1?);
+        } else if effort::suits_minimum_degree(reduced.graph(), costs) {
             first = Self::by_minimum_degree(reduced, cancel)?;
             if !costs.deserves_second_order(&first, reduced.whole) {
                 return Ok(first);

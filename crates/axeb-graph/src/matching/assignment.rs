@@ -3,11 +3,11 @@
 //! Its dual variables are scales under which matched entries are 1, and no others are larger.
 
 use axeb_core::random::Random;
-use axeb_core::{Cancel, Result, Scalar, memory};
+use axeb_core::{Cancel, Result, memory};
 
 use super::Deficiency;
 use super::auction::auction;
-use super::magnitudes::{EMPTY, Magnitudes, logarithm};
+use super::magnitudes::{EMPTY, Magnitudes};
 use super::scales::{Scales, column_scales};
 use super::search::Search;
 use crate::elimination::arrays::{NONE, select};
@@ -35,17 +35,13 @@ pub struct Assignment {
 
 impl Assignment {
     /// The best matching, from the scales that equilibrate `a`.
-    pub fn best<T: Scalar>(a: Magnitudes<T>, plain: Scales, cancel: &Cancel) -> Result<Self> {
+    pub fn best(a: Magnitudes, plain: Scales, cancel: &Cancel) -> Result<Self> {
         let (found, free) = Self::greedy(a, plain)?;
         found.completed(a, free, cancel)
     }
 
     /// One that is sooner found, in which scaled entries may exceed 1 by an auction's margin.
-    pub fn nearly_best<T: Scalar>(
-        a: Magnitudes<T>,
-        plain: &Scales,
-        cancel: &Cancel,
-    ) -> Result<Self> {
+    pub fn nearly_best(a: Magnitudes, plain: &Scales, cancel: &Cancel) -> Result<Self> {
         let (mut found, Free { ordinary, hubs }) = Self::greedy(a, plain.try_clone()?)?;
         if auction(a, &mut found, ordinary, cancel)? {
             found.completed(a, Free { ordinary: Vec::new(), hubs }, cancel)
@@ -55,7 +51,7 @@ impl Assignment {
     }
 
     /// Matches entries that are scaled to 1 already, the diagonal first.
-    fn greedy<T: Scalar>(a: Magnitudes<T>, scales: Scales) -> Result<(Self, Free)> {
+    fn greedy(a: Magnitudes, scales: Scales) -> Result<(Self, Free)> {
         let unmatched = || memory::collect(std::iter::repeat_n(NONE, a.len()));
         let mut found = Self { rows: unmatched()?, columns: unmatched()?, scales };
         let longest = HUB_RATIO * a.mean_row_len();
@@ -71,12 +67,7 @@ impl Assignment {
     }
 
     /// Matches every free row that can be, by shortest paths.
-    fn completed<T: Scalar>(
-        mut self,
-        a: Magnitudes<T>,
-        free: Free,
-        cancel: &Cancel,
-    ) -> Result<Self> {
+    fn completed(mut self, a: Magnitudes, free: Free, cancel: &Cancel) -> Result<Self> {
         let Free { ordinary, hubs } = free;
         if ordinary.is_empty() && hubs.is_empty() {
             return Ok(self);
@@ -122,9 +113,9 @@ impl Assignment {
     }
 
     /// Gives each column its largest entry outside the hubs, where it can be matched early.
-    fn scale_hubs_last<T: Scalar>(
+    fn scale_hubs_last(
         &mut self,
-        a: Magnitudes<T>,
+        a: Magnitudes,
         hubs: &[u32],
         is_hub: impl Fn(u32) -> bool + Sync,
     ) -> Result<()> {
@@ -146,16 +137,16 @@ impl Assignment {
         scaled.saturating_add(self.scales.columns[column]) == 0 && self.rows[column] == NONE
     }
 
-    fn take_diagonal<T: Scalar>(&mut self, a: Magnitudes<T>, row: u32) -> bool {
-        let modulus = a.diagonal(row);
-        let is_taken = modulus > 0.0 && self.is_available(row, row as usize, logarithm(modulus));
+    fn take_diagonal(&mut self, a: Magnitudes, row: u32) -> bool {
+        let is_taken =
+            a.diagonal(row).is_some_and(|size| self.is_available(row, row as usize, size));
         if is_taken {
             self.join(row, row);
         }
         is_taken
     }
 
-    fn take_any<T: Scalar>(&mut self, a: Magnitudes<T>, row: u32) -> bool {
+    fn take_any(&mut self, a: Magnitudes, row: u32) -> bool {
         let mut is_taken = false;
         a.for_each(row, |column, size| {
             if !is_taken && self.is_available(row, column, size) {
@@ -167,7 +158,7 @@ impl Assignment {
     }
 
     /// Brings the largest entry of each unmatched row and column to 1. The two never meet.
-    fn scale_unmatched<T: Scalar>(&mut self, a: Magnitudes<T>) -> Result<()> {
+    fn scale_unmatched(&mut self, a: Magnitudes) -> Result<()> {
         if !self.columns.contains(&NONE) {
             return Ok(());
         }

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use axeb_core::{Cancel, Result, Scalar};
+use axeb_core::{Cancel, Result};
 
 use super::assignment::Assignment;
 use super::magnitudes::{EMPTY, Magnitudes, OCTAVE};
@@ -23,8 +23,8 @@ const LEAST_PROGRESS: usize = 16;
 
 /// Matches all the `free` rows. If it stalls, as on every singular matrix, it returns false, and
 /// the scales are of no more use.
-pub fn auction<T: Scalar>(
-    a: Magnitudes<T>,
+pub fn auction(
+    a: Magnitudes,
     found: &mut Assignment,
     free: Vec<u32>,
     cancel: &Cancel,
@@ -49,7 +49,7 @@ pub fn auction<T: Scalar>(
 
 /// Matches a row that is not empty. Returns the row that it displaces.
 #[inline]
-fn bid<T: Scalar>(a: Magnitudes<T>, found: &mut Assignment, row: u32) -> Option<u32> {
+fn bid(a: Magnitudes, found: &mut Assignment, row: u32) -> Option<u32> {
     let (mut best, mut second, mut column) = (EMPTY, EMPTY, 0);
     a.for_each(row, |at, size| {
         // The last bit lets a free column win a tie.

@@ -1,7 +1,7 @@
 //! Weighted matchings, which bring large entries to the diagonal before a factorisation.
 //!
 //! [`Matching`] permutes and scales for LU. [`Pairing`] scales and proposes pivots for LDL'.
-//! Both ignore stored zeros, and neither depends on the number of threads. All scales are normal
+//! Both read only [`Weights`] and ignore stored zeros, and neither depends on the number of threads. All scales are normal
 //! powers of two, and no scaled entry exceeds 3.3.
 
 mod assignment;
@@ -12,12 +12,13 @@ mod saddle;
 mod scales;
 mod search;
 
-use axeb_core::{Cancel, Result, Scalar, SparseMatrix, memory};
+use axeb_core::{Cancel, Result, Scalar, memory};
 use rayon::prelude::*;
 
 use crate::elimination::arrays::{NONE, nodes};
 use assignment::Assignment;
-use magnitudes::{Magnitudes, OCTAVE, logarithm};
+pub use magnitudes::Weights;
+use magnitudes::{Magnitudes, OCTAVE};
 pub use pairing::{Pair, Pairing};
 pub use saddle::saddle_pairs;
 use scales::Scales;
@@ -54,10 +55,10 @@ pub struct Matching {
 }
 
 impl Matching {
-    /// Matches the scalar rows of a square matrix.
-    pub fn of<T: Scalar>(a: &SparseMatrix<T>, cancel: &Cancel) -> Result<Self> {
+    /// Matches the scalar rows of a matrix of the scalars `T`.
+    pub fn of<T: Scalar>(a: &Weights, cancel: &Cancel) -> Result<Self> {
         cancel.check()?;
-        let a = Magnitudes::of(a)?;
+        let a = Magnitudes::of(a);
         let plain = Scales::equilibrating(a)?;
         if has_large_diagonal(a, &plain.rows) {
             return Self::in_place(&plain, None);
@@ -77,22 +78,18 @@ impl Matching {
         Ok(Self { rows: Vec::new(), row_scales, column_scales, deficiency })
     }
 
-    fn has_usable_diagonal<T: Scalar>(&self, a: Magnitudes<T>) -> bool {
+    fn has_usable_diagonal(&self, a: Magnitudes) -> bool {
         nodes(a.len()).all(|row| {
             let scale = self.row_scales[row as usize] * self.column_scales[row as usize];
-            scale * a.diagonal(row) >= USABLE_DIAGONAL
+            scale * a.diagonal_modulus(row) >= USABLE_DIAGONAL
         })
     }
 }
 
 /// The scales of the columns in a plain equilibration, which knows of no matching. A matching's
 /// scales undo any scaling of the rows and columns, but may also grow exponentially along a flow.
-pub fn plain_scales<T: Scalar>(
-    a: &SparseMatrix<T>,
-    is_symmetric: bool,
-    cancel: &Cancel,
-) -> Result<Vec<f64>> {
-    let a = Magnitudes::of(a)?;
+pub fn plain_scales(a: &Weights, is_symmetric: bool, cancel: &Cancel) -> Result<Vec<f64>> {
+    let a = Magnitudes::of(a);
     match is_symmetric {
         true => scales::powers_of_two(&scales::symmetric_scales(a, |_| false, cancel)?, 0),
         false => Ok(Scales::equilibrating(a)?.balanced_powers()?.1),
@@ -100,11 +97,9 @@ pub fn plain_scales<T: Scalar>(
 }
 
 /// Whether no diagonal entry is far below the largest in its row, which `row_scales` bring to 1.
-fn has_large_diagonal<T: Scalar>(a: Magnitudes<T>, row_scales: &[i64]) -> bool {
-    nodes(a.len()).all(|row| {
-        let modulus = a.diagonal(row);
-        modulus > 0.0 && logarithm(modulus) + row_scales[row as usize] >= -TOLERATED
-    })
+fn has_large_diagonal(a: Magnitudes, row_scales: &[i64]) -> bool {
+    let is_large = |row: u32, size: i64| size + row_scales[row as usize] >= -TOLERATED;
+    nodes(a.len()).all(|row| a.diagonal(row).is_some_and(|size| is_large(row, size)))
 }
 
 /// The row of each column, with the unmatched ones filled in. It is empty for the identity.

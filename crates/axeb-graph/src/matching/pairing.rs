@@ -1,15 +1,14 @@
 //! Symmetric scales and candidate pivots from a matching (Duff and Pralet).
 
-use axeb_core::{Cancel, Result, Scalar, SparseMatrix, memory};
-use rayon::prelude::*;
+use axeb_core::{Cancel, Result, Scalar, memory};
 
 use super::assignment::Assignment;
-use super::magnitudes::{Magnitudes, logarithm};
+use super::magnitudes::{EMPTY, Magnitudes, Weights};
 use super::scales::{
     Scales, are_tame, geometric_mean, powers_of_two, symmetric_scales, symmetric_step,
 };
 use super::{Deficiency, TOLERATED};
-use crate::elimination::arrays::{NONE, nodes, tabulate};
+use crate::elimination::arrays::{NONE, tabulate};
 
 /// A scaled diagonal entry of this size is a pivot by itself.
 const LARGE_DIAGONAL: f64 = 0.1;
@@ -37,10 +36,10 @@ pub struct Pairing {
 }
 
 impl Pairing {
-    /// Pairs the scalar rows of a matrix that stores both triangles.
-    pub fn of<T: Scalar>(a: &SparseMatrix<T>, cancel: &Cancel) -> Result<Self> {
+    /// Pairs the scalar rows of a matrix that stores both triangles, and has the scalars `T`.
+    pub fn of<T: Scalar>(a: &Weights, cancel: &Cancel) -> Result<Self> {
         cancel.check()?;
-        let a = Magnitudes::of(a)?;
+        let a = Magnitudes::of(a);
         if let Some(scales) = scales_of_large_diagonal(a)? {
             let scales = powers_of_two(&scales, 0)?;
             return Ok(Self { scales, pairs: Vec::new(), deficiency: None });
@@ -53,19 +52,19 @@ impl Pairing {
             let rest = a.without(&is_unmatched);
             found = Assignment::best(rest, Scales::equilibrating(rest)?, cancel)?;
         }
-        let scales = powers_of_two(&tamed(a, symmetrised(a, &found)?, cancel)?, 0)?;
-        let diagonal =
-            tabulate(a.len(), |row| scales[row as usize] * a.diagonal(row) * scales[row as usize])?;
+        let scales = powers_of_two(&tamed::<T>(a, symmetrised(a, &found)?, cancel)?, 0)?;
+        let scaled = |row| scales[row as usize] * a.diagonal_modulus(row) * scales[row as usize];
+        let diagonal = tabulate(a.len(), scaled)?;
         Ok(Self { pairs: split_cycles(found.columns, &diagonal)?, scales, deficiency })
     }
 }
 
 /// Equilibrating scales, if no entry is large once the diagonal is scaled to 1.
-fn scales_of_large_diagonal<T: Scalar>(a: Magnitudes<T>) -> Result<Option<Vec<i64>>> {
-    if nodes(a.len()).any(|row| a.diagonal(row) == 0.0) {
+fn scales_of_large_diagonal(a: Magnitudes) -> Result<Option<Vec<i64>>> {
+    let unit_diagonal = tabulate(a.len(), |row| a.diagonal(row).map_or(EMPTY, |size| -size >> 1))?;
+    if unit_diagonal.contains(&EMPTY) {
         return Ok(None);
     }
-    let unit_diagonal = tabulate(a.len(), |row| -logarithm(a.diagonal(row)) >> 1)?;
     let scales = symmetric_step(a, &unit_diagonal)?;
     // The step divides by the root of each row's largest entry.
     let is_large = unit_diagonal.iter().zip(&scales).all(|(old, new)| (old - new) * 2 <= TOLERATED);
@@ -73,7 +72,7 @@ fn scales_of_large_diagonal<T: Scalar>(a: Magnitudes<T>) -> Result<Option<Vec<i6
 }
 
 /// The transpose of a best matching is one too, so under `sqrt(r_i c_i)` its entries are still 1.
-fn symmetrised<T: Scalar>(a: Magnitudes<T>, found: &Assignment) -> Result<Vec<i64>> {
+fn symmetrised(a: Magnitudes, found: &Assignment) -> Result<Vec<i64>> {
     let mean = |node: usize| geometric_mean(found.scales.rows[node], found.scales.columns[node]);
     tabulate(a.len(), |row| match found.columns[row as usize] {
         NONE => a.row_scale(row, mean),
@@ -82,7 +81,7 @@ fn symmetrised<T: Scalar>(a: Magnitudes<T>, found: &Assignment) -> Result<Vec<i6
 }
 
 /// The dual scales, or plain equilibration if they are too far from it.
-fn tamed<T: Scalar>(a: Magnitudes<T>, dual: Vec<i64>, cancel: &Cancel) -> Result<Vec<i64>> {
+fn tamed<T: Scalar>(a: Magnitudes, dual: Vec<i64>, cancel: &Cancel) -> Result<Vec<i64>> {
     let plain = symmetric_scales(a, |plain| are_tame::<T>(&dual, plain), cancel)?;
     Ok(if are_tame::<T>(&dual, &plain) { dual } else { plain })
 }

@@ -22,7 +22,7 @@ pub struct Scales {
 
 impl Scales {
     /// Brings the largest entry of each row to 1, and then that of each column.
-    pub fn equilibrating<T: Scalar>(a: Magnitudes<T>) -> Result<Self> {
+    pub fn equilibrating(a: Magnitudes) -> Result<Self> {
         let rows = tabulate(a.len(), |row| a.row_scale(row, |_| 0))?;
         Ok(Self { columns: column_scales(a, &rows, |_| true)?, rows })
     }
@@ -54,8 +54,8 @@ impl Scales {
 }
 
 /// The scales that bring the largest entry of each column to 1, in the scaled rows that count.
-pub fn column_scales<T: Scalar>(
-    a: Magnitudes<T>,
+pub fn column_scales(
+    a: Magnitudes,
     row_scales: &[i64],
     counts: impl Fn(u32) -> bool + Sync,
 ) -> Result<Vec<i64>> {
@@ -73,15 +73,15 @@ pub fn column_scales<T: Scalar>(
 
 /// One step of Ruiz's symmetric equilibration: `s_i <- s_i / sqrt(max_j |s_i a_ij s_j|)`.
 /// After it no entry exceeds 1.
-pub fn symmetric_step<T: Scalar>(a: Magnitudes<T>, scales: &[i64]) -> Result<Vec<i64>> {
+pub fn symmetric_step(a: Magnitudes, scales: &[i64]) -> Result<Vec<i64>> {
     tabulate(a.len(), |row| {
         geometric_mean(scales[row as usize], a.row_scale(row, |column| scales[column]))
     })
 }
 
 /// Ruiz's symmetric equilibration, until it settles or is enough.
-pub fn symmetric_scales<T: Scalar>(
-    a: Magnitudes<T>,
+pub fn symmetric_scales(
+    a: Magnitudes,
     is_enough: impl Fn(&[i64]) -> bool,
     cancel: &Cancel,
 ) -> Result<Vec<i64>> {

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use axeb_core::{Result, Scalar, memory};
+use axeb_core::{Result, memory};
 
 use super::assignment::Assignment;
 use super::magnitudes::Magnitudes;
@@ -18,8 +18,8 @@ const UNREACHED: i64 = i64::MAX;
 const DEAD: i64 = i64::MIN;
 
 /// The work space of the searches on one matrix. Each resets only what it touched.
-pub struct Search<'a, T> {
-    a: Magnitudes<'a, T>,
+pub struct Search<'a> {
+    a: Magnitudes<'a>,
     distances: Vec<i64>,
     /// The row before each column on its shortest path.
     sources: Vec<u32>,
@@ -44,8 +44,8 @@ struct End {
 
 const NO_END: End = End { distance: UNREACHED, row: NONE, column: NONE };
 
-impl<'a, T: Scalar> Search<'a, T> {
-    pub fn new(a: Magnitudes<'a, T>) -> Result<Self> {
+impl<'a> Search<'a> {
+    pub fn new(a: Magnitudes<'a>) -> Result<Self> {
         let list = || {
             let mut list = Vec::new();
             memory::reserve(&mut list, a.len()).map(|()| list)

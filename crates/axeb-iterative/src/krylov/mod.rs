@@ -90,7 +90,8 @@ pub struct Detour<T> {
 
 /// A solver for one system.
 pub struct Krylov<T: Scalar> {
-    workspace: Workspace<T>,
+    /// Boxed, as a set-up moves a solver many times.
+    workspace: Box<Workspace<T>>,
     stopping: Stopping,
 }
 
@@ -102,7 +103,7 @@ impl<T: Scalar> Krylov<T> {
         if workspace.system.device().is_rehearsal() {
             workspace.rehearse()?;
         }
-        Ok(Self { workspace, stopping })
+        Ok(Self { workspace: Box::new(workspace), stopping })
     }
 
     /// The matrix and the preconditioner.

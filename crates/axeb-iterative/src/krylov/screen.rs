@@ -21,6 +21,8 @@ const THREADS: usize = 256;
 const RESIDENT: usize = 4;
 /// The rows of a task on the CPU.
 const TASK_ROWS: usize = 1 << 13;
+/// A launch takes no more of `x`, so that scattered reads find it in the cache.
+const CACHED_BYTES: usize = 32 << 20;
 /// A launch has room for at least so many columns, and for at most so many parts of them.
 const LEAST_COLUMNS: usize = 32;
 const MOST_ITEMS: usize = 1024;
@@ -44,8 +46,10 @@ impl Screen {
         let all = count_columns("b", b.len(), rows)?;
         b.expect("b", device, all * rows)?;
         x.expect("x", device, all * rows)?;
-        let parts = self.parts(device.gpu_info(), rows, all);
-        let (mut totals, together) = (memory::zeros::<[Sums; 2]>(all)?, self.0.len() / parts);
+        let cached = CACHED_BYTES / (rows * size_of::<T>()).max(1);
+        let parts = self.parts(device.gpu_info(), rows, all.min(cached));
+        let together = (self.0.len() / parts).min(cached).max(1);
+        let mut totals = memory::zeros::<[Sums; 2]>(all)?;
         for (batch, totals) in totals.chunks_mut(together).enumerate() {
             let (first, count) = (batch * together * rows, totals.len());
             let vectors = [b.ptr().at(first), x.ptr().at(first), Ptr::NULL];

@@ -84,7 +84,7 @@ pub struct System<T: Scalar> {
     operator: Option<Callback<T>>,
     projector: Option<Projector<T>>,
     /// With other ranks: the rows that are coupled to theirs, which the matrix lacks.
-    border: Option<Border<T>>,
+    border: Option<Box<Border<T>>>,
     /// The name of what needs `A` to be Hermitian.
     hermitian_for: Option<&'static str>,
     /// Whether `A` is known to be Hermitian. An operator is taken on trust.
@@ -109,7 +109,7 @@ impl<T: Scalar> System<T> {
             let mut spare = [device.zeros(rows)?, device.zeros(rows)?];
             let callback = |operator| Callback::new("the operator", operator, &matrix);
             let projector = |nullspace| Projector::new(nullspace, &matrix, &mut spare);
-            let border = |sharing| Border::new(device, sharing, &plan.matrix);
+            let border = |sharing| Border::new(device, sharing, &plan.matrix).map(Box::new);
             let mut system = Self {
                 preconditioner: preconditioner::analyze(&matrix, plan)?,
                 operator: recipe.operator.as_ref().map(callback).transpose()?,
@@ -281,6 +281,13 @@ impl<T: Scalar> System<T> {
 
     /// Queues `output = A input`.
     pub fn multiply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
+        if self.is_plain() {
+            self.prepare()?;
+            return self.seat().run(|| {
+                self.matrix.import("the input", input, &mut self.spare[0])?;
+                self.matrix.multiply_and_export(&self.spare[0], output)
+            });
+        }
         self.in_layout_order(input, output, |system, input, output| {
             // SAFETY: these are the two spare vectors.
             unsafe { system.apply_operator([input, output, input], Ptr::NULL, Ptr::NULL) }

@@ -39,7 +39,7 @@ impl<T: Scalar> System<T> {
 
     /// The border, unless there is nobody to talk to.
     fn live_border(&self) -> Option<&Border<T>> {
-        self.border.as_ref().filter(|_| !self.device().is_rehearsal())
+        self.border.as_deref().filter(|_| !self.device().is_rehearsal())
     }
 
     pub(crate) fn on_any_rank(&self, holds: bool) -> Result<bool> {

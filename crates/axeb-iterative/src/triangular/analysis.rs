@@ -3,7 +3,7 @@
 //! SAFETY, throughout: each kernel is given buffers that were sized here for it.
 
 use axeb_core::{Result, memory};
-use axeb_device::{Budget, Buffer, Device, DevicePattern, GpuInfo, Grid, Launch};
+use axeb_device::{Budget, Buffer, Device, DevicePattern, Launch};
 use axeb_graph::triangular::{Outline, Reading, Schedule, Triangle, is_wide};
 use axeb_kernels::entry::Declared;
 use axeb_kernels::ilu::Queue;
@@ -16,12 +16,10 @@ use axeb_kernels::triangular::{Entry, Slice};
 use axeb_kernels::{Ptr, Sums};
 
 use super::GivenPattern;
+use crate::depths::wavefront_grid;
 
 /// With this much for each stored value and each row, the analysis and the solver both fit.
 const AMPLE_BYTES: usize = 256;
-/// The more groups wait for their levels at once, the longer the wavefront that they form.
-const LEVEL_THREADS: usize = 256;
-const LEVEL_BLOCKS: usize = 6;
 
 /// A [`Schedule`] that a GPU has made.
 pub(super) struct DeviceSchedule {
@@ -195,12 +193,7 @@ impl Analysis {
             tickets: tickets.ptr(),
             result: self.result.ptr(),
         };
-        let grid = |gpu: &GpuInfo| {
-            let resident = LEVEL_BLOCKS.min(gpu.resident_threads.div_ceil(LEVEL_THREADS));
-            let blocks = most.div_ceil(LEVEL_THREADS).min(resident * gpu.multiprocessors);
-            Grid { blocks, threads: LEVEL_THREADS, shared_bytes: 0, resident }
-        };
-        unsafe { Launch::new(search, 0).run_grid(device, grid)? };
+        unsafe { Launch::new(search, 0).run_grid(device, |gpu| wavefront_grid(gpu, most))? };
         let [level_count, count, ..] = self.result.first()?.0.map(|sum| sum as usize);
         Ok(Groups { groups, levels, count, level_count })
     }

@@ -100,6 +100,35 @@ unsafe fn for_teams(items: usize, lanes_log: u32, mut visit: impl FnMut(usize, u
     }
 }
 
+/// [`for_teams`], except that an item which `is_long` gets the whole warp, after the others.
+#[inline(always)]
+unsafe fn for_teams_or_warps(
+    (items, lanes_log): (usize, u32),
+    is_long: impl Fn(usize) -> bool,
+    mut visit: impl FnMut(Option<usize>, Lane),
+) {
+    for_teams(
+        items,
+        lanes_log,
+        #[inline(always)]
+        |item, rank| {
+            let waits = item < items && is_long(item);
+            let mut waiting = simt::ballot(waits && rank == 0);
+            let mut turn = ((item < items && !waits).then_some(item), Lane { rank, lanes_log });
+            loop {
+                visit(turn.0, turn.1);
+                if waiting == 0 {
+                    return;
+                }
+                let team = waiting.trailing_zeros() as usize >> lanes_log;
+                let long = item - (simt::lane() >> lanes_log) + team;
+                turn = (Some(long), Lane { rank: simt::lane(), lanes_log: WARP.ilog2() });
+                waiting &= waiting - 1;
+            }
+        },
+    );
+}
+
 /// Joins what the lanes of a team hold. Each gets the result.
 #[inline(always)]
 unsafe fn across_team<V: Copy>(

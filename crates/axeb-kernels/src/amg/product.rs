@@ -3,7 +3,7 @@
 
 use core::ops::Range;
 
-use super::{Blocks, Lane, NONE, Rows, across_team, for_teams, split, team_sum};
+use super::{Blocks, Lane, NONE, Rows, across_team, for_teams_or_warps, split, team_sum};
 use crate::block::BlockSize;
 use crate::kernel::declare;
 use crate::sliced::seek;
@@ -11,6 +11,12 @@ use crate::{Kernel, Ptr, Scalar, Sums, simt};
 
 /// A lane keeps its place in so many rows of `B`.
 pub const HELD_ROWS: usize = 8;
+
+/// Whether a row of `A` has far more entries than a team has cursors.
+#[inline(always)]
+unsafe fn is_long(left: Rows, row: usize, lanes_log: u32) -> bool {
+    left.entries(row).len() > (3 * HELD_ROWS) << lanes_log && lanes_log < simt::WARP.ilog2()
+}
 
 /// A place in a row of `B`.
 #[derive(Clone, Copy)]
@@ -147,14 +153,12 @@ impl Kernel for MergeRows {
 
     #[inline(always)]
     unsafe fn gpu_thread<S: BlockSize>(&self, _: S, rows: usize, sums: &mut Sums) {
-        for_teams(
-            rows,
-            self.lanes_log,
+        for_teams_or_warps(
+            (rows, self.lanes_log),
             #[inline(always)]
-            |row, rank| {
-                let lane = Lane { rank, lanes_log: self.lanes_log };
-                self.merge((row < rows).then_some(row), lane, sums);
-            },
+            |row| is_long(self.left, row, self.lanes_log),
+            #[inline(always)]
+            |row, lane| self.merge(row, lane, sums),
         );
     }
 
@@ -303,18 +307,18 @@ impl<T: Scalar> Kernel for MultiplyEntries<T> {
             product: self.product.shaped(size, size),
             ..*self
         };
-        for_teams(
-            items,
-            self.lanes_log,
+        for_teams_or_warps(
+            (items, self.lanes_log),
             #[inline(always)]
-            |item, rank| {
-                let (item, lane) =
-                    ((item < items).then_some(item), Lane { rank, lanes_log: self.lanes_log });
-                match [self.product.height, self.right.height, self.product.width] {
-                    [1, 1, 1] => square(1).multiply::<1>(item, lane),
-                    [3, 3, 3] => square(3).multiply::<STRIP>(item, lane),
-                    _ => self.multiply::<STRIP>(item, lane),
-                }
+            |item| {
+                let (row, _) = split(item >> self.spread_log, self.product.height);
+                is_long(self.left.blocks.rows, row, self.lanes_log)
+            },
+            #[inline(always)]
+            |item, lane| match [self.product.height, self.right.height, self.product.width] {
+                [1, 1, 1] => square(1).multiply::<1>(item, lane),
+                [3, 3, 3] => square(3).multiply::<STRIP>(item, lane),
+                _ => self.multiply::<STRIP>(item, lane),
             },
         );
     }

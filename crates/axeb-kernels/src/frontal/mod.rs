@@ -14,6 +14,7 @@ mod form;
 mod pivoted;
 mod product;
 mod solve;
+mod strand_block;
 mod strands;
 mod threads;
 mod verdict;

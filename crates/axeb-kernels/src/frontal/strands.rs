@@ -11,8 +11,6 @@ use crate::{C64, Ptr, Scalar};
 
 /// Entries are loaded and used in runs of this many, so that narrow fronts cost little.
 const RUN: usize = WARP / 4;
-/// A substitution loads the entries of so many steps at once, as each step waits for the one before.
-const STEPS_AHEAD: usize = 8;
 /// A lane has so many values of its inbox under way.
 const INBOX_VALUES: usize = 16;
 
@@ -24,12 +22,12 @@ pub(super) struct Strands<'a, T, const SIDES: usize, const IS_FORWARD: bool> {
 
 /// The lane's line of the panel: its row, or its column.
 #[derive(Clone, Copy)]
-struct Line {
+pub(super) struct Line {
     /// The strand's first line, and its number of lines.
-    first: usize,
-    len: usize,
+    pub first: usize,
+    pub len: usize,
     /// Spare lanes repeat the last.
-    own: usize,
+    pub own: usize,
 }
 
 impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES, IS_FORWARD> {
@@ -83,7 +81,7 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
 
     /// The warp's shared memory: the strand's triangle, and then the results that it multiplies by.
     #[inline(always)]
-    unsafe fn shared(index: usize) -> u32 {
+    pub(super) unsafe fn shared(index: usize) -> u32 {
         simt::shared_address::<T>(simt::warp() * WARP * (WARP + SIDES) + index)
     }
 
@@ -201,6 +199,9 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
                 triangle[index],
             );
         }
+        if self.inverts(line) {
+            Self::invert_triangle();
+        }
         for side in 0..SIDES {
             sums[side] = -sums[side];
         }
@@ -258,14 +259,30 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
                 self.prefetch(line, if IS_FORWARD { first + WARP } else { first - WARP });
             }
             Self::share_results(source);
-            Self::add_run::<0>(&entries, wanted.end, sums);
-            Self::add_run::<RUN>(&entries, wanted.end, sums);
-            Self::add_run::<{ 2 * RUN }>(&entries, wanted.end, sums);
-            Self::add_run::<{ 3 * RUN }>(&entries, wanted.end, sums);
+            Self::add_runs(&entries, wanted.end, sums);
         }
     }
 
-    /// Adds the products of a run of entries, below `end`, with the results that the warp shares.
+    /// Adds the products of the entries below `end` with the results that the warp shares.
+    #[inline(always)]
+    pub(super) unsafe fn add_runs(entries: &[T; WARP], end: usize, sums: &mut [T; SIDES]) {
+        // A lone sum would wait for each product in turn.
+        if SIDES == 1 && end == WARP {
+            let [mut first, mut second, mut third] = [[T::ZERO; SIDES]; 3];
+            Self::add_run::<0>(entries, WARP, sums);
+            Self::add_run::<RUN>(entries, WARP, &mut first);
+            Self::add_run::<{ 2 * RUN }>(entries, WARP, &mut second);
+            Self::add_run::<{ 3 * RUN }>(entries, WARP, &mut third);
+            sums[0] = (sums[0] + first[0]) + (second[0] + third[0]);
+            return;
+        }
+        Self::add_run::<0>(entries, end, sums);
+        Self::add_run::<RUN>(entries, end, sums);
+        Self::add_run::<{ 2 * RUN }>(entries, end, sums);
+        Self::add_run::<{ 3 * RUN }>(entries, end, sums);
+    }
+
+    /// The same for one run.
     #[inline(always)]
     unsafe fn add_run<const FIRST: usize>(entries: &[T; WARP], end: usize, sums: &mut [T; SIDES]) {
         if FIRST >= end {
@@ -283,7 +300,7 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
     }
 
     #[inline(always)]
-    unsafe fn add_shared(entry: T, row: usize, sums: &mut [T; SIDES]) {
+    pub(super) unsafe fn add_shared(entry: T, row: usize, sums: &mut [T; SIDES]) {
         let place = |pack| Self::shared_results(row, pack);
         let x = Self::gather(|| simt::load_shared(place(0)), |pack| simt::load_shared(place(pack)));
         for side in 0..SIDES {
@@ -332,7 +349,7 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
     }
 
     #[inline(always)]
-    unsafe fn share(results: [T; SIDES]) {
+    pub(super) unsafe fn share(results: [T; SIDES]) {
         simt::sync_warp();
         let place = |pack| Self::shared_results(simt::lane(), pack);
         Self::scatter(
@@ -343,59 +360,12 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
         simt::sync_warp();
     }
 
-    /// The line's entry of the strand's triangle, or window.
-    #[inline(always)]
-    unsafe fn own_entry(index: usize) -> T {
-        let entry = simt::load_shared::<T>(Self::shared(index * WARP + simt::lane()));
-        if IS_FORWARD { entry } else { entry.conj() }
-    }
-
-    #[inline(always)]
-    unsafe fn substitute(line: Line, mut sums: [T; SIDES]) -> [T; SIDES] {
-        let (lane, minus_inverse) =
-            (simt::lane(), -1.0 / Self::own_entry(line.own - line.first).re());
-        for side in 0..SIDES {
-            sums[side] = sums[side].scaled(minus_inverse);
-        }
-        let last = line.len - 1;
-        let step_of = |turn: usize| if IS_FORWARD { turn.min(last) } else { last - turn.min(last) };
-        for first in strided(0, last, STEPS_AHEAD) {
-            let mut factors = [T::ZERO; STEPS_AHEAD];
-            for turn in 0..STEPS_AHEAD {
-                factors[turn] = Self::own_entry(step_of(first + turn));
-            }
-            for turn in 0..STEPS_AHEAD {
-                if first + turn >= last {
-                    break;
-                }
-                let (step, factor) = (step_of(first + turn), factors[turn].scaled(minus_inverse));
-                for side in 0..SIDES {
-                    let x = simt::shuffle(sums[side], step);
-                    if if IS_FORWARD { lane > step } else { lane < step } {
-                        sums[side] = factor.mul_add(x, sums[side]);
-                    }
-                }
-            }
-        }
-        sums
-    }
-
-    #[inline(always)]
-    unsafe fn multiply_by_inverse(line: Line, sums: [T; SIDES]) -> [T; SIDES] {
-        Self::share(sums);
-        let mut results = [T::ZERO; SIDES];
-        for index in 0..line.len {
-            Self::add_shared(-Self::own_entry(index), index, &mut results);
-        }
-        results
-    }
-
     /// Solves with the strand's own block, and publishes the results.
     #[inline(always)]
     unsafe fn finish_pivots(&self, line: Line, sums: [T; SIDES]) {
         let kernel = self.kernel;
         let results = match kernel.form {
-            Form::Cholesky => Self::substitute(line, sums),
+            Form::Cholesky if !self.inverts(line) => Self::substitute(line, sums),
             _ => Self::multiply_by_inverse(line, sums),
         };
         if simt::lane() >= line.len {

@@ -14,7 +14,7 @@ use crate::block::{
 use crate::kernel::declare;
 use crate::ptr::{quotient, strided};
 use crate::simt::{self, WARP};
-use crate::sliced::row_sum::{RowSum, Share};
+use crate::sliced::row_sum::RowSum;
 use crate::sliced::{Layout, Part};
 use crate::{Kernel, Ptr, Scalar, Sums};
 
@@ -95,7 +95,9 @@ impl<T: Scalar, const FORWARD: bool> Sweep<T, FORWARD> {
             let mut result = [T::ZERO; LARGEST_FIXED];
             if FORWARD {
                 let inverse = self.layout.diagonal_of(part).block(size, self.factor, 0, 0);
-                stream_past::<T, S>(inverse, true);
+                if first_row == 0 {
+                    stream_past(size, inverse, true);
+                }
                 let scaled = product::<T, S, Ready>(size, inverse, first_row, input);
                 for row in 0..S::HEIGHT {
                     result[row] = scaled[row].mul_add(self.relaxation, -sum[row]);
@@ -149,7 +151,7 @@ impl<T: Scalar, const FORWARD: bool> Kernel for Sweep<T, FORWARD> {
             }
             for line in strided(simt::lane(), lines, WARP) {
                 let first_term = self.first_term(size, part, line);
-                store(line, first_term - row_sum.lane::<S, Awaited, 32>(size, Share::whole(line)));
+                store(line, first_term - row_sum.line::<Awaited>(size, line));
             }
         }
     }

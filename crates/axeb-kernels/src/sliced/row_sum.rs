@@ -2,8 +2,8 @@
 
 use super::{PADDING, Part};
 use crate::block::{
-    BlockSize, LARGEST_FIXED, MOST_BATCHED, Ready, Source, Strip, batch_within, gather_strips,
-    product, stream_past,
+    Any, AtLeast, BlockSize, LARGEST_FIXED, MOST_BATCHED, Ready, Source, Strip, batch_within,
+    gather_strips, product, stream_past,
 };
 use crate::ptr::quotient;
 use crate::simt::{self, WARP};
@@ -86,7 +86,9 @@ impl<T: Scalar> RowSum<T> {
         for entry in (0..self.part.width()).rev() {
             let x = self.x.at(self.columns.index(self.part.panel_slot(entry)) * size.get());
             let block = self.part.block(size, self.values, entry, 0);
-            stream_past::<T, S>(block, ascending);
+            if first_row == 0 {
+                stream_past(size, block, ascending);
+            }
             let term = product::<T, S, Ready>(size, block, first_row, x);
             for row in 0..S::HEIGHT {
                 sum[row] = sum[row] + term[row];
@@ -161,14 +163,16 @@ impl<T: Scalar> RowSum<T> {
                 positions[turn] =
                     if first_entry + (turn as u32) < width { column } else { PADDING };
             }
-            for first_column in size.strips() {
+            for (first_column, repeated) in size.products() {
                 let mut entries = [[T::ZERO; LARGEST_FIXED]; MOST_BATCHED];
                 for turn in 0..batch {
                     let panel = (first_slot + offset(turn)) as usize * b;
                     let mut next = values.at((panel + first_column * rows as usize) * b);
                     for column in 0..S::STRIP {
-                        entries[turn][column] = simt::load_streaming(next);
-                        next = simt::offset(next, rows, S::STRIP as u32);
+                        if column >= repeated {
+                            entries[turn][column] = simt::load_streaming(next);
+                        }
+                        next = simt::offset(next, rows, b as u32);
                     }
                 }
                 let source =
@@ -187,6 +191,18 @@ impl<T: Scalar> RowSum<T> {
             batches = batches.saturating_sub(share.ways);
         }
         sum
+    }
+
+    /// [`RowSum::lane`] for a whole line, at a block size that is not fixed. One column at a time
+    /// would wait for memory as often.
+    #[inline(always)]
+    pub unsafe fn line<F: Source>(&self, size: impl BlockSize, line: usize) -> T {
+        let (b, share) = (size.get(), Share::whole(line));
+        match (size_of::<T>() <= 8, b) {
+            (true, 4..) => self.lane::<_, F, 96>(AtLeast::<4, 4>::new(b), share),
+            (false, 2..) => self.lane::<_, F, 96>(AtLeast::<2, 2>::new(b), share),
+            _ => self.lane::<_, F, 32>(Any::new(b), share),
+        }
     }
 
     /// [`RowSum::lane`] for a whole warp and a fixed block size: lane `l` gets line `l`, over the

@@ -89,8 +89,8 @@ impl Decision {
         Ok(Self { form: Some(form), ..Self::named(options.method) })
     }
 
-    /// Whether its analysis needs the values, to choose pivots.
-    pub fn reads_values(&self) -> bool {
+    /// Whether its analysis needs the sizes of the values.
+    pub fn chooses_pivots(&self) -> bool {
         self.form.is_some_and(|form| form != Form::Cholesky)
     }
 

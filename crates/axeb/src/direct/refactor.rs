@@ -94,17 +94,19 @@ impl<T: Scalar> Solver<T> {
         let device = self.b.device().clone();
         let options =
             Options { device: DeviceChoice::Open(device.clone()), ..self.options.clone() };
-        let (direct, whole) = self.direct_parts();
-        let (a, factor) = (whole.to_host()?, direct.factor.clone());
-        let symbolic = analyze(&a, form, &options)?;
-        (direct.form, direct.is_analysis_fresh, direct.other_scales) =
-            (form, true, Default::default());
-
+        let factor = self.direct_parts().0.factor.clone();
+        // The old factor goes first, which leaves room for the weights.
         device.clear_scratch();
         let held = device.memory_use().used_bytes;
         factor.clear();
         self.held_bytes =
             self.held_bytes.saturating_sub(held.saturating_sub(device.memory_use().used_bytes));
+
+        let (direct, whole) = self.direct_parts();
+        let a = whole.pattern().zeros::<T>()?;
+        let symbolic = analyze(&a, Some(&whole.weights()?), form, &options)?;
+        (direct.form, direct.is_analysis_fresh, direct.other_scales) =
+            (form, true, Default::default());
         let made = factor.set_up(
             &device,
             self.spare_budget(),

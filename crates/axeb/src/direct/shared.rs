@@ -37,7 +37,7 @@ impl<T: Scalar> SharedFactor<T> {
     ) -> Result<Made<R>, Cause> {
         let plans =
             || axeb_direct::both(a.values().len(), plan_rest, || Plan::<T>::new(device, symbolic));
-        let (rest_plan, plan) = device.install(a.values().len(), plans);
+        let (rest_plan, plan) = device.install_for_values(a.values().len(), plans);
         let (rest_plan, mut plan) = (rest_plan?, plan?);
         let ((mut factor, rest), peak_device_bytes) = plan.fit(|plan| {
             device.set_up(SETTING_UP, budget, |device| {

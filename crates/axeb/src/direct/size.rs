@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axeb_direct::{Form, Pivoting, Plan, Symbolic};
+use axeb_direct::{Form, Pivoting, Plan, Symbolic, Weights};
 use axeb_graph::elimination::{OrderChoice, OrderKind};
 use serde::Serialize;
 
@@ -51,7 +51,7 @@ impl FactorSize {
         let options = Options { method, ..options.clone() };
         let given = Given::new(a, &options)?;
         let form = Decision::of(&given.matrix, &options)?.form;
-        let symbolic = analyze(&given.matrix, form.unwrap_or(Form::Cholesky), &options)?;
+        let symbolic = analyze(&given.matrix, None, form.unwrap_or(Form::Cholesky), &options)?;
         Ok(Self::of_plan(&symbolic, &Plan::<T>::new(&Device::cpu(None)?, &symbolic)?))
     }
 
@@ -71,9 +71,10 @@ impl FactorSize {
     }
 }
 
-/// For a matrix that holds both triangles.
+/// For a matrix that holds both triangles. If there are `weights`, its own values are not read.
 pub(crate) fn analyze<T: Scalar>(
     a: &SparseMatrix<T>,
+    weights: Option<&Weights>,
     form: Form,
     options: &Options,
 ) -> std::result::Result<Arc<Symbolic>, Cause> {
@@ -87,8 +88,12 @@ pub(crate) fn analyze<T: Scalar>(
     };
     let is_for_gpu = goes_to_gpu(&options.device, a.values().len() >= GPU_WORTHY_VALUES);
     let pattern = (&**a.square_pattern()?, a.block_size());
-    crate::set_up::host_threads(options)?.install(a.values().len(), || {
-        let pivoting = Pivoting::of(a, form, &options.cancel)?;
+    crate::set_up::host_threads(options)?.install_for_values(a.values().len(), || {
+        let pivoting = match weights {
+            _ if form == Form::Cholesky => Pivoting::NONE,
+            Some(weights) => Pivoting::of::<T>(weights, form, &options.cancel)?,
+            None => Pivoting::of::<T>(&Weights::of(a)?, form, &options.cancel)?,
+        };
         Symbolic::new(pattern, pivoting, choice, is_for_gpu, &options.cancel)
     })
 }
@@ -132,7 +137,7 @@ mod tests {
         let options = Options { ordering: Ordering::Natural, ..Options::default() };
         for name in ["poisson2d:14", "poisson3d:5", "mesh2d:200", "mesh3d:70@3"] {
             let a = gallery::make(name).unwrap().into_complex().unwrap().into_sparse().unwrap();
-            let symbolic = analyze(&a, Form::Cholesky, &options).unwrap();
+            let symbolic = analyze(&a, None, Form::Cholesky, &options).unwrap();
             assert_eq!(natural_flops(&a) as f64, symbolic.flops, "{name}");
         }
     }

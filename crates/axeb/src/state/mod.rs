@@ -158,11 +158,12 @@ impl<T: Amplitude> State<T> {
     #[inline(never)]
     pub fn apply(&mut self, gate: &Gate) -> Result<()> {
         self.together(|state| {
-            let mut actions = vec![gate.action_on(state.kind, state.qubits)?];
-            if state.kind == StateKind::DensityMatrix && !gate.is_superoperator() {
-                actions.push(actions[0].moved(|qubit| qubit + state.qubits)?.conjugated());
+            let action = gate.action_on(state.kind, state.qubits)?;
+            if state.kind == StateKind::Vector || gate.is_superoperator() {
+                return Ok(state.register.apply(&[action])?);
             }
-            Ok(state.register.apply(&actions)?)
+            let on_the_right = action.moved(|qubit| qubit + state.qubits)?.conjugated();
+            Ok(state.register.apply(&[action, on_the_right])?)
         })
     }
 

@@ -2,13 +2,15 @@
 //! beside a matrix.
 
 use axeb::{DevicePattern, Extras, Method, Operator, Options, Precond, Solver, Triangle};
+use axeb_device::{Emulator, Specification};
 
 use crate::oracle::relative_residual;
 use crate::problems::{changed, from_gallery, solution_and_rhs};
-use crate::{REAL, Target, tests};
+use crate::{EMULATOR, REAL, Target, on, tests};
 
 tests! {
     REAL => [values_on_a_device_give_the_bits_of_those_on_the_host, an_operator_takes_the_preconditioner_of_a_matrix],
+    EMULATOR => [pivots_are_matched_without_a_copy_of_the_values],
 }
 
 fn values_on_a_device_give_the_bits_of_those_on_the_host(target: Target) {
@@ -30,6 +32,26 @@ fn values_on_a_device_give_the_bits_of_those_on_the_host(target: Target) {
             assert_eq!(solver.report().why, from_host.report().why);
             assert!(solver.solve_into(&b, &mut x[1..]).is_err());
         }
+    }
+}
+
+fn pivots_are_matched_without_a_copy_of_the_values(_: Target) {
+    let saddle = from_gallery::<f64>("kkt:3");
+    let skewed = changed(&saddle, |i, j, value| if j > i { 0.5 * value } else { value });
+    let blocks = from_gallery::<f64>("reservoir:4x3x2:3");
+    for (a, method) in [(&saddle, Method::Ldlt), (&skewed, Method::Lu), (&blocks, Method::Lu)] {
+        let emulator = Emulator::new(Specification::default());
+        let (device, b) = (emulator.device().unwrap(), solution_and_rhs(a).1);
+        let options = Options { method, ..on(&device) };
+        let values = device.upload(a.values()).unwrap();
+        let pattern = DevicePattern::upload(&device, a.pattern(), a.block_size()).unwrap();
+        let solver = Solver::new_on_device(&pattern, &values, &options, &Extras::default());
+        let (weights, read) = (a.values().len() * size_of::<u16>(), emulator.bytes_to_host());
+        assert!((weights..weights + 256).contains(&read), "{read} bytes for {weights}");
+
+        let x = solver.unwrap().solve(&b).unwrap();
+        assert!(relative_residual(a, &x, &b) <= 1e-8);
+        assert_eq!(x, Solver::new(a, &options).unwrap().solve(&b).unwrap());
     }
 }
 

@@ -19,6 +19,7 @@ tests! {
         cholesky_solves_every_shape,
         cholesky_solves_random_systems,
         cholesky_takes_any_number_of_right_hand_sides,
+        cholesky_solves_with_long_fronts,
         cholesky_updates_as_if_fresh,
         cholesky_takes_one_triangle,
         cholesky_refuses_what_is_not_symmetric_or_definite,
@@ -165,6 +166,31 @@ fn cholesky_takes_any_number_of_right_hand_sides(target: Target) {
     check::<f64>(target, &[1, 33, target.size(2, 1000), 0]);
     check::<f32>(target, &[9]);
     check::<C64>(target, &[3]);
+}
+
+/// A GPU inverts their diagonal blocks as it solves.
+fn cholesky_solves_with_long_fronts(target: Target) {
+    fn check<T: Scalar>(target: Target, count: usize) {
+        let random = &mut Random::new(5);
+        let a = Graph::band(261, 261).hermitian::<T>(1, random);
+        let size = |row: usize| 10f64.powi(row as i32 % 9 - 4);
+        let a = changed(&a, |i, j, value| value.scaled(size(i) * size(j)));
+        let options = Options { rtol: Some(0.5), ..options(target) };
+        let mut solver = Solver::new(&a, &options).unwrap();
+        let exact: Vec<T> = random.vector(a.rows()).unwrap();
+        let x = Vec::from_iter((0..a.rows()).map(|row| exact[row].scaled(1.0 / size(row))));
+        let b = DenseMatrix::new(a.rows(), count, a.multiply(&x).unwrap().repeat(count)).unwrap();
+        let found = solver.solve_many(&b).unwrap();
+        assert_eq!(solver.report().iterations, Some(0.0));
+        for (place, value) in found.values().iter().enumerate() {
+            let row = place % a.rows();
+            let error = (value.scaled(size(row)) - exact[row]).abs();
+            assert!(error <= 100.0 * T::EPSILON, "row {row} of {}: {error:e}", T::NAME);
+        }
+    }
+    check::<f32>(target, 1);
+    check::<C64>(target, 1);
+    check::<f64>(target, target.size(32, 64));
 }
 
 fn cholesky_updates_as_if_fresh(target: Target) {

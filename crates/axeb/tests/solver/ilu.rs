@@ -48,7 +48,7 @@ fn every_block_size_and_scalar_matches_the_oracle(target: Target) {
         check::<f64>(target, &graph.matrix(size, random), "a faulted grid");
         check::<f32>(target, &graph.matrix(size, random), "a faulted grid");
     }
-    for size in [1, 2] {
+    for size in [1, 2, 5] {
         check::<C64>(target, &graph.matrix(size, random), "a faulted grid");
         check::<C32>(target, &graph.matrix(size, random), "a faulted grid");
     }

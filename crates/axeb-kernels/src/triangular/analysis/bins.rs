@@ -78,7 +78,11 @@ impl Kernel for CountBins {
     unsafe fn item<S: BlockSize>(&self, _: S, index: usize, _: &mut Sums) {
         let group = self.groups.get(index);
         let bin = self.bins.at(bin_of(group, self.levels.index(index))).0;
-        simt::atomic_max(Ptr(&raw mut (*bin).width), group.width.into());
+        let width = Ptr(&raw mut (*bin).width);
+        // Atomics on one bin take turns, and few would change it.
+        if simt::load_relaxed(width.cast::<f32>()).to_bits() < group.width.into() {
+            simt::atomic_max(width, group.width.into());
+        }
         self.ranks.set(index, simt::atomic_add(Ptr(&raw mut (*bin).groups), 1));
     }
 }

@@ -6,13 +6,10 @@ use super::{GROUP_ROWS, ShortRows};
 use crate::block::BlockSize;
 use crate::ilu::Queue;
 use crate::kernel::declare;
-use crate::simt::{self, WARP};
+use crate::simt::WARP;
 use crate::triangular::ways_log;
+use crate::wavefront::Wavefront;
 use crate::{Kernel, Ptr, Sums};
-
-/// A lane polls for so many levels at once.
-const POLLED: usize = 4;
-const NO_GROUP: u32 = u32::MAX;
 
 /// Consecutive rows of a chain.
 #[repr(C, align(16))]
@@ -103,8 +100,7 @@ impl Kernel for LinkGroups {
 
 declare!("triangular_links": LinkGroups);
 
-/// Warps take the groups in their own order, one for each lane. A lane never waits for the rest of
-/// its warp, which would chain all warps together.
+/// Runs a wavefront through the groups.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct FindLevels {
@@ -122,87 +118,6 @@ pub struct FindLevels {
     pub result: Ptr<Sums>,
 }
 
-/// What a lane knows of its group.
-struct Search {
-    /// The links that have not been looked at.
-    next: u32,
-    end: u32,
-    /// Groups of other warps whose levels are still to come.
-    polled: [u32; POLLED],
-    /// The same for lanes of this warp, a bit for each.
-    lanes: u32,
-    level: u32,
-}
-
-impl FindLevels {
-    /// Takes in the levels that other warps have published. True once it has them all.
-    #[inline(always)]
-    unsafe fn poll(&self, search: &mut Search, first_of_warp: u32) -> bool {
-        for turn in 0..POLLED {
-            while search.polled[turn] == NO_GROUP && search.next < search.end {
-                let other = self.links.get(search.next as usize);
-                search.next += 1;
-                match other.checked_sub(first_of_warp) {
-                    Some(lane) => search.lanes |= 1 << lane,
-                    None => search.polled[turn] = other,
-                }
-            }
-        }
-        let mut found = [simt::pending::<f32>(); POLLED];
-        for turn in 0..POLLED {
-            if search.polled[turn] != NO_GROUP {
-                found[turn] =
-                    simt::load_relaxed(self.levels.at(search.polled[turn] as usize).cast());
-            }
-        }
-        let mut has_all = search.next == search.end;
-        for turn in 0..POLLED {
-            if !simt::is_pending(found[turn]) {
-                search.level = search.level.max(found[turn].to_bits() + 1);
-                search.polled[turn] = NO_GROUP;
-            }
-            has_all &= search.polled[turn] == NO_GROUP;
-        }
-        has_all
-    }
-
-    /// Returns the level of the lane's group.
-    #[inline(always)]
-    unsafe fn search(&self, first_of_warp: usize, count: usize) -> u32 {
-        let own = first_of_warp + simt::lane();
-        let Group { first_link, links, .. } = self.groups.get(own.min(count - 1));
-        let end = first_link + links;
-        let mut search =
-            Search { next: first_link, end, polled: [NO_GROUP; POLLED], lanes: 0, level: 0 };
-        let (mut waiting, mut published) = (simt::ballot(own < count), 0);
-        while waiting != 0 {
-            let is_waiting = waiting >> simt::lane() & 1 != 0;
-            let is_free = is_waiting && self.poll(&mut search, first_of_warp as u32);
-            let free = simt::ballot(is_free);
-            if free == 0 {
-                simt::nap();
-                continue;
-            }
-            // Lanes depend on lower ones alone, so one pass settles all that can be settled.
-            let needs = if is_free { search.lanes } else { u32::MAX };
-            for lane in 0..WARP {
-                let is_known = simt::shuffle_bits(needs, lane) & !published == 0;
-                let level = simt::shuffle_bits(search.level, lane);
-                published |= u32::from(is_known) << lane;
-                if (search.lanes & published) >> lane & 1 != 0 {
-                    search.level = search.level.max(level + 1);
-                }
-            }
-            if is_waiting && published >> simt::lane() & 1 != 0 {
-                simt::store_relaxed(self.levels.at(own).cast(), f32::from_bits(search.level));
-            }
-            waiting &= !published;
-            simt::pause();
-        }
-        search.level
-    }
-}
-
 impl Kernel for FindLevels {
     const SUMS: usize = 1;
     const MAXIMA: usize = 1;
@@ -212,7 +127,10 @@ impl Kernel for FindLevels {
         let (count, mut deepest) = (self.count.index(0), 0);
         let queue = Queue { slices: Ptr::NULL, len: count.div_ceil(WARP), tickets: self.tickets };
         while let Some(turn) = queue.claim(queue.len) {
-            deepest = deepest.max(self.search(turn * WARP, count));
+            let (depths, first_of_warp) = (self.levels.cast::<f32>(), turn * WARP);
+            let wavefront = Wavefront { links: self.links, depths, first_of_warp, count };
+            let Group { first_link, links, .. } = self.groups.get(wavefront.node());
+            deepest = deepest.max(wavefront.search(first_link..first_link + links).to_bits());
         }
         sums.raise(0, f64::from(deepest + 1));
     }

@@ -107,7 +107,7 @@ fn cheapest_border<'a, T: Scalar>(
         return Ok(first);
     }
     let dissecting = Options { ordering: Ordering::NestedDissection, ..options.clone() };
-    let dissected = analyze(&split.a11()?, symbolic.form(), &dissecting)?;
+    let dissected = analyze(&split.a11()?, None, symbolic.form(), &dissecting)?;
     let second = Border::new(dissected, pattern, &options.cancel)?;
     Ok(if second.flops() < first.flops() { second } else { first })
 }
