@@ -191,7 +191,8 @@ fn a_forest_has_no_fill_for_a_cpu_in_any_numbering() {
 #[test]
 fn a_band_with_hubs_is_shallow_for_a_gpu() {
     let (nodes, mut random) = (30_000, Random::new(6));
-    let spokes = |node: usize| std::iter::repeat_n(node, if node % 500 == 0 { 280 } else { 3 });
+    let spokes =
+        |node: usize| std::iter::repeat_n(node, if node.is_multiple_of(500) { 280 } else { 3 });
     let to_earlier = |node: usize| (node, node - 1 - random.below(node.min(300)));
     let graph = graph(nodes, (1..nodes).flat_map(spokes).map(to_earlier));
     let [chosen, by_degree] = [OrderChoice::Auto, OrderChoice::MinimumDegree]

@@ -218,25 +218,8 @@ impl<T: Scalar> Matrix<T> {
         dots: Ptr<Sums>,
         halt: Halt,
     ) -> Result<()> {
-        let Sliced { layout, values } = self.sliced();
-        // SAFETY: the caller's contract.
-        unsafe {
-            self.run_product(Multiply { layout, values, x, y, exports: false, w, dots }, halt)
-        }
-    }
-
-    /// Queues `y = A x` for an `x` in the layout's order, and the caller's `y`.
-    pub fn multiply_and_export(&self, x: &Buffer<T>, y: &mut Buffer<T>) -> Result<()> {
-        x.expect("the input", &self.layout.device, self.layout.rows())?;
-        y.expect("the output", &self.layout.device, self.layout.rows())?;
-        let (Sliced { layout, values }, x, y) = (self.sliced(), x.ptr(), y.ptr());
-        let kernel = Multiply { layout, values, x, y, exports: true, w: x, dots: Ptr::NULL };
-        // SAFETY: both vectors were checked just now.
-        unsafe { self.run_product(kernel, Ptr::NULL) }
-    }
-
-    unsafe fn run_product(&self, kernel: Multiply<T>, halt: Halt) -> Result<()> {
-        let layout = &self.layout;
+        let Self { layout, values, .. } = self;
+        let kernel = Multiply { layout: layout.arrays(), values: values.ptr(), x, y, w, dots };
         let mut launch = Launch::new(kernel, layout.slices).block_size(layout.block_size);
         // Blocks of any size want registers for their loads more than they want threads.
         if !is_fixed::<T>(layout.block_size) {

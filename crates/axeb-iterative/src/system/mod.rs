@@ -281,13 +281,6 @@ impl<T: Scalar> System<T> {
 
     /// Queues `output = A input`.
     pub fn multiply(&mut self, input: &Buffer<T>, output: &mut Buffer<T>) -> Result<()> {
-        if self.is_plain() {
-            self.prepare()?;
-            return self.seat().run(|| {
-                self.matrix.import("the input", input, &mut self.spare[0])?;
-                self.matrix.multiply_and_export(&self.spare[0], output)
-            });
-        }
         self.in_layout_order(input, output, |system, input, output| {
             // SAFETY: these are the two spare vectors.
             unsafe { system.apply_operator([input, output, input], Ptr::NULL, Ptr::NULL) }

@@ -13,10 +13,13 @@ const LONG_PIVOTS: u32 = 256;
 
 impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES, IS_FORWARD> {
     /// A substitution is a chain of 31 steps, which all later strands wait for. So in a long front a
-    /// strand inverts its triangle while it would otherwise be idle.
+    /// strand inverts its triangle while it would otherwise be idle. A complex one would not fit the registers.
     #[inline(always)]
     pub(super) fn inverts(&self, line: Line) -> bool {
-        self.kernel.form == Form::Cholesky && line.len == WARP && self.task.pivots >= LONG_PIVOTS
+        !T::IS_COMPLEX
+            && self.kernel.form == Form::Cholesky
+            && line.len == WARP
+            && self.task.pivots >= LONG_PIVOTS
     }
 
     /// In shared memory. Each lane solves for its line of the inverse, from the far end.
@@ -88,7 +91,7 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
     pub(super) unsafe fn multiply_by_inverse(line: Line, sums: [T; SIDES]) -> [T; SIDES] {
         Self::share(sums.map(|sum| -sum));
         let mut results = [T::ZERO; SIDES];
-        if SIDES == 1 && line.len == WARP {
+        if Self::IS_LONE_REAL && line.len == WARP {
             let mut entries = [T::ZERO; WARP];
             for index in 0..WARP {
                 entries[index] = simt::load_shared(Self::shared(index * WARP + simt::lane()));

@@ -32,6 +32,8 @@ pub(super) struct Line {
 
 impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES, IS_FORWARD> {
     const EACH: usize = PACK_BYTES / size_of::<T>();
+    /// One real right-hand side leaves registers for shorter chains of products.
+    pub(super) const IS_LONE_REAL: bool = SIDES == 1 && !T::IS_COMPLEX;
 
     #[inline(always)]
     pub unsafe fn run(&self) {
@@ -267,7 +269,7 @@ impl<T: Scalar, const SIDES: usize, const IS_FORWARD: bool> Strands<'_, T, SIDES
     #[inline(always)]
     pub(super) unsafe fn add_runs(entries: &[T; WARP], end: usize, sums: &mut [T; SIDES]) {
         // A lone sum would wait for each product in turn.
-        if SIDES == 1 && end == WARP {
+        if Self::IS_LONE_REAL && end == WARP {
             let [mut first, mut second, mut third] = [[T::ZERO; SIDES]; 3];
             Self::add_run::<0>(entries, WARP, sums);
             Self::add_run::<RUN>(entries, WARP, &mut first);

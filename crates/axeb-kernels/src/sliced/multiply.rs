@@ -20,8 +20,6 @@ pub struct Multiply<T> {
     pub x: Ptr<T>,
     /// The product.
     pub y: Ptr<T>,
-    /// Whether that is to be in the caller's order.
-    pub exports: bool,
     /// A vector `w` other than `y`.
     pub w: Ptr<T>,
     /// Optional: receives `w' y` (two slots) and `y' y`.
@@ -74,17 +72,7 @@ impl<T: Scalar> Multiply<T> {
     }
 
     #[inline(always)]
-    unsafe fn store(
-        &self,
-        size: impl BlockSize,
-        mut scalar_row: usize,
-        [y, w]: [T; 2],
-        sums: &mut Sums,
-    ) {
-        if self.exports {
-            let (b, position) = (size.get(), quotient(scalar_row, size.get()));
-            scalar_row = self.layout.row_at.index(position) * b + (scalar_row - position * b);
-        }
+    unsafe fn store(&self, scalar_row: usize, y: T, w: T, sums: &mut Sums) {
         self.y.set(scalar_row, y);
         sums.add_dot(0, w, y);
         sums.0[2] += y.abs_squared();
@@ -100,7 +88,7 @@ impl<T: Scalar> Multiply<T> {
         if S::IS_FIXED && S::STRIP == 1 {
             let middle = diagonal.first.get(0) * self.x.get(first);
             let y = lower.add_scalars(middle) + upper.add_scalars(T::ZERO);
-            return self.store(size, first, [y, self.w.get(first)], sums);
+            return self.store(first, y, self.w.get(first), sums);
         }
         stream_past(size, diagonal, true);
         let mut own = Sums::ZERO;
@@ -111,7 +99,7 @@ impl<T: Scalar> Multiply<T> {
             for row in repeated..S::HEIGHT {
                 let scalar_row = first + first_row + row;
                 let y = left[row] + middle[row] + right[row];
-                self.store(size, scalar_row, [y, self.w.get(scalar_row)], &mut own);
+                self.store(scalar_row, y, self.w.get(scalar_row), &mut own);
             }
         }
         *sums = sums.merge::<Self>(own);
@@ -140,7 +128,7 @@ impl<T: Scalar> Kernel for Multiply<T> {
                     let y = lower.line::<Ready>(size, line)
                         + self.diagonal_term(size, lower.part, line)
                         + upper.line::<Ready>(size, line);
-                    self.store(size, first + line, [y, self.w.get(first + line)], sums);
+                    self.store(first + line, y, self.w.get(first + line), sums);
                 }
             } else if lines > 0 {
                 let line = simt::lane().min(lines - 1);
@@ -148,7 +136,7 @@ impl<T: Scalar> Kernel for Multiply<T> {
                 let middle = self.diagonal_term(size, lower.part, line);
                 let [left, right] = self.part_sums(size, [lower, upper], line);
                 if simt::lane() < lines {
-                    self.store(size, first + line, [left + middle + right, w], sums);
+                    self.store(first + line, left + middle + right, w, sums);
                 }
             }
         }

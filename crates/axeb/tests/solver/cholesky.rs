@@ -189,7 +189,7 @@ fn cholesky_solves_with_long_fronts(target: Target) {
         }
     }
     check::<f32>(target, 1);
-    check::<C64>(target, 1);
+    check::<f64>(target, 1);
     check::<f64>(target, target.size(32, 64));
 }
 
